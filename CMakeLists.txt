@@ -1,0 +1,21 @@
+cmake_minimum_required(VERSION 3.25)
+project(tunebench VERSION 0.1.0 LANGUAGES CXX)
+
+option(TUNEBENCH_GUI "Build the window, which needs Qt 6 and QCustomPlot" ON)
+option(TUNEBENCH_TESTS "Build the tests and benchmarks, which need the window" ${TUNEBENCH_GUI})
+
+include(cmake/Compiler.cmake)
+include(cmake/Dependencies.cmake)
+
+# One target for each layer: the link graph keeps lower layers from using upper ones.
+add_subdirectory(core)
+add_subdirectory(profiling)
+add_subdirectory(resources)
+if(TUNEBENCH_GUI)
+  add_subdirectory(ui)
+endif()
+add_subdirectory(app)
+if(TUNEBENCH_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

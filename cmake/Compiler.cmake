@@ -1,0 +1,29 @@
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+
+# GCC 12 reports -Wrestrict, falsely, inside std::string's operator+.
+add_compile_options(-Wall -Wextra -Wpedantic $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
+add_compile_definitions(_GLIBCXX_ASSERTIONS)
+
+find_program(CCACHE ccache)
+if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  # With a base folder, another checkout hits the same entries.
+  set(CMAKE_CXX_COMPILER_LAUNCHER env "CCACHE_BASEDIR=${PROJECT_SOURCE_DIR}" "${CCACHE}")
+endif()
+
+include(CheckLinkerFlag)
+check_linker_flag(CXX -fuse-ld=mold HAVE_MOLD)
+if(HAVE_MOLD)
+  add_link_options(-fuse-ld=mold)
+endif()
+
+# Programs find these at ../share/tunebench, in the build folder as in an installation.
+function(tunebench_share source name)
+  file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/share/tunebench")
+  file(CREATE_LINK "${source}" "${PROJECT_BINARY_DIR}/share/tunebench/${name}" SYMBOLIC)
+  install(DIRECTORY "${source}/" DESTINATION "share/tunebench/${name}"
+          PATTERN __pycache__ EXCLUDE PATTERN *.egg-info EXCLUDE)
+endfunction()
