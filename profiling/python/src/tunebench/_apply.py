@@ -1,0 +1,93 @@
+from __future__ import annotations
+
+from typing import Any, TypeVar
+
+import torch
+from torch import nn
+
+from tunebench import _attention, _compile, _flags
+from tunebench._errors import SettingsError, UnsupportedSettingError
+from tunebench._forward import Casts, ConfiguredForward
+from tunebench._settings import Settings, SettingsSource, load
+from tunebench._tree import as_call, clone_tensors, named_tensors
+
+Model = TypeVar("Model", bound=nn.Module)
+
+
+def apply(model: Model, settings: SettingsSource, *, example_inputs: Any = None) -> Model:
+    """Configure `model` in place and return it. Its class and `state_dict()` keys stay as they were.
+
+    Call this before making the optimizer or wrapping the model in DistributedDataParallel.
+
+    Args:
+        settings: the path of a YAML or JSON settings file, or the same content as a mapping.
+        example_inputs: a tuple of positional arguments or a dict of keyword arguments. With reduced precision, one
+            plain call on them learns the dtype to which each output is cast back; otherwise that is the weights' dtype.
+
+    Raises:
+        SettingsError: the settings are malformed, or the model is already configured.
+        UnsupportedSettingError: a setting cannot take effect here. Nothing is ever skipped.
+    """
+    chosen = load(settings)
+    if isinstance(model.forward, ConfiguredForward):
+        raise SettingsError("Settings were already applied to this model. Start from a fresh one.")
+
+    # What can be refused comes first, so that a refusal leaves the model as it was.
+    flags = [(*_flags.find_flag(name, value), value) for name, value in chosen.torch_config.items()]
+    arguments = _compile.compile_arguments(chosen) if chosen.compile else None
+    layers = _layers_to_compile(model, chosen)
+    casts = _plan_casts(model, chosen, example_inputs)
+    if chosen.attention_implementation is not None:
+        _attention.set_implementation(model, chosen.attention_implementation)
+
+    for owner, attribute, value in flags:
+        setattr(owner, attribute, value)
+    if chosen.tf32 is not None:
+        _flags.set_tf32(chosen.tf32)
+    if casts.weights is not None:
+        model.to(casts.weights)
+    if arguments is not None:
+        _compile.configure_dynamo(chosen)
+        for layer in layers:
+            layer.compile(**arguments)
+    if chosen.compile or chosen.attention_backends or chosen.grad_scaler or casts.autocast or casts.weights:
+        model.forward = ConfiguredForward(model, chosen, casts, None if layers else arguments)
+    return model
+
+
+def _layers_to_compile(model: nn.Module, settings: Settings) -> list[nn.Module]:
+    if not settings.compile or settings.scope != "layer":
+        return []
+    layers = _compile.repeated_layers(model)
+    if not layers:
+        raise UnsupportedSettingError(
+            "compile.scope: layer needs a ModuleList or Sequential of like blocks, and this model has none. "
+            "Use scope: model."
+        )
+    return layers
+
+
+def _plan_casts(model: nn.Module, settings: Settings, example_inputs: Any) -> Casts:
+    dtypes = [parameter.dtype for parameter in model.parameters() if parameter.is_floating_point()]
+    casts = Casts(original=dtypes[0] if dtypes else torch.float32)
+    if settings.autocast is not None:
+        casts.autocast = getattr(torch, settings.autocast)
+    if settings.weights is not None and set(dtypes) != {getattr(torch, settings.weights)}:
+        casts.weights = getattr(torch, settings.weights)
+    if example_inputs is not None and (casts.autocast or casts.weights):
+        casts.plain_outputs = _plain_output_dtypes(model, example_inputs)
+    return casts
+
+
+def _plain_output_dtypes(model: nn.Module, example_inputs: Any) -> dict[str, torch.dtype]:
+    """Leaves the inputs, the buffers and the random state as they were."""
+    sample = example_inputs[0] if isinstance(example_inputs, list) else example_inputs
+    args, kwargs = as_call(clone_tensors(sample))
+    saved = {name: buffer.clone() for name, buffer in model.named_buffers()}
+    gpus = {parameter.device.index for parameter in model.parameters() if parameter.is_cuda}
+    with torch.no_grad(), torch.random.fork_rng(devices=list(gpus)):
+        outputs = model(*args, **kwargs)
+        for name, buffer in model.named_buffers():
+            if name in saved and saved[name].shape == buffer.shape:
+                buffer.copy_(saved[name])
+    return {path: tensor.dtype for path, tensor in named_tensors(outputs).items()}

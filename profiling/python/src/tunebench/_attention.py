@@ -1,0 +1,70 @@
+"""Chooses the attention kernel, and keeps torch.compile's caches from undoing the choice."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib.util
+import warnings
+from collections.abc import Iterator
+
+import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
+
+from tunebench._errors import UnsupportedSettingError
+
+_BACKENDS = {
+    "flash": SDPBackend.FLASH_ATTENTION,
+    "efficient": SDPBackend.EFFICIENT_ATTENTION,
+    "cudnn": SDPBackend.CUDNN_ATTENTION,
+    "math": SDPBackend.MATH,
+}
+
+# The choice under which this process's compiled code was traced; None before the first compiled call.
+_traced_choice: tuple[str, ...] | None = None
+
+
+def allow_only(backends: tuple[str, ...]) -> contextlib.AbstractContextManager[object]:
+    if not backends:
+        return contextlib.nullcontext()
+    return sdpa_kernel([_BACKENDS[name] for name in backends], set_priority=True)
+
+
+@contextlib.contextmanager
+def keyed_compile_caches(backends: tuple[str, ...]) -> Iterator[None]:
+    """Neither Dynamo's guards nor the disk cache know the attention backend, so both would serve another's kernel."""
+    global _traced_choice
+    if _traced_choice not in (None, backends):
+        warnings.warn(
+            "attention.backends differs from that of the last compiled model, so compiled code is discarded. "
+            "Give models that take turns in one process the same backends.",
+            stacklevel=2,
+        )
+        torch.compiler.reset()
+    _traced_choice = backends
+    if not backends:
+        yield
+        return
+    from torch.compiler import config
+
+    users_tag = config.cache_key_tag
+    config.cache_key_tag = f"{users_tag}|attention={','.join(backends)}"
+    try:
+        yield
+    finally:
+        config.cache_key_tag = users_tag
+
+
+def set_implementation(model: torch.nn.Module, name: str) -> None:
+    switch = getattr(model, "set_attn_implementation", None)
+    if switch is None:
+        raise UnsupportedSettingError("attention.implementation is for transformers models. Remove it for this one.")
+    # Without the package, transformers may fetch a kernel from the Hub and run it unasked.
+    if name == "flash_attention_2" and importlib.util.find_spec("flash_attn") is None:
+        raise UnsupportedSettingError("flash_attention_2 needs its package: pip install flash-attn")
+    refusal = f"{type(model).__name__} cannot use attention.implementation: {name}. Choose another."
+    try:
+        switch(name)
+    except (ValueError, ImportError) as error:
+        raise UnsupportedSettingError(f"{refusal} ({error})") from error
+    if getattr(model.config, "_attn_implementation", None) != name:  # some models only log a refusal
+        raise UnsupportedSettingError(refusal)

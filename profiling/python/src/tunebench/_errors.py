@@ -1,0 +1,6 @@
+class SettingsError(ValueError):
+    """The settings are malformed or contradict each other."""
+
+
+class UnsupportedSettingError(SettingsError):
+    """A valid setting cannot take effect on this model or machine, or in this version."""

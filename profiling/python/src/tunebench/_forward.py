@@ -1,0 +1,91 @@
+"""The callable that takes the place of a model's forward method."""
+
+from __future__ import annotations
+
+import contextlib
+import inspect
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+
+from tunebench import _attention
+from tunebench._settings import Settings
+from tunebench._training import scaling_is_active
+from tunebench._tree import map_tensors
+
+
+@dataclass
+class Casts:
+    """How dtypes change on the way into and out of the model."""
+
+    autocast: torch.dtype | None = None
+    weights: torch.dtype | None = None
+    original: torch.dtype = torch.float32
+    # By output path, where example inputs allowed a plain run.
+    plain_outputs: dict[str, torch.dtype] = field(default_factory=dict)
+
+    def cast_input(self, _: str, tensor: torch.Tensor) -> torch.Tensor:
+        return tensor.to(self.weights) if tensor.dtype == self.original else tensor
+
+    def cast_back(self, path: str, tensor: torch.Tensor) -> torch.Tensor:
+        if tensor.dtype not in (self.autocast, self.weights):
+            return tensor
+        return tensor.to(self.plain_outputs.get(path, self.original))
+
+
+def device_type_of(model: torch.nn.Module) -> str:
+    tensor = next(model.parameters(), None)
+    if tensor is None:
+        tensor = next(model.buffers(), None)
+    return "cpu" if tensor is None else tensor.device.type
+
+
+class ConfiguredForward:
+    """An object, not a closure, so that a copied or pickled model calls its own weights."""
+
+    def __init__(
+        self, model: torch.nn.Module, settings: Settings, casts: Casts, compile_arguments: dict[str, Any] | None
+    ) -> None:
+        self._model = model
+        self._plain: Callable[..., Any] = model.forward
+        self._settings = settings
+        self._casts = casts
+        self._compile_arguments = compile_arguments
+        self._compiled: Callable[..., Any] | None = None
+
+    @property
+    def __signature__(self) -> inspect.Signature:
+        """Trainers read it to decide which dataset columns to pass."""
+        return inspect.signature(self._plain)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_compiled": None}
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        settings, casts = self._settings, self._casts
+        if settings.grad_scaler and torch.is_grad_enabled() and not scaling_is_active():
+            warnings.warn("precision.grad_scaler takes effect only in a step from tunebench.wrap_step.", stacklevel=2)
+        if casts.weights is not None:
+            args, kwargs = map_tensors(casts.cast_input, (args, kwargs))
+        with contextlib.ExitStack() as contexts:
+            if settings.attention_backends:
+                contexts.enter_context(_attention.allow_only(settings.attention_backends))
+            if settings.compile:
+                contexts.enter_context(_attention.keyed_compile_caches(settings.attention_backends))
+            if casts.autocast is not None:
+                # Looked up on each call: the model may be moved after apply().
+                contexts.enter_context(torch.autocast(device_type_of(self._model), casts.autocast))
+            outputs = self._target()(*args, **kwargs)
+        if casts.autocast is None and casts.weights is None:
+            return outputs
+        return map_tensors(casts.cast_back, outputs)
+
+    def _target(self) -> Callable[..., Any]:
+        if self._compile_arguments is None:
+            return self._plain
+        if self._compiled is None:
+            self._compiled = torch.compile(self._plain, **self._compile_arguments)
+        return self._compiled

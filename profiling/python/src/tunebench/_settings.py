@@ -1,0 +1,180 @@
+"""Settings as typed values. A test holds this reader to the same answers as `tunebench validate`."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+from tunebench._errors import SettingsError, UnsupportedSettingError
+from tunebench._settings_file import read_settings_file
+
+SettingsSource: TypeAlias = "str | os.PathLike[str] | Mapping[str, Any]"
+FORMAT_VERSION = 1
+
+_WORDS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_SPELLINGS = {
+    "bf16": "bfloat16",
+    "fp16": "float16",
+    "half": "float16",
+    "fp32": "float32",
+    "float": "float32",
+    "flash_attention": "flash",
+    "efficient_attention": "efficient",
+    "mem_efficient": "efficient",
+    "cudnn_attention": "cudnn",
+}
+
+
+@dataclass(frozen=True)
+class Settings:
+    """None means that PyTorch is left alone."""
+
+    compile: bool = False
+    backend: str = "inductor"
+    mode: str | None = None
+    fullgraph: bool = False
+    dynamic: bool | None = None
+    options: dict[str, Any] | None = None
+    recompile_limit: int | None = None
+    capture_scalar_outputs: bool | None = None
+    scope: str = "model"
+    attention_backends: tuple[str, ...] = ()
+    attention_implementation: str | None = None
+    autocast: str | None = None
+    weights: str | None = None
+    tf32: bool | None = None
+    grad_scaler: bool = False
+    torch_config: dict[str, Any] = field(default_factory=dict)
+
+
+def _flag(value: object) -> bool:
+    if isinstance(value, int) and value in (0, 1):
+        return bool(value)
+    if isinstance(value, str) and value.strip().lower() in _WORDS:
+        return _WORDS[value.strip().lower()]
+    raise ValueError("true or false")
+
+
+def _count(value: object) -> int:
+    text = str(value).strip().removesuffix(".0")
+    if text.isdecimal() and int(text) > 0:
+        return int(text)
+    raise ValueError("a whole number above 0")
+
+
+def _name(value: object) -> str:
+    if isinstance(value, str) and value.strip():
+        return value.strip()
+    raise ValueError("a name")
+
+
+def _mapping(value: object) -> dict[str, Any]:
+    if isinstance(value, Mapping):
+        return dict(value)
+    raise ValueError("a mapping")
+
+
+def _choice(*choices: str) -> Callable[[object], str]:
+    def read(value: object) -> str:
+        word = str(value).strip().lower().replace("-", "_").removeprefix("torch.")
+        word = _SPELLINGS.get(word, word)
+        if word not in choices:
+            raise ValueError("one of " + ", ".join(choices))
+        return word
+
+    return read
+
+
+def _attention_backends(value: object) -> tuple[str, ...]:
+    words = value if isinstance(value, list | tuple) else str(value).split(",")
+    return tuple(dict.fromkeys(map(_choice("flash", "efficient", "cudnn", "math"), words)))
+
+
+_READERS: dict[str, tuple[str, Callable[[object], object]]] = {
+    "compile.enabled": ("compile", _flag),
+    "compile.backend": ("backend", _name),
+    "compile.mode": ("mode", lambda value: _name(value).lower().replace("_", "-")),
+    "compile.fullgraph": ("fullgraph", _flag),
+    "compile.dynamic": ("dynamic", lambda value: None if str(value).lower() == "auto" else _flag(value)),
+    "compile.options": ("options", _mapping),
+    "compile.recompile_limit": ("recompile_limit", _count),
+    "compile.capture_scalar_outputs": ("capture_scalar_outputs", _flag),
+    "compile.scope": ("scope", _choice("model", "layer")),
+    "attention.backends": ("attention_backends", _attention_backends),
+    "attention.implementation": (
+        "attention_implementation",
+        _choice("eager", "sdpa", "flash_attention_2", "flex_attention"),
+    ),
+    "precision.autocast": ("autocast", _choice("bfloat16", "float16")),
+    "precision.weights": ("weights", _choice("float32", "bfloat16", "float16")),
+    "precision.tf32": ("tf32", _flag),
+    "precision.grad_scaler": ("grad_scaler", _flag),
+    "torch_config": ("torch_config", _mapping),
+}
+_SECTIONS = ("compile", "attention", "precision", "cuda_graph", "sharding")
+# Part of the file format, but applied by no function here.
+_UNSUPPORTED = (
+    "runtime",
+    "precision.quantization",
+    "cuda_graph.impl",
+    "sharding.axis_dims",
+    "sharding.dcn_axis_dims",
+    "sharding.rules",
+)
+# These only qualify one of the above.
+_QUALIFIERS = ("cuda_graph.modules", "cuda_graph.inference_scope", "cuda_graph.warmup_steps", "sharding.axis_names")
+
+
+def _flatten(document: Mapping[str, Any]) -> dict[str, Any]:
+    flat = {}
+    for given, value in document.items():
+        key = _key(given)
+        if key not in _SECTIONS:
+            flat[key] = value
+        elif isinstance(value, Mapping):
+            flat |= {f"{key}.{_key(name)}": inner for name, inner in value.items()}
+        elif value is not None:
+            raise SettingsError(f"{key} must be a mapping of settings, not {value!r}.")
+    return flat
+
+
+def _key(given: object) -> str:
+    return str(given).strip().lower().replace("-", "_")
+
+
+def _is_default(path: str, value: object) -> bool:
+    word = str(value).strip().lower()
+    if word in ("none", "null", ""):
+        return True
+    if path == "sharding.axis_dims":  # one device, whatever the axes are called
+        return isinstance(value, list) and all(size in (1, -1) for size in value)
+    return (path, word) in (("runtime", "python"), ("precision.autocast", "false"), ("precision.autocast", "off"))
+
+
+def load(source: SettingsSource) -> Settings:
+    document = source if isinstance(source, Mapping) else read_settings_file(source)
+    if "model" in document or "candidates" in document:
+        raise SettingsError("This is a study or a result. Write one candidate's settings with `tunebench export`.")
+    values: dict[str, Any] = {}
+    for path, value in _flatten(document).items():
+        if path == "version":
+            if str(value) != str(FORMAT_VERSION):
+                raise SettingsError(f"The settings are version {value}; this package reads version 1. Upgrade it.")
+        elif path not in (*_READERS, *_UNSUPPORTED, *_QUALIFIERS):
+            raise SettingsError(f"{path} is not a setting. `tunebench validate FILE` suggests a correction.")
+        elif path in _QUALIFIERS or _is_default(path, value):
+            continue
+        elif path in _UNSUPPORTED:
+            raise UnsupportedSettingError(f"This version cannot apply {path}: {value}. Remove that setting.")
+        else:
+            name, read = _READERS[path]
+            try:
+                values[name] = read(value)
+            except ValueError as expected:
+                raise SettingsError(f"{path} must be {expected}, not {value!r}.") from None
+    settings = Settings(**values)
+    if settings.compile and settings.options and settings.mode not in (None, "default"):
+        raise SettingsError("torch.compile takes compile.mode or compile.options, not both. Remove one.")
+    return settings

@@ -1,0 +1,107 @@
+"""Watches what torch.compile really does. The sources are private, so one that is missing gives None, never 0."""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+import re
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+
+from tunebench_runner import frames
+from tunebench_runner.protocol import Message
+
+_BREAK = re.compile(r"Graph break in user code at (.+):(\d+)\n(?:Graph Break Reason: )?(.*)", re.DOTALL)
+_LIMIT_PLACE = re.compile(r"function: '.*' \((.+):(\d+)\)")
+_MOST_NOTES = 100
+
+
+def _counter(group: str, name: str) -> int | None:
+    try:
+        return int(torch._dynamo.utils.counters[group][name])
+    except AttributeError:
+        return None
+
+
+def _break_reason(text: str) -> str:
+    lines = [line.strip() for line in text.splitlines() if line.strip()]
+    # Newer releases open with a sentence on where the break was met, and indent the explanation under its title.
+    for index, line in enumerate(lines):
+        if line.startswith("Explanation:") and index > 0:
+            return lines[index - 1]
+    return lines[0] if lines else ""
+
+
+class Evidence(logging.Handler):
+    def __init__(self) -> None:
+        super().__init__()
+        self._breaks: dict[tuple[str, int], str] = {}
+        self._limit: Message | None = None
+        self._warnings: dict[str, Message] = {}
+        self._watching = False
+        self._paused = False
+        self._graphs_while_paused = 0
+        self._show_warning = warnings.showwarning
+        warnings.showwarning = self._note_warning
+
+    def watch_compiler(self) -> None:
+        import torch._dynamo
+
+        torch._logging.set_logs(graph_breaks=True)  # the only complete source
+        logging.getLogger("torch._dynamo").addHandler(self)
+        self._watching = True
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if self._paused:
+            return
+        text = record.getMessage()
+        if record.name.endswith("graph_breaks") and (found := _BREAK.search(text)):
+            self._breaks.setdefault((found[1], int(found[2])), _break_reason(found[3]))
+        elif re.search(r"hit config\.\w*(recompile|cache_size)_limit", text):
+            place = _LIMIT_PLACE.search(text)
+            self._limit = {"message": "", **({"file": place[1], "line": int(place[2])} if place else {})}
+
+    def _note_warning(self, message: Any, category: Any, filename: str, lineno: int, *rest: Any, **named: Any) -> None:
+        text = str(message).partition(" (Triggered internally")[0]
+        if len(self._warnings) < _MOST_NOTES:
+            self._warnings.setdefault(text, {"message": text, **frames.user_location([(filename, lineno)])})
+        self._show_warning(message, category, filename, lineno, *rest, **named)
+
+    def activity(self) -> int:
+        """Grows whenever Dynamo compiles something, or tries to."""
+        if not self._watching:
+            return 0
+        return (_counter("frames", "total") or 0) + (_counter("stats", "unique_graphs") or 0)
+
+    @contextlib.contextmanager
+    def paused(self) -> Iterator[None]:
+        """For compiling that the candidate itself would not do: it is left out, and does not use up the limit."""
+        if not self._watching:
+            yield
+            return
+        config: Any = torch._dynamo.config
+        before = _counter("stats", "unique_graphs") or 0
+        self._paused = True
+        try:
+            with config.patch(recompile_limit=2 * config.recompile_limit):
+                yield
+        finally:
+            self._paused = False
+            self._graphs_while_paused += (_counter("stats", "unique_graphs") or 0) - before
+
+    def facts(self) -> Message:
+        facts: Message = {"warnings": list(self._warnings.values())}
+        if not self._watching:
+            return facts
+        graphs = _counter("stats", "unique_graphs")
+        breaks = [{"file": file, "line": line, "message": reason} for (file, line), reason in self._breaks.items()]
+        return facts | {
+            "graphs": None if graphs is None else graphs - self._graphs_while_paused,
+            "graph_breaks": breaks[:_MOST_NOTES],
+            "recompile_limit": self._limit,
+            "cudagraph_skips": _counter("inductor", "cudagraph_skips"),
+            "cache_hits": _counter("inductor", "fxgraph_cache_hit"),
+        }

@@ -1,0 +1,33 @@
+"""Finds the user's own line in a stack."""
+
+from __future__ import annotations
+
+import re
+import sysconfig
+from collections.abc import Iterable
+from pathlib import Path
+
+from tunebench_runner.protocol import Message
+
+_FRAME = re.compile(r'File "([^"]+)", line (\d+)')
+_OURS = str(Path(__file__).parent.parent)
+_LIBRARY = re.compile(r"[/\\](site|dist)-packages[/\\]")
+
+
+def _is_machinery(file: str) -> bool:
+    if _LIBRARY.search(file):
+        return "-packages/torch/" in file
+    return file.startswith(("<", _OURS, sysconfig.get_path("stdlib")))
+
+
+def user_location(innermost_first: Iterable[tuple[str, int | None]]) -> Message:
+    """The innermost frame outside torch, Python's library and tunebench; empty if there is none."""
+    for file, line in innermost_first:
+        if not _is_machinery(file):
+            return {"file": file, "line": line}
+    return {}
+
+
+def printed_frames(text: str) -> list[tuple[str, int]]:
+    """The frames of a printed stack, in the order printed."""
+    return [(file, int(line)) for file, line in _FRAME.findall(text)]

@@ -1,0 +1,87 @@
+"""Loads a model from any source, and describes it."""
+
+from __future__ import annotations
+
+import contextlib
+import inspect
+import random
+import sys
+from pathlib import Path
+
+import torch
+
+from tunebench._tree import as_call, named_tensors
+from tunebench_runner.file_model import load_file_model
+from tunebench_runner.hub_model import load_hub_model
+from tunebench_runner.loaded_model import LoadedModel
+from tunebench_runner.protocol import Message
+
+
+def seed_everything() -> None:
+    random.seed(0)
+    torch.manual_seed(0)
+    if "numpy" in sys.modules:
+        sys.modules["numpy"].random.seed(0)
+
+
+def load_model(source: Message, workload: Message, *, weights: bool = True) -> LoadedModel:
+    seed_everything()
+    if source["kind"] == "file":
+        return load_file_model(Path(source["location"]), source["function"], workload)
+    return load_hub_model(source["location"], workload, trusted=source["trusted"], weights=weights)
+
+
+def dtype_name(dtype: torch.dtype) -> str:
+    return str(dtype).removeprefix("torch.")
+
+
+def _describe_module(name: str, module: torch.nn.Module, depth: int) -> list[Message]:
+    """Depth first. Tied weights count in every module that holds them, and once in their common parent."""
+    parameters = list(module.parameters())
+    row = {
+        "name": name,
+        "type": type(module).__name__,
+        "depth": depth,
+        "parameter_count": sum(parameter.numel() for parameter in parameters),
+        "parameter_bytes": sum(parameter.nbytes for parameter in parameters),
+    }
+    return [row, *(row for key, child in module.named_children() for row in _describe_module(key, child, depth + 1))]
+
+
+def named_inputs(module: torch.nn.Module, sample: object) -> dict[str, torch.Tensor]:
+    args, kwargs = as_call(sample)
+    with contextlib.suppress(TypeError, ValueError):  # the first call reports inputs that do not fit
+        return named_tensors(dict(inspect.signature(module.forward).bind_partial(*args).arguments) | kwargs)
+    return named_tensors({"args": args} | kwargs)
+
+
+def _describe_inputs(model: LoadedModel) -> list[Message]:
+    samples = [named_inputs(model.module, sample) for sample in model.samples]
+    rows = []
+    for name, tensor in samples[0].items():
+        shapes = [sample[name].shape for sample in samples if name in sample and sample[name].dim() == tensor.dim()]
+        varying = [axis for axis in range(tensor.dim()) if len({shape[axis] for shape in shapes}) > 1]
+        rows.append(
+            {"name": name, "shape": list(tensor.shape), "dtype": dtype_name(tensor.dtype), "dynamic_axes": varying}
+        )
+    return rows
+
+
+def describe_model(model: LoadedModel) -> Message:
+    parameters = list(model.module.parameters())
+    dtypes: dict[str, int] = {}
+    for parameter in parameters:
+        dtypes[dtype_name(parameter.dtype)] = dtypes.get(dtype_name(parameter.dtype), 0) + parameter.numel()
+    return {
+        "architecture": type(model.module).__name__,
+        "task": model.task,
+        "parameter_count": sum(dtypes.values()),
+        "trainable_parameter_count": sum(parameter.numel() for parameter in parameters if parameter.requires_grad),
+        "parameter_bytes": sum(parameter.nbytes for parameter in parameters),
+        "dtypes": dtypes,
+        "batch_size": model.batch_size,
+        "sequence_length": model.sequence_length,
+        "sample_count": len(model.samples),
+        "inputs": _describe_inputs(model),
+        "modules": _describe_module("", model.module, 0),
+    }

@@ -1,0 +1,59 @@
+"""Imports what every worker needs, once, without making the server unsafe to fork."""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+import importlib
+import os
+import warnings
+
+from tunebench_runner import processes
+
+_NVML_CHECK = "PYTORCH_NVML_BASED_CUDA_CHECK"
+
+_MODULES = {
+    "torch": ["torch", "tunebench_runner.calls"],
+    # Optimizers and the profiler import these too.
+    "dynamo": ["torch._dynamo", "torch._inductor.config"],
+    "inductor": ["torch._inductor.compile_fx", "torch._inductor.codegen.cpp", "torch._functorch.aot_autograd"],
+    "transformers": ["transformers.modeling_utils", "transformers.models.auto.modeling_auto"],
+}
+
+
+def preload(parts: list[str]) -> None:
+    """Raises if torch cannot be imported. The rest is only a head start: a worker that needs it reports the error."""
+    users_choice = os.environ.get(_NVML_CHECK)
+    os.environ[_NVML_CHECK] = "1"  # imports ask whether there is a GPU, which would otherwise initialise CUDA
+    try:
+        for name in _MODULES["torch"]:
+            importlib.import_module(name)
+        for part in parts:
+            with contextlib.suppress(Exception):
+                _preload_part(part)
+    finally:
+        if users_choice is None:
+            del os.environ[_NVML_CHECK]
+        else:
+            os.environ[_NVML_CHECK] = users_choice
+    # Workers' collections would otherwise walk, and so copy, every page of the imported modules.
+    gc.freeze()
+
+
+def _preload_part(part: str) -> None:
+    if part == "cpu_probe":  # seconds in each process that compiles for the CPU
+        importlib.import_module("torch._inductor.cpu_vec_isa").pick_vec_isa()
+    for name in _MODULES.get(part, []):
+        importlib.import_module(name)
+
+
+def can_fork() -> bool:
+    """Whether a child could use OpenMP and CUDA. Found by forking, which also makes OpenBLAS stop its idle pool."""
+    import torch
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DeprecationWarning)  # Python's own notice about threads
+        child = os.fork()
+    if child == 0:
+        os._exit(1 if torch.cuda._is_in_bad_fork() else 0)
+    return os.waitpid(child, 0)[1] == 0 and processes.thread_count() == 1

@@ -1,0 +1,62 @@
+"""What this interpreter and machine can do."""
+
+from __future__ import annotations
+
+import importlib.metadata
+import os
+import platform
+import shutil
+import sysconfig
+from pathlib import Path
+
+import torch
+from torch.profiler import ProfilerActivity, supported_activities
+
+from tunebench_runner.device import cpu_name
+from tunebench_runner.protocol import Message
+
+_TYPE_NAMES: dict[object, str] = {bool: "bool", int: "int", float: "float", str: "text"}
+
+
+def _version(package: str) -> str | None:
+    try:
+        return importlib.metadata.version(package)
+    except importlib.metadata.PackageNotFoundError:
+        return None
+
+
+def _gpus() -> list[Message]:
+    found = map(torch.cuda.get_device_properties, range(torch.cuda.device_count() if torch.cuda.is_available() else 0))
+    return [
+        {"name": gpu.name, "capability": gpu.major * 10 + gpu.minor, "memory_bytes": gpu.total_memory} for gpu in found
+    ]
+
+
+def _inductor_options() -> dict[str, str]:
+    from torch._inductor import config, list_options
+
+    get_type = getattr(config, "get_type", lambda _: None)  # private
+    return {name: _TYPE_NAMES.get(get_type(name), "any") for name in list_options()}
+
+
+def probe() -> Message:
+    from torch._inductor import list_mode_options
+
+    gpus = _gpus()
+    return {
+        "python_version": platform.python_version(),
+        "torch_version": str(torch.__version__),
+        "torch_file": torch.__file__,
+        "cuda_version": torch.version.cuda,
+        "transformers_version": _version("transformers"),
+        "cpu_name": cpu_name(),
+        "threads": torch.get_num_threads(),
+        "gpus": gpus,
+        "traces_gpu": bool(gpus) and ProfilerActivity.CUDA in supported_activities(),
+        "compiler": shutil.which(os.environ.get("CXX", "g++")),
+        "has_python_headers": (Path(sysconfig.get_path("include")) / "Python.h").exists(),
+        "backends": torch.compiler.list_backends(),
+        "all_backends": torch.compiler.list_backends(()),
+        "modes": list_mode_options(),
+        "options": _inductor_options(),
+    }

@@ -1,0 +1,140 @@
+"""Starts a worker for each candidate and relays its messages, all over the standard streams.
+
+It runs no user code and no tensor work, and has one thread: that keeps it safe to fork.
+"""
+
+from __future__ import annotations
+
+import os
+import select
+import shutil
+import signal
+import sys
+import tempfile
+import traceback
+from pathlib import Path
+from types import FrameType
+
+from tunebench_runner import preload, processes, protocol
+from tunebench_runner.child import Child
+from tunebench_runner.protocol import Channel, Message
+
+# A dead worker's descriptors stay open if it forked, so deaths are also polled for.
+_REAP_INTERVAL_S = 0.2
+_DYING_INTERVAL_S = 0.002
+_ENDING_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+
+
+class Server:
+    def __init__(self, host: Channel, scratch: Path) -> None:
+        self._host = host
+        self._scratch = scratch
+        self._children: dict[int, Child] = {}
+        self._closed: set[int] = set()  # descriptors at their end, whose worker is not yet reaped
+        self._fork = False
+
+    def serve(self) -> None:
+        while True:
+            watched = [descriptor for descriptor in self._descriptors() if descriptor not in self._closed]
+            interval = _DYING_INTERVAL_S if self._closed else _REAP_INTERVAL_S
+            ready = select.select([self._host.incoming, *watched], [], [], interval)[0]
+            for name, child in self._children.items():
+                if child.output in ready:
+                    self._relay_output(name, child)
+                if child.channel.incoming in ready:
+                    self._relay_messages(name, child)
+            self._reap()
+            if self._host.incoming in ready:
+                requests = self._host.read()
+                if requests is None:
+                    return
+                for request in requests:
+                    self._obey(request)
+
+    def _descriptors(self) -> list[int]:
+        return [end for child in self._children.values() for end in (child.output, child.channel.incoming)]
+
+    def _obey(self, request: Message) -> None:
+        operation, name = request["op"], request.get("worker", 0)
+        child = self._children.get(name)
+        if operation == "preload":
+            self._preload(request["parts"])
+        elif operation == "start":
+            private = [self._host.incoming, self._host.outgoing, *self._descriptors()]
+            self._children[name] = Child(name, self._scratch, fork=self._fork, private=private)
+        elif child is None:
+            pass  # it has died, and the host has been told
+        elif operation == "call":
+            child.call(request)
+        elif operation == "stop":
+            if request.get("dump_stack"):
+                child.dump_stack()
+            child.kill()
+
+    def _preload(self, parts: list[str]) -> None:
+        try:
+            preload.preload(parts)
+        except Exception as error:
+            missing = isinstance(error, ModuleNotFoundError) and error.name == "torch"
+            kind = "no_torch" if missing else "broken_torch"
+            self._host.send({"event": "failure", "kind": kind, "message": f"{type(error).__name__}: {error}"})
+            return
+        self._fork = os.environ.get("TUNEBENCH_START_METHOD") != "spawn" and preload.can_fork()
+        self._host.send({"event": "reply", "result": {"start_method": "fork" if self._fork else "spawn"}})
+
+    def _relay_output(self, name: int, child: Child) -> None:
+        text = child.read_output()
+        if text is None:
+            self._closed.add(child.output)
+        elif text:
+            self._host.send({"event": "log", "worker": name, "text": text})
+
+    def _relay_messages(self, name: int, child: Child) -> None:
+        messages = child.channel.read()
+        if messages is None:
+            self._closed.add(child.channel.incoming)
+        for message in messages or []:
+            if message["event"] in ("reply", "failure"):
+                child.pause()
+                self._relay_output(name, child)
+            self._host.send({**message, "worker": name})
+
+    def _reap(self) -> None:
+        for name, child in list(self._children.items()):
+            pid, status = os.waitpid(child.pid, os.WNOHANG)
+            if pid == 0:
+                continue
+            child.kill()  # the rest of its group
+            self._relay_output(name, child)
+            self._host.send({"event": "exit", "worker": name, **child.describe_exit(status)})
+            self._closed -= {child.output, child.channel.incoming}
+            child.close()
+            del self._children[name]
+
+
+def main() -> None:
+    host = Channel.take_standard_streams()
+    scratch = Path(tempfile.mkdtemp(prefix="tunebench-"))
+
+    def end(status: int = 0, _: FrameType | None = None) -> None:
+        # Not by an exception, which an import in progress could swallow.
+        signal.pthread_sigmask(signal.SIG_BLOCK, _ENDING_SIGNALS)
+        try:
+            processes.kill_descendants()
+            shutil.rmtree(scratch, ignore_errors=True)
+        finally:
+            os._exit(status)  # unloading torch takes a second
+
+    for number in _ENDING_SIGNALS:
+        signal.signal(number, end)
+    processes.signal_on_parent_death(signal.SIGTERM)
+    processes.adopt_orphans()
+    try:
+        host.send({"event": "hello", "protocol": protocol.VERSION, "python": sys.version.split()[0]})
+        Server(host, scratch).serve()
+    except BrokenPipeError:
+        pass  # the host has gone
+    except Exception:
+        traceback.print_exc()
+        end(1)
+    end()
