@@ -1,0 +1,72 @@
+#include "core/base/units.h"
+
+#include <cmath>
+#include <initializer_list>
+
+#include <fmt/core.h>
+
+namespace tb {
+namespace {
+
+int decimalsFor(double value) {
+  return value < 0.9995 ? 3 : value < 9.995 ? 2 : value < 99.95 ? 1 : 0;
+}
+
+/// Rounds before it picks the unit, so there is never a "1000 ms". The first unit has no fractions.
+Scale pickScale(double value, double step, std::initializer_list<std::string_view> units) {
+  Scale scale;
+  for (const std::string_view& unit : units) {
+    scale.unit = unit;
+    if (std::abs(value) / scale.divisor < 999.5 || &unit == units.end() - 1) break;
+    scale.divisor *= step;
+  }
+  scale.decimals = scale.divisor == 1 ? 0 : decimalsFor(std::abs(value) / scale.divisor);
+  return scale;
+}
+
+}  // namespace
+
+std::string Scale::operator()(double value) const {
+  return fmt::format("{:.{}f}{}", value / divisor, decimals, unit);
+}
+
+Scale durationScale(double nanoseconds) {
+  return pickScale(nanoseconds, 1000, {" ns", " µs", " ms", " s"});
+}
+Scale byteScale(double bytes) {
+  return pickScale(bytes, 1024, {" B", " KiB", " MiB", " GiB", " TiB"});
+}
+
+std::string formatDuration(double nanoseconds) {
+  return durationScale(nanoseconds)(nanoseconds);
+}
+std::string formatMilliseconds(double milliseconds) {
+  return formatDuration(milliseconds * 1e6);
+}
+std::string formatSeconds(double seconds) {
+  return formatDuration(seconds * 1e9);
+}
+std::string formatBytes(double bytes) {
+  return byteScale(bytes)(bytes);
+}
+std::string formatCount(double count) {
+  return pickScale(count, 1000, {"", "K", "M", "B", "T"})(count);
+}
+
+std::string formatExactCount(std::int64_t count) {
+  std::string digits = std::to_string(count);
+  const std::size_t sign = count < 0 ? 1 : 0;
+  for (std::size_t end = digits.size(); end > sign + 3; end -= 3) digits.insert(end - 3, ",");
+  return digits;
+}
+
+std::string formatRatio(double ratio) {
+  return fmt::format("{:.{}f}", ratio, ratio >= 0.1 && ratio < 1 ? 2 : decimalsFor(ratio));
+}
+
+std::string formatClock(double seconds) {
+  const auto whole = static_cast<std::int64_t>(seconds);
+  return fmt::format("{}:{:02}", whole / 60, whole % 60);
+}
+
+}  // namespace tb

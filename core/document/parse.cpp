@@ -1,0 +1,197 @@
+#include "core/document/parse.h"
+
+#include <unordered_map>
+
+#include <fmt/core.h>
+
+#include "core/base/text.h"
+#include "core/document/json_as_yaml.h"
+#include "core/document/scalar.h"
+#include "core/document/yaml_events.h"
+
+namespace tb {
+namespace {
+
+std::string textOf(const yaml_char_t* text) {
+  return text != nullptr ? reinterpret_cast<const char*>(text) : "";
+}
+
+/// Builds values from events. Each read function starts at its value's first event and stops at its last.
+class Composer {
+ public:
+  Composer(std::string_view text, Document& document) : text_(text), events_(text), document_(document) {}
+
+  void readStream() {
+    for (events_.advance(); type() != YAML_STREAM_END_EVENT; events_.advance()) {
+      if (type() != YAML_DOCUMENT_START_EVENT) continue;
+      events_.advance();
+      Value root = readValue({}, 0);
+      if (root.isNull()) continue;  // as after a stray "---"
+      if (!document_.root.isNull()) {
+        throw ParseFailure("several_documents", "A second document starts here. Keep one document in a file.",
+                           root.source().span);
+      }
+      document_.root = std::move(root);
+    }
+  }
+
+ private:
+  struct Size {
+    std::size_t values = 0;
+    std::size_t bytes = 0;
+  };
+  struct Anchor {
+    Value value;
+    Size size;
+    int height = 0;
+  };
+
+  yaml_event_type_t type() const { return events_.current().type; }
+
+  void count(Size added, int depth) {
+    size_ = {size_.values + added.values, size_.bytes + added.bytes};
+    deepest_ = std::max(deepest_, depth);
+    if (depth > kMostNesting) {
+      throw ParseFailure("too_deep", fmt::format("Values are nested over {} deep. Flatten them.", kMostNesting),
+                         events_.span());
+    }
+    if (size_.values > kMostValues || size_.bytes > kMostExpandedBytes) {
+      throw ParseFailure("too_large",
+                         "With its aliases expanded, the file has over a million values or 64 MiB. Use fewer of them.",
+                         events_.span());
+    }
+  }
+
+  Value readValue(const Span& key, int depth) {
+    Source source;
+    source.span = events_.span();
+    source.key = key;
+    if (type() == YAML_ALIAS_EVENT) return readAlias(std::move(source), depth);
+
+    const auto& data = events_.current().data;
+    const std::string anchor = textOf(type() == YAML_SCALAR_EVENT          ? data.scalar.anchor
+                                      : type() == YAML_MAPPING_START_EVENT ? data.mapping_start.anchor
+                                                                           : data.sequence_start.anchor);
+    const Size before = size_;
+    const int deepestElsewhere = std::exchange(deepest_, depth);
+    count({1, type() == YAML_SCALAR_EVENT ? data.scalar.length : 0}, depth);
+    Value value = type() == YAML_SCALAR_EVENT          ? readScalar(source)
+                  : type() == YAML_MAPPING_START_EVENT ? readMapping(source, depth)
+                                                       : readList(source, depth);
+    value.setSource(std::move(source));
+    if (!anchor.empty()) {
+      const Size own{size_.values - before.values, size_.bytes - before.bytes};
+      count(own, depth);  // for the copy kept here
+      anchors_[anchor] = {value, own, deepest_ - depth};
+    }
+    deepest_ = std::max(deepest_, deepestElsewhere);
+    return value;
+  }
+
+  Value readAlias(Source source, int depth) {
+    const std::string name = textOf(events_.current().data.alias.anchor);
+    const auto found = anchors_.find(name);
+    if (found == anchors_.end()) {
+      throw ParseFailure("unknown_alias", fmt::format("No anchor &{} comes before this alias. Define it first.", name),
+                         source.span);
+    }
+    count(found->second.size, depth + found->second.height);
+    Value value = found->second.value;
+    document_.aliases.push_back({source.span, value.source().span, value});
+    source.alias = true;
+    source.spelling = value.source().spelling;
+    value.setSource(std::move(source));
+    return value;
+  }
+
+  Value readScalar(Source& source) {
+    const auto& scalar = events_.current().data.scalar;
+    std::string text(reinterpret_cast<const char*>(scalar.value), scalar.length);
+    // A block scalar's event reaches over the blank lines after it.
+    while (source.span.end > source.span.begin && trimmed(text_.substr(source.span.end - 1, 1)).empty()) {
+      --source.span.end;
+    }
+    const std::string tag = textOf(scalar.tag);
+    if (tag.empty() ? scalar.style != YAML_PLAIN_SCALAR_STYLE : tag == YAML_STR_TAG || tag == "!") return text;
+    Value value = typeScalar(text);
+    if (!value.isText()) source.spelling = std::move(text);
+    return tag == YAML_FLOAT_TAG && value.isInteger() ? Value(*value.number()) : value;
+  }
+
+  Value readList(Source& source, int depth) {
+    source.flow = events_.current().data.sequence_start.style == YAML_FLOW_SEQUENCE_STYLE;
+    Value::List items;
+    for (events_.advance(); type() != YAML_SEQUENCE_END_EVENT; events_.advance()) {
+      source.contentEnd = items.emplace_back(readValue({}, depth + 1)).source().span.end;
+    }
+    source.span.end = source.flow ? events_.span().end : source.contentEnd;
+    return items;
+  }
+
+  Value readMapping(Source& source, int depth) {
+    source.flow = events_.current().data.mapping_start.style == YAML_FLOW_MAPPING_STYLE;
+    Value::Map entries;
+    Value::List bases;
+    std::unordered_map<std::string, int> keyLines;
+    for (events_.advance(); type() != YAML_MAPPING_END_EVENT; events_.advance()) {
+      const Value key = readValue({}, depth + 1);
+      source.lastKey = key.source().span;
+      if (key.isMap() || key.isList()) throw ParseFailure("syntax", "A key must be a name. Quote it.", source.lastKey);
+      std::string name = spelling(key);
+      const bool merges = text_.substr(source.lastKey.begin, source.lastKey.end - source.lastKey.begin) == "<<";
+      if (const auto [earlier, isNew] = keyLines.emplace(name, source.lastKey.line); !isNew && !merges) {
+        throw ParseFailure(
+            "duplicate_key",
+            fmt::format("{} is already set on line {}. Keep one of the two.", elided(name, 60), earlier->second),
+            source.lastKey);
+      }
+      events_.advance();
+      Value value = readValue(source.lastKey, depth + 1);
+      source.contentEnd = value.source().span.end;
+      if (!merges) {
+        entries.emplace_back(std::move(name), std::move(value));
+      } else if (value.isList()) {
+        bases.insert(bases.end(), value.items().begin(), value.items().end());
+      } else {
+        bases.push_back(std::move(value));
+      }
+    }
+    source.span.end = source.flow ? events_.span().end : source.contentEnd;
+    for (const Value& base : bases) merge(base, entries, keyLines);
+    return entries;
+  }
+
+  static void merge(const Value& base, Value::Map& entries, std::unordered_map<std::string, int>& taken) {
+    if (!base.isMap()) throw ParseFailure("syntax", "<< merges only mappings. Give it one.", base.source().span);
+    for (const auto& [name, value] : base.entries()) {
+      if (!taken.emplace(name, 0).second) continue;
+      Source source = value.source();
+      source.merged = true;
+      entries.emplace_back(name, value).second.setSource(std::move(source));
+    }
+  }
+
+  std::string_view text_;
+  YamlEvents events_;
+  Document& document_;
+  std::unordered_map<std::string, Anchor> anchors_;
+  Size size_;
+  int deepest_ = 0;
+};
+
+}  // namespace
+
+Document parseDocument(std::string_view text) {
+  Document document;
+  document.json = looksLikeJson(text);
+  const std::string rewritten = document.json ? jsonAsYaml(text) : "";
+  try {
+    Composer(document.json ? rewritten : text, document).readStream();
+  } catch (const ParseFailure& failure) {
+    document.root = {};
+    document.error = failure.diagnostic;
+  }
+  return document;
+}
+
+}  // namespace tb

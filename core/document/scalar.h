@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "core/document/value.h"
+
+namespace tb {
+
+/// Types an unquoted scalar. Takes the booleans of YAML 1.1 (`yes`, `off`) and the floats of 1.2 (`1e-4`).
+Value typeScalar(std::string_view plain);
+
+/// Spells a scalar so that YAML 1.1 and 1.2 read the same value, in block and flow context alike.
+std::string scalarToYaml(const Value& scalar);
+
+/// A scalar as the user wrote it, without quotes: `no` stays "no". Empty for a collection.
+std::string spelling(const Value& scalar);
+
+}  // namespace tb

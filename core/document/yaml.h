@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+
+#include "core/document/value.h"
+
+namespace tb {
+
+/// On one line, in flow style.
+std::string toYamlLine(const Value& value);
+/// Mappings in block style, every line ended and indented by `indent` spaces.
+std::string toYaml(const Value& value, std::size_t indent = 0);
+
+}  // namespace tb

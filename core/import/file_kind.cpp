@@ -1,0 +1,26 @@
+#include "core/import/file_kind.h"
+
+#include "core/base/files.h"
+#include "core/base/text.h"
+#include "core/results/result_format.h"
+
+namespace tb {
+
+FileKind kindOfFile(const std::string& argument) {
+  const fs::path path = argument;
+  if (isFolder(path)) return isFile(path / "result.json") ? FileKind::Result : FileKind::Model;
+  const std::string extension = lowered(path.extension().string());
+  if (!isFile(path)) return contains(Words{".yaml", ".yml", ".json"}, extension) ? FileKind::Document : FileKind::Model;
+  if (contains(Words{".py", ".pt", ".pt2", ".pth", ".bin", ".safetensors"}, extension)) return FileKind::Model;
+
+  const std::string head = readHead(path, std::size_t{1} << 20);
+  const std::string_view text = trimmed(head);
+  const bool binaryTrace = head.starts_with("\x1F\x8B") || head.starts_with("SQLite format");
+  if (binaryTrace || (text.starts_with('[') && contains(text, "\"ph\""))) return FileKind::Trace;
+  if (!text.starts_with('{')) return FileKind::Document;
+  if (contains(text, "\"traceEvents\"")) return FileKind::Trace;
+  if (contains(text, "\"" + std::string(kResultFormat) + "\"")) return FileKind::Result;
+  return path.filename() == "config.json" && contains(text, "\"model_type\"") ? FileKind::Model : FileKind::Document;
+}
+
+}  // namespace tb

@@ -1,0 +1,89 @@
+#include "core/model/model_info.h"
+
+#include "core/base/text.h"
+
+namespace tb {
+namespace {
+
+std::vector<std::int64_t> integers(const Value& list) {
+  std::vector<std::int64_t> result;
+  for (const Value& item : list.items()) result.push_back(item.integer().value_or(0));
+  return result;
+}
+
+}  // namespace
+
+std::string InputInfo::shapeText() const {
+  Words sizes;
+  for (const std::int64_t size : shape) {
+    const bool dynamic = std::count(dynamicAxes.begin(), dynamicAxes.end(), std::ssize(sizes)) > 0;
+    sizes.push_back(std::to_string(size) + (dynamic ? "*" : ""));
+  }
+  return sizes.empty() ? "scalar" : join(sizes, " × ");
+}
+
+ModelInfo ModelInfo::fromValue(const Value& value) {
+  const auto count = [](const Value& from, std::string_view key) { return from[key].integer().value_or(0); };
+  ModelInfo info;
+  info.architecture = value["architecture"].text();
+  info.task = value["task"].text();
+  info.parameterCount = count(value, "parameter_count");
+  info.trainableParameterCount = count(value, "trainable_parameter_count");
+  info.parameterBytes = count(value, "parameter_bytes");
+  for (const auto& [dtype, parameters] : value["dtypes"].entries()) {
+    info.parametersByDtype.emplace_back(dtype, parameters.integer().value_or(0));
+  }
+  info.batchSize = value["batch_size"].integer();
+  info.sequenceLength = value["sequence_length"].integer();
+  info.sampleCount = count(value, "sample_count");
+  for (const Value& input : value["inputs"].items()) {
+    info.inputs.push_back(
+        {input["name"].text(), input["dtype"].text(), integers(input["shape"]), integers(input["dynamic_axes"])});
+  }
+  for (const Value& module : value["modules"].items()) {
+    info.modules.push_back({module["name"].text(), module["type"].text(), static_cast<int>(count(module, "depth")),
+                            count(module, "parameter_count"), count(module, "parameter_bytes")});
+  }
+  return info;
+}
+
+Value ModelInfo::toValue() const {
+  Value::List inputRows;
+  for (const InputInfo& input : inputs) {
+    inputRows.push_back(Value::map(
+        {{"name", input.name}, {"shape", input.shape}, {"dtype", input.dtype}, {"dynamic_axes", input.dynamicAxes}}));
+  }
+  Value::List moduleRows;
+  for (const ModuleInfo& module : modules) {
+    moduleRows.push_back(Value::map({{"name", module.name},
+                                     {"type", module.type},
+                                     {"depth", module.depth},
+                                     {"parameter_count", module.parameterCount},
+                                     {"parameter_bytes", module.parameterBytes}}));
+  }
+  return Value::map({{"architecture", architecture},
+                     {"task", task},
+                     {"parameter_count", parameterCount},
+                     {"trainable_parameter_count", trainableParameterCount},
+                     {"parameter_bytes", parameterBytes},
+                     {"dtypes", Value::Map(parametersByDtype.begin(), parametersByDtype.end())},
+                     {"batch_size", batchSize},
+                     {"sequence_length", sequenceLength},
+                     {"sample_count", sampleCount},
+                     {"inputs", inputRows},
+                     {"modules", moduleRows}});
+}
+
+std::string ModelInfo::taskText() const {
+  if (task == "causal_lm") return "causal language model";
+  if (task == "masked_lm") return "masked language model";
+  return task == "custom" ? "custom model" : replaced(task, '_', ' ');
+}
+
+std::vector<std::string> ModelInfo::dtypes() const {
+  Words names;
+  for (const auto& entry : parametersByDtype) names.push_back(entry.first);
+  return names;
+}
+
+}  // namespace tb

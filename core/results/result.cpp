@@ -1,0 +1,76 @@
+#include "core/results/result.h"
+
+#include <filesystem>
+
+#include <fmt/core.h>
+
+namespace tb {
+
+std::string Finding::place() const {
+  const std::string name = std::filesystem::path(file).filename().string();
+  return line && !name.empty() ? fmt::format("{}:{}", name, *line) : name;
+}
+
+bool CandidateResult::fellBack() const {
+  return std::any_of(findings.begin(), findings.end(),
+                     [](const Finding& finding) { return finding.weight == Finding::Weight::Fallback; });
+}
+
+const Finding* CandidateResult::mainFinding() const {
+  const auto heaviest = std::max_element(findings.begin(), findings.end(),
+                                         [](const Finding& a, const Finding& b) { return a.weight < b.weight; });
+  return heaviest != findings.end() && heaviest->weight != Finding::Weight::Note ? &*heaviest : nullptr;
+}
+
+const CandidateResult* RunResult::find(std::string_view name) const {
+  for (const CandidateResult& candidate : candidates) {
+    if (candidate.name == name) return &candidate;
+  }
+  return nullptr;
+}
+
+bool RunResult::succeeded() const {
+  const CandidateResult* reference = find(baseline);
+  return state == State::Complete && reference != nullptr && reference->status == Status::Ok;
+}
+
+std::string RunResult::describe() const {
+  Words parts{std::filesystem::path(model).filename().string(), conditions["workload.task"].text()};
+  if (const auto batch = inputs["batch_size"].integer()) {
+    const auto length = inputs["sequence_length"].integer();
+    parts.push_back(length ? fmt::format("batch {} × {}", *batch, *length) : fmt::format("batch {}", *batch));
+  }
+  parts.push_back(environment["device_name"].text());
+  if (const auto threads = environment["threads"].integer(); threads && environment["device"].text() == "cpu") {
+    parts.push_back(counted(static_cast<std::size_t>(*threads), "thread"));
+  }
+  parts.push_back("torch " + environment["torch_version"].text());
+  return join(parts, " · ");
+}
+
+std::string_view nameOf(Status status) {
+  switch (status) {
+    case Status::Ok: return "ok";
+    case Status::Invalid: return "invalid";
+    case Status::Unavailable: return "unavailable";
+    case Status::Wrong: return "wrong";
+    case Status::Error: return "error";
+    case Status::Crash: return "crash";
+    case Status::Timeout: return "timeout";
+    case Status::Pending:
+    case Status::Cancelled: break;
+  }
+  return "cancelled";
+}
+
+std::string_view nameOf(Verdict verdict) {
+  switch (verdict) {
+    case Verdict::Baseline: return "baseline";
+    case Verdict::Faster: return "faster";
+    case Verdict::Slower: return "slower";
+    case Verdict::Tie: break;
+  }
+  return "tie";
+}
+
+}  // namespace tb

@@ -1,0 +1,96 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/document/value.h"
+#include "core/settings/field_values.h"
+
+namespace tb {
+
+struct Finding {
+  /// A fallback means that the candidate ran, but not as its settings say, so it cannot win.
+  enum class Weight { Note, Fallback, Failure };
+
+  Weight weight = Weight::Note;
+  std::string code;
+  std::string message;
+  std::string fix = {};
+  std::string file = {};
+  std::optional<std::int64_t> line = {};
+
+  /// "model.py:88", or empty.
+  std::string place() const;
+};
+
+using Findings = std::vector<Finding>;
+
+enum class Status { Pending, Ok, Invalid, Unavailable, Wrong, Error, Crash, Timeout, Cancelled };
+enum class Verdict { Baseline, Faster, Slower, Tie };
+
+struct Interval {
+  double low = 0;
+  double high = 0;
+};
+
+/// Whatever was not measured is empty.
+struct CandidateResult {
+  std::string name;
+  Settings settings;
+  Status status = Status::Pending;
+  Findings findings;
+
+  std::vector<double> samplesMs;          // the median step of each round
+  std::vector<double> baselineSamplesMs;  // the baseline's in the same rounds
+  std::string schedule;                   // "interleaved", "pairs" or "blocks"
+
+  std::optional<Verdict> verdict;
+  std::optional<double> medianMs;
+  std::optional<double> speedup;
+  std::optional<Interval> speedupInterval;
+  bool tiesWinner = false;
+  std::optional<std::int64_t> stepsToRepay;
+
+  std::optional<double> compileSeconds;
+  std::optional<bool> compileCacheHit;
+  std::optional<std::int64_t> graphs;
+  std::optional<std::int64_t> peakMemoryBytes;
+  std::optional<double> outputError;  // the worst output's; empty if the check could not tell
+  std::optional<double> outputTolerance;
+
+  std::string trace;  // these two are relative to the result folder
+  std::string log;
+
+  bool fellBack() const;
+  /// The finding that explains the status, or else the first fallback; null if there is neither.
+  const Finding* mainFinding() const;
+};
+
+struct RunResult {
+  enum class State { Running, Complete, Stopped };
+
+  State state = State::Running;
+  std::string startedAt;  // ISO 8601, UTC
+  std::string model;
+  Conditions conditions;
+  Value inputs;       // as the baseline's runner found them: batch_size, sequence_length, sample_count
+  Value environment;  // device, device_name, threads and versions
+  std::string baseline;
+  std::optional<std::string> winner;
+  std::vector<CandidateResult> candidates;
+
+  const CandidateResult* find(std::string_view name) const;
+  /// Whether the run went to its end with a baseline to compare against.
+  bool succeeded() const;
+  /// "distilgpt2 · training · batch 4 × 128 · H100".
+  std::string describe() const;
+};
+
+/// As in result.json, where a candidate that is still pending counts as cancelled.
+std::string_view nameOf(Status status);
+std::string_view nameOf(Verdict verdict);
+
+}  // namespace tb

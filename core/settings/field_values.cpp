@@ -1,0 +1,56 @@
+#include "core/settings/field_values.h"
+
+#include <stdexcept>
+
+#include "core/document/yaml.h"
+
+namespace tb {
+
+const Field& FieldValues::field(std::string_view key) const {
+  const Field* found = findField(*fields_, key);
+  if (found == nullptr) throw std::logic_error("The schema has no " + std::string(key));
+  return *found;
+}
+
+const Value& FieldValues::operator[](std::string_view key) const {
+  const Field& wanted = field(key);
+  const auto found = changed_.find(&wanted);
+  return found != changed_.end() ? found->second : wanted.fallback;
+}
+
+bool FieldValues::isChanged(std::string_view key) const {
+  return changed_.contains(&field(key));
+}
+
+void FieldValues::set(std::string_view key, Value value) {
+  const Field& target = field(key);
+  if (value == target.fallback) {
+    changed_.erase(&target);
+  } else {
+    changed_[&target] = std::move(value);
+  }
+}
+
+std::vector<const Field*> FieldValues::changedFields() const {
+  std::vector<const Field*> result;
+  result.reserve(changed_.size());
+  for (const auto& entry : changed_) result.push_back(entry.first);
+  return result;
+}
+
+Value FieldValues::toValue() const {
+  Value result = Value::map();
+  for (const auto& [changed, value] : changed_) result.setPath(changed->path(), value);
+  return result;
+}
+
+Words Settings::differencesFrom(const Settings& other) const {
+  Words lines;
+  for (const Field& each : fields()) {
+    const Value& ours = (*this)[each.key];
+    if (ours != other[each.key]) lines.push_back(each.key + ": " + toYamlLine(ours));
+  }
+  return lines;
+}
+
+}  // namespace tb

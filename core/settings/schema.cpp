@@ -1,0 +1,252 @@
+#include "core/settings/schema.h"
+
+#include "core/document/yaml.h"
+
+namespace tb {
+namespace {
+
+using enum FieldType;
+
+Fields makeSettingsFields() {
+  return {
+      {.key = "runtime",
+       .label = "Runtime",
+       .type = Choice,
+       .fallback = "python",
+       .help = "What executes the model.",
+       .choices = {"python", "torchscript", "aoti", "onnxruntime"},
+       .inForm = false,
+       .supported = false},
+      {.key = "compile.enabled",
+       .label = "Enabled",
+       .type = Flag,
+       .fallback = false,
+       .help = "Runs the model through torch.compile. The first steps are slow; later ones run fused kernels."},
+      {.key = "compile.backend",
+       .label = "Backend",
+       .type = Backend,
+       .fallback = "inductor",
+       .help = "What turns captured graphs into code. Only inductor generates kernels; eager and aot_eager help to "
+               "find faults."},
+      {.key = "compile.mode",
+       .label = "Mode",
+       .type = Mode,
+       .fallback = "default",
+       .help = "A preset of Inductor options. reduce-overhead replays kernels through CUDA graphs, and max-autotune "
+               "also searches for the fastest matrix kernels."},
+      {.key = "compile.fullgraph",
+       .label = "Full graph",
+       .type = Flag,
+       .fallback = false,
+       .help = "Makes a graph break an error, where it would otherwise split the model into several graphs."},
+      {.key = "compile.dynamic",
+       .label = "Dynamic shapes",
+       .type = Flag,
+       .help = "On compiles once for all sizes, and off once for each. Left alone, torch starts static and turns "
+               "dynamic when a size changes.",
+       .unsetLabel = "Auto"},
+      {.key = "compile.options",
+       .label = "Options",
+       .type = Mapping,
+       .fallback = Value::map(),
+       .help = "Inductor options by their dotted names, such as {max_autotune: true}. They cannot go with a mode."},
+      {.key = "compile.recompile_limit",
+       .label = "Recompile limit",
+       .type = Count,
+       .fallback = 8,
+       .help = "How often one function may be compiled. After that, new shapes run uncompiled."},
+      {.key = "compile.capture_scalar_outputs",
+       .label = "Capture scalars",
+       .type = Flag,
+       .fallback = false,
+       .help = "Keeps Tensor.item() inside the graph, where it would otherwise break it."},
+      {.key = "compile.scope",
+       .label = "Scope",
+       .type = Choice,
+       .fallback = "model",
+       .help = "Compiles the whole model, or each of its repeated layers, which is quicker to compile.",
+       .choices = {"model", "layer"}},
+      {.key = "attention.backends",
+       .label = "Kernels",
+       .type = ChoiceList,
+       .fallback = Value::list(),
+       .help = "The kernels that scaled_dot_product_attention may use, by priority. With none, torch chooses. A CPU "
+               "has only flash and math.",
+       .choices = {"flash", "efficient", "cudnn", "math"}},
+      {.key = "attention.implementation",
+       .label = "Implementation",
+       .type = Choice,
+       .help = "The attention code of a transformers model.",
+       .choices = {"eager", "sdpa", "flash_attention_2", "flex_attention"},
+       .unsetLabel = "As loaded"},
+      {.key = "precision.autocast",
+       .label = "Autocast",
+       .type = Choice,
+       .help = "Runs matrix products and convolutions in 16 bits. Weights keep their dtype, and outputs are cast back.",
+       .choices = {"bfloat16", "float16"},
+       .unsetLabel = "Off"},
+      {.key = "precision.weights",
+       .label = "Weights",
+       .type = Choice,
+       .help = "Casts parameters, buffers and floating-point inputs. Outputs are cast back.",
+       .choices = {"float32", "bfloat16", "float16"},
+       .unsetLabel = "As loaded"},
+      {.key = "precision.tf32",
+       .label = "TF32",
+       .type = Flag,
+       .help = "Lets an NVIDIA GPU round float32 matrix products and convolutions to a 10-bit mantissa. Left alone, "
+               "torch allows it for convolutions only.",
+       .unsetLabel = "Auto"},
+      {.key = "precision.grad_scaler",
+       .label = "Loss scaling",
+       .type = Flag,
+       .fallback = false,
+       .help = "Scales the loss in training, so that float16 gradients do not vanish."},
+      {.key = "precision.quantization",
+       .label = "Quantization",
+       .fallback = "none",
+       .help = "Quantizes the weights.",
+       .inForm = false,
+       .supported = false},
+      {.key = "cuda_graph.impl",
+       .label = "Capture",
+       .type = Choice,
+       .fallback = "none",
+       .help = "Captures CUDA graphs without the compiler: local and transformer_engine for each layer, "
+               "full_iteration for the whole step.",
+       .choices = {"none", "local", "transformer_engine", "full_iteration"},
+       .supported = false},
+      {.key = "cuda_graph.modules",
+       .label = "Modules",
+       .type = ChoiceList,
+       .fallback = Value::list(),
+       .help = "The parts of each layer to capture. With none, the whole layer.",
+       .choices = {"attn", "mlp", "moe", "moe_router", "moe_preprocess", "mamba"}},
+      {.key = "cuda_graph.inference_scope",
+       .label = "Inference scope",
+       .type = Choice,
+       .help = "In inference, a graph for each layer or one for the whole stack.",
+       .choices = {"none", "layer", "block"},
+       .unsetLabel = "Auto"},
+      {.key = "cuda_graph.warmup_steps",
+       .label = "Warm-up steps",
+       .type = Count,
+       .fallback = 3,
+       .help = "Eager steps before capture.",
+       .minimum = 0},
+      {.key = "sharding.axis_dims",
+       .label = "Axis sizes",
+       .fallback = Value::list({1, -1, 1, 1, 1}),
+       .help = "The device mesh; -1 takes the devices that remain.",
+       .inForm = false,
+       .supported = false},
+      {.key = "sharding.axis_names",
+       .label = "Axis names",
+       .fallback = Value::list({"dp", "fsdp", "ep", "tp", "sp"}),
+       .help = "The names of the mesh's axes.",
+       .inForm = false},
+      {.key = "sharding.dcn_axis_dims",
+       .label = "Sizes across hosts",
+       .help = "The mesh across hosts.",
+       .inForm = false,
+       .supported = false},
+      {.key = "sharding.rules",
+       .label = "Rules",
+       .help = "How each parameter is split.",
+       .inForm = false,
+       .supported = false},
+      {.key = "torch_config",
+       .label = "Flags",
+       .type = Mapping,
+       .fallback = Value::map(),
+       .help = "Any other flag under torch.backends or a torch config module, by its full name, such as "
+               "{torch.backends.cudnn.benchmark: true}."},
+  };
+}
+
+Fields makeStudyFields() {
+  return {
+      {.key = "workload.task",
+       .label = "Task",
+       .type = Choice,
+       .fallback = "inference",
+       .help = "A step is a forward pass without gradients, or forward, backward and an AdamW update.",
+       .choices = {"inference", "training"}},
+      {.key = "workload.batch_size",
+       .label = "Batch size",
+       .type = Count,
+       .help = "Left alone, 4 for a transformers model. A model file gets it as an argument of build().",
+       .unsetLabel = "Auto"},
+      {.key = "workload.sequence_length",
+       .label = "Sequence length",
+       .type = Count,
+       .help = "Left alone, 128 for a transformers model. A model file gets it as an argument of build().",
+       .unsetLabel = "Auto"},
+      {.key = "workload.device",
+       .label = "Device",
+       .type = Device,
+       .fallback = "auto",
+       .help = "auto takes the first GPU if there is one. cuda:N names another.",
+       .choices = {"auto", "cpu", "cuda"}},
+      {.key = "workload.ranks",
+       .label = "Ranks",
+       .type = Count,
+       .fallback = 1,
+       .help = "Processes for each candidate.",
+       .inForm = false,
+       .supported = false},
+      {.key = "workload.threads",
+       .label = "CPU threads",
+       .type = Count,
+       .help = "Threads within an operator. Left alone, torch chooses.",
+       .unsetLabel = "Auto"},
+      {.key = "measure.timeout_s",
+       .label = "Timeout, s",
+       .type = Number,
+       .fallback = 900,
+       .help = "How long one phase of one candidate may take, in seconds."},
+      {.key = "measure.budget_s",
+       .label = "Timing budget, s",
+       .type = Number,
+       .fallback = 60,
+       .help = "Seconds after which no further round of timing starts. Ten rounds are always taken."},
+      {.key = "measure.tolerance",
+       .label = "Output tolerance",
+       .type = Number,
+       .help = "The largest relative L2 error of an output against the baseline's. Left alone, it follows the "
+               "lowest precision in use.",
+       .unsetLabel = "Auto"},
+      {.key = "measure.target",
+       .label = "Target",
+       .help = "The framework under whose defaults to measure.",
+       .inForm = false,
+       .supported = false},
+  };
+}
+
+}  // namespace
+
+std::string Field::section() const {
+  return key.substr(0, key.find('.'));
+}
+
+const Fields& settingsFields() {
+  static const Fields kFields = makeSettingsFields();
+  return kFields;
+}
+
+const Fields& studyFields() {
+  static const Fields kFields = makeStudyFields();
+  return kFields;
+}
+
+const Field* findField(const Fields& fields, std::string_view key) {
+  const auto found = std::find_if(fields.begin(), fields.end(), [&](const Field& field) { return field.key == key; });
+  return found != fields.end() ? &*found : nullptr;
+}
+
+std::string defaultText(const Field& field) {
+  return "Default: " + (field.unsetLabel.empty() ? toYamlLine(field.fallback) : lowered(field.unsetLabel)) + ".";
+}
+
+}  // namespace tb

@@ -1,0 +1,187 @@
+#include "core/settings/study.h"
+
+#include <fmt/core.h>
+
+#include "core/base/error.h"
+#include "core/document/parse.h"
+#include "core/document/scalar.h"
+#include "core/document/yaml.h"
+#include "core/settings/field_reader.h"
+#include "core/settings/lenient.h"
+#include "core/settings/rules.h"
+
+namespace tb {
+namespace {
+
+Value candidatesToValue(const std::vector<Candidate>& candidates) {
+  Value::Map entries;
+  for (const Candidate& candidate : candidates) entries.emplace_back(candidate.name, candidate.settings.toValue());
+  return entries;
+}
+
+class StudyReader {
+ public:
+  StudyReader(Study& study, const Capabilities& capabilities) : study_(study), capabilities_(capabilities) {}
+
+  void read(const fs::path& folder) {
+    checkVersion(study_.root, {}, study_.diagnostics);
+    readFields(study_.root, {}, {"version", "model", "baseline", "candidates"}, study_.conditions, study_.diagnostics);
+    if (!study_.root.isMap() && !study_.root.isNull()) return;
+    readModel(folder);
+    checkConditions();
+    readCandidates();
+    readBaseline();
+  }
+
+ private:
+  void report(Diagnostic diagnostic) {
+    locate(diagnostic, study_.root);
+    study_.diagnostics.push_back(std::move(diagnostic));
+  }
+
+  void readModel(const fs::path& folder) {
+    const Value& model = findLeniently(study_.root, "model");
+    try {
+      study_.model = ModelSource::resolve(model.isNull() ? "" : spelling(model), folder);
+    } catch (const Error& error) {
+      report({.code = error.code(), .message = fmt::format("{} {}", error.what(), error.remedy()), .path = {"model"}});
+    }
+  }
+
+  std::string device() const { return capabilities_.resolveDevice(study_.conditions["workload.device"].text()); }
+
+  void checkConditions() {
+    for (const Field* field : study_.conditions.changedFields()) {
+      if (field->supported) continue;
+      report({.code = "not_supported",
+              .message = unsupportedMessage(*field, study_.conditions[field->key]),
+              .path = field->path(),
+              .fix = Fix{"Use the default", {Edit::remove(field->path())}}});
+    }
+    if (capabilities_.probed && capabilities_.deviceName(device()).empty()) {
+      // Only a warning: the study may be meant for another machine.
+      report({.severity = Severity::Warning,
+              .code = "no_such_device",
+              .message = fmt::format("This machine has no {}.", device()),
+              .path = {"workload", "device"},
+              .fix = Fix{"Use auto", {Edit::set({"workload", "device"}, "auto")}}});
+    }
+  }
+
+  void readCandidates() {
+    const Path section = spelledPath(study_.root, {"candidates"});
+    const Value& written = study_.root[section.front()];
+    if (!written.isMap() && !written.isNull()) {
+      report({.code = "wrong_type",
+              .message = "candidates must map names to settings, as in `eager: {}`.",
+              .path = section});
+    } else if (written.entries().size() > kMostCandidates) {
+      report({.code = "too_large",
+              .message = fmt::format("A study has at most {} candidates. Split it.", kMostCandidates),
+              .path = section});
+    } else if (written.entries().empty()) {
+      study_.candidates = defaultCandidates(device() != "cpu");
+      study_.defaultCandidates = true;
+    } else {
+      RuleContext context{.capabilities = capabilities_, .training = study_.conditions.training()};
+      if (capabilities_.probed || study_.conditions.isChanged("workload.device")) context.onGpu = device() != "cpu";
+      for (const auto& entry : written.entries()) {
+        Candidate& candidate = study_.candidates.emplace_back(Candidate{entry.first, {}});
+        const Path where{section.front(), entry.first};
+        if (trimmed(entry.first).empty())
+          report({.code = "no_name", .message = "A candidate needs a name.", .path = where});
+        candidate.settings = readSettings(study_.root, where, context, candidate.diagnostics);
+      }
+    }
+  }
+
+  void readBaseline() {
+    if (study_.candidates.empty()) return;
+    const Value& written = findLeniently(study_.root, "baseline");
+    study_.baseline = written.isNull() ? study_.candidates.front().name : spelling(written);
+    if (study_.find(study_.baseline) != nullptr) return;
+    Words names;
+    for (const Candidate& candidate : study_.candidates) names.push_back(candidate.name);
+    const std::string guess = closest(study_.baseline, names).value_or(names.front());
+    report({.code = "unknown_baseline",
+            .message = fmt::format("The baseline, {}, is not one of the candidates.", elided(toYamlLine(written), 60)),
+            .path = {"baseline"},
+            .fix = Fix{"Use " + guess, {Edit::set({"baseline"}, guess)}}});
+  }
+
+  Study& study_;
+  const Capabilities& capabilities_;
+};
+
+}  // namespace
+
+const Candidate* Study::find(std::string_view name) const {
+  const auto found =
+      std::find_if(candidates.begin(), candidates.end(), [&](const Candidate& one) { return one.name == name; });
+  return found != candidates.end() ? &*found : nullptr;
+}
+
+Value Study::toValue() const {
+  Value result = Value::map({{"version", kSettingsVersion}, {"model", spelling(findLeniently(root, "model"))}});
+  const Value sections = conditions.toValue();
+  for (const auto& [name, section] : sections.entries()) result.set(name, section);
+  result.set("baseline", baseline);
+  result.set("candidates", candidatesToValue(candidates));
+  return result;
+}
+
+bool isStudy(const Value& root) {
+  const Words studyKeys{"model", "workload", "measure", "baseline", "candidates"};
+  return std::any_of(root.entries().begin(), root.entries().end(),
+                     [&](const auto& entry) { return contains(studyKeys, canonicalKey(entry.first)); });
+}
+
+Study readStudy(std::string_view text, const fs::path& folder, const Capabilities& capabilities) {
+  Study study;
+  Document document = parseDocument(text);
+  if (document.error) {
+    study.blocker = study.diagnostics.emplace_back(*document.error);
+    return study;
+  }
+  study.root = std::move(document.root);
+  StudyReader(study, capabilities).read(folder);
+  if (const Diagnostic* error = firstError(study.diagnostics)) study.blocker = *error;
+  for (const Candidate& candidate : study.candidates) {
+    study.diagnostics.insert(study.diagnostics.end(), candidate.diagnostics.begin(), candidate.diagnostics.end());
+  }
+  std::stable_sort(study.diagnostics.begin(), study.diagnostics.end(),
+                   [](const Diagnostic& a, const Diagnostic& b) { return a.span.begin < b.span.begin; });
+  return study;
+}
+
+std::vector<Candidate> defaultCandidates(bool onGpu) {
+  std::vector<Candidate> candidates;
+  const auto add = [&](const char* name, const Value::Map& changes) {
+    Candidate& candidate = candidates.emplace_back(Candidate{name, {}});
+    for (const auto& [key, value] : changes) candidate.settings.set(key, value);
+  };
+  add("eager", {});
+  add("bf16", {{"precision.autocast", "bfloat16"}});
+  add("compiled", {{"compile.enabled", true}});
+  add("compiled-bf16", {{"compile.enabled", true}, {"precision.autocast", "bfloat16"}});
+  if (onGpu) {
+    add("graphs-bf16",
+        {{"compile.enabled", true}, {"compile.mode", "reduce-overhead"}, {"precision.autocast", "bfloat16"}});
+  }
+  return candidates;
+}
+
+std::string newStudyText(std::string_view model, bool onGpu) {
+  const std::vector<Candidate> candidates = defaultCandidates(onGpu);
+  return toYaml(Value::map({{"version", kSettingsVersion},
+                            {"model", model},
+                            {"workload", Value::map({{"task", "inference"}})},
+                            {"baseline", candidates.front().name},
+                            {"candidates", candidatesToValue(candidates)}}));
+}
+
+std::string candidateLetter(std::size_t index) {
+  return (index < 26 ? "" : candidateLetter(index / 26 - 1)) + static_cast<char>('A' + index % 26);
+}
+
+}  // namespace tb

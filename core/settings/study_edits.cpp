@@ -1,0 +1,107 @@
+#include "core/settings/study_edits.h"
+
+#include "core/base/error.h"
+#include "core/document/scalar.h"
+#include "core/settings/field_reader.h"
+#include "core/settings/lenient.h"
+
+namespace tb {
+namespace {
+
+/// Starts a list of edits to the candidates, and gives the document as it is after that start.
+Value writeOutCandidates(const Study& study, Edits& edits) {
+  Value root = study.root;
+  if (study.defaultCandidates) {
+    edits.push_back(Edit::set(spelledPath(root, {"candidates"}), study.toValue()["candidates"]));
+    root.setPath(edits.back().path, edits.back().value);
+  }
+  return root;
+}
+
+void editField(const Value& root, Path where, const Field& field, const Value& value, Edits& edits) {
+  const Path own = field.path();
+  where.insert(where.end(), own.begin(), own.end());
+  Path path = spelledPath(root, where);
+  if (value != field.fallback) {
+    edits.push_back(Edit::set(path, value));
+  } else if (root.findPath(path) != nullptr) {
+    const Path section(path.begin(), path.end() - 1);
+    const Value& siblings = *root.findPath(section);
+    edits.push_back(
+        Edit::remove(own.size() > 1 && siblings.entries().size() == 1 && !siblings.source().merged ? section : path));
+  }
+}
+
+bool resolvesAlike(const Study& study, const fs::path& folder) {
+  try {
+    return ModelSource::resolve(spelling(findLeniently(study.root, "model")), folder) == study.model;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+}  // namespace
+
+Edits editSetting(const Study& study, const std::string& candidate, const Field& field, const Value& value) {
+  Edits edits;
+  editField(writeOutCandidates(study, edits), {"candidates", candidate}, field, value, edits);
+  return edits;
+}
+
+Edits editCondition(const Study& study, const Field& field, const Value& value) {
+  Edits edits;
+  editField(study.root, {}, field, value, edits);
+  return edits;
+}
+
+Edits addCandidate(const Study& study, const std::string& name, const Settings& settings) {
+  Edits edits;
+  const Value root = writeOutCandidates(study, edits);
+  edits.push_back(Edit::set(spelledPath(root, {"candidates", name}), settings.toValue()));
+  return edits;
+}
+
+Edits removeCandidate(const Study& study, const std::string& name) {
+  if (study.candidates.size() < 2) {
+    throw Error(Error::Kind::Invalid, "last_candidate", "A study needs a candidate.", "Add another one first.");
+  }
+  Edits edits;
+  const Value root = writeOutCandidates(study, edits);
+  edits.push_back(Edit::remove(spelledPath(root, {"candidates", name})));
+  if (name == study.baseline) {
+    edits.push_back(
+        chooseBaseline(study, study.candidates[study.candidates.front().name == name ? 1 : 0].name).front());
+  }
+  return edits;
+}
+
+Edits renameCandidate(const Study& study, const std::string& name, const std::string& newName) {
+  Edits edits;
+  const Value root = writeOutCandidates(study, edits);
+  edits.push_back(Edit::rename(spelledPath(root, {"candidates", name}), newName));
+  if (name == study.baseline) edits.push_back(chooseBaseline(study, newName).front());
+  return edits;
+}
+
+Edits chooseBaseline(const Study& study, const std::string& name) {
+  return {Edit::set(spelledPath(study.root, {"baseline"}), name)};
+}
+
+Edits prepareForSaving(const Study& study, const fs::path& folder) {
+  Edits edits;
+  if (!study.baseline.empty() && findLeniently(study.root, "baseline").isNull()) {
+    edits = chooseBaseline(study, study.baseline);
+  }
+  if (study.model && !resolvesAlike(study, folder)) {
+    edits.push_back(Edit::set(spelledPath(study.root, {"model"}), study.model->nameFrom(folder)));
+  }
+  return edits;
+}
+
+std::string unusedName(const Study& study, const std::string& wanted) {
+  std::string name = wanted;
+  for (int number = 2; study.find(name) != nullptr; ++number) name = wanted + "-" + std::to_string(number);
+  return name;
+}
+
+}  // namespace tb

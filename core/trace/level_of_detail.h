@@ -1,0 +1,25 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "core/trace/trace.h"
+
+namespace tb {
+
+/// What to draw for part of a lane: one slice, or the short slices that start within one pixel.
+struct Mark {
+  TimeRange range;
+  SliceIndex slice = 0;  // of several, the one under the middle of their busy time
+  std::uint32_t count = 1;
+  float busyShare = 1;  // of the range, so that idle time survives zooming out
+};
+
+/// The marks for `view` at `pixel` nanoseconds a pixel. There are at most two for each pixel, and each takes
+/// logarithmic time, so the cost does not grow with the number of slices in view.
+std::vector<Mark> marksOf(const Trace& trace, const Lane& lane, TimeRange view, Nanoseconds pixel);
+
+/// The slice at `time`, or else the nearest within `reach`.
+std::optional<SliceIndex> sliceNear(const Trace& trace, const Lane& lane, Nanoseconds time, Nanoseconds reach);
+
+}  // namespace tb

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "core/tuning/evidence_findings.h"
+#include "core/tuning/run_record.h"
+
+namespace tb {
+
+/// The candidates' processes, by index. Each step takes the runner's facts into the record, and lets its failures
+/// through to the caller.
+class Contestants {
+ public:
+  Contestants(Runner& runner, RunRecord& record, Venue venue, std::size_t baseline);
+
+  /// Starts and warms up the candidate unless it is running. The first time, its outputs are checked, so the baseline
+  /// must come first. A candidate with wrong outputs gets that status and is ended.
+  void admit(std::size_t index);
+  /// Takes one turn, and gives its median step in milliseconds.
+  double timeTurn(std::size_t index);
+  /// Takes in what happened while it was timed.
+  void debrief(std::size_t index);
+  void end(std::size_t index);
+  void endAll();
+  /// In a new process, since the profiler slows one for good. A failure here is only a finding.
+  void trace(std::size_t index);
+
+  /// Whether the memory that is left would hold another process like those running.
+  bool haveRoom() const;
+
+ private:
+  struct Entry {
+    std::unique_ptr<Trial> trial;
+    double passSeconds = 0;
+    bool checked = false;
+  };
+
+  std::unique_ptr<Trial> start(std::size_t index, bool tracing);
+  void takePreparation(std::size_t index, const Preparation& preparation);
+  void takeEvidence(std::size_t index, const Evidence& evidence);
+  void check(std::size_t index);
+
+  Runner& runner_;
+  RunRecord& record_;
+  Venue venue_;
+  std::size_t baseline_;
+  std::vector<Entry> entries_;
+  Words modelDtypes_;
+  OutputCheck baselineRepeat_;
+  std::int64_t largestHeldBytes_ = 0;
+  std::optional<std::int64_t> freeBytes_;  // after the latest admission; empty once a process has ended
+};
+
+}  // namespace tb

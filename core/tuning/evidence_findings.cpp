@@ -1,0 +1,104 @@
+#include "core/tuning/evidence_findings.h"
+
+#include <fmt/core.h>
+
+#include "core/settings/rules.h"
+
+namespace tb {
+namespace {
+
+constexpr auto kFallback = Finding::Weight::Fallback;
+constexpr auto kFailure = Finding::Weight::Failure;
+
+Finding notApplied(std::string message, std::string fix) {
+  return {kFallback, "setting_not_applied", std::move(message), std::move(fix)};
+}
+
+}  // namespace
+
+std::pair<Status, Findings> screen(const Candidate& candidate, const Venue& venue) {
+  Findings findings;
+  for (const Diagnostic& diagnostic : candidate.diagnostics) {
+    if (diagnostic.severity != Severity::Error) continue;
+    findings.push_back(
+        {kFailure, diagnostic.code, diagnostic.message, diagnostic.fix ? sentence(diagnostic.fix->title) : ""});
+  }
+  if (!findings.empty()) return {Status::Invalid, findings};
+
+  const Settings& settings = candidate.settings;
+  for (const Field* field : settings.changedFields()) {
+    if (!field->supported) {
+      findings.push_back(
+          {kFailure, "not_supported", unsupportedMessage(*field, settings[field->key]), "Use the default."});
+    }
+  }
+  if (settings.compiles() && settings["compile.backend"].text() == "cudagraphs" && !venue.onGpu) {
+    findings.push_back(
+        {kFailure, "needs_gpu", "The cudagraphs backend needs an NVIDIA GPU.", "Use inductor, or run on a GPU."});
+  }
+  return {findings.empty() ? Status::Pending : Status::Unavailable, findings};
+}
+
+Findings noteEvidence(const Evidence& evidence) {
+  Findings findings;
+  for (const Note& note : evidence.graphBreaks) {
+    const bool readsScalar = contains(note.message, "Tensor.item()");
+    findings.push_back({Finding::Weight::Note, "graph_break", sentence("Graph break: " + note.message),
+                        readsScalar ? "Set compile.capture_scalar_outputs to true." : "", note.file, note.line});
+  }
+  for (const Note& note : evidence.warnings) {
+    if (!contains(note.message, "sdp_kernel()") || !contains(note.message, "deprecated")) continue;
+    findings.push_back({Finding::Weight::Note, "deprecated_sdp_kernel",
+                        "The model uses the deprecated torch.backends.cuda.sdp_kernel, which breaks the graph and "
+                        "overrides attention.backends.",
+                        "Use torch.nn.attention.sdpa_kernel, or move it outside the compiled call.", note.file,
+                        note.line});
+  }
+  return findings;
+}
+
+Findings findFallbacks(const Settings& settings, const Evidence& evidence, const Venue& venue) {
+  Findings findings;
+  if (settings.compiles() && evidence.graphs == 0) {
+    findings.push_back({kFallback, "nothing_compiled", "No graph was compiled, so the model ran eagerly.",
+                        "Remove the graph breaks, and check that TORCHDYNAMO_DISABLE is not set."});
+  }
+  if (const auto& limit = evidence.recompileLimit) {
+    findings.push_back(
+        {kFallback, "recompile_limit", "The recompile limit was reached, so some steps ran uncompiled.",
+         settings["compile.dynamic"] == Value(false)
+             ? "If shapes vary, set compile.dynamic to true; otherwise raise compile.recompile_limit."
+             : "The log names the guard that keeps failing. Remove its cause, or raise compile.recompile_limit.",
+         limit->file, limit->line});
+  }
+  if (compilesCudaGraphs(settings, venue.capabilities) && !venue.onGpu) {
+    findings.push_back(
+        notApplied("CUDA graphs were requested, but a CPU has none.", "Run on a GPU, or use the default mode."));
+  } else if (compilesCudaGraphs(settings, venue.capabilities) && evidence.cudaGraphSkips > 0) {
+    findings.push_back(notApplied("CUDA graphs were requested, but the compiler skipped some.",
+                                  "The log gives the reason after \"skipping cudagraphs\"."));
+  }
+  if (settings["precision.tf32"].isTrue() && !venue.onGpu) {
+    findings.push_back(
+        notApplied("TF32 was requested, but a CPU has none.", "Run on a GPU, or remove precision.tf32."));
+  }
+  return findings;
+}
+
+Findings findFallbacks(const Settings& settings, const TraceFacts& facts) {
+  const Words allowed = settings["attention.backends"].texts();
+  if (allowed.empty() || !facts.attentionKernels) return {};
+  const Words& ran = *facts.attentionKernels;
+  if (std::any_of(ran.begin(), ran.end(), [&](const std::string& kernel) { return !contains(allowed, kernel); })) {
+    return {
+        notApplied(fmt::format("{} attention was requested, but {} ran.", listed(allowed, "or"), listed(ran, "and")),
+                   "The model chooses its own kernel. Remove its sdpa_kernel or sdp_kernel call.")};
+  }
+  // Compiled math attention leaves no operator of its own, and a replayed graph none at all.
+  const bool mayBeHidden = (settings.compiles() && contains(allowed, "math")) || facts.graphLaunches > 0;
+  if (!ran.empty() || mayBeHidden) return {};
+  return {notApplied("attention.backends had no effect: the model never called scaled_dot_product_attention.",
+                     "Remove attention.backends, or for a transformers model set attention.implementation to sdpa.")};
+}
+
+}  // namespace tb

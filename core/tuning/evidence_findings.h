@@ -1,0 +1,25 @@
+#pragma once
+
+#include "core/results/result.h"
+#include "core/settings/capabilities.h"
+#include "core/settings/study.h"
+#include "core/tuning/runner.h"
+
+namespace tb {
+
+/// Where a run takes place.
+struct Venue {
+  Capabilities capabilities;
+  bool onGpu = false;
+};
+
+/// Why a candidate is not worth starting: its status and findings. Pending, with no findings, if it is.
+std::pair<Status, Findings> screen(const Candidate& candidate, const Venue& venue);
+
+/// Graph breaks and deprecated calls, which explain a failure as well as a time.
+Findings noteEvidence(const Evidence& evidence);
+/// The settings that did not take effect in a trial that ran.
+Findings findFallbacks(const Settings& settings, const Evidence& evidence, const Venue& venue);
+Findings findFallbacks(const Settings& settings, const TraceFacts& facts);
+
+}  // namespace tb

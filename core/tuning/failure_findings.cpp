@@ -1,0 +1,97 @@
+#include "core/tuning/failure_findings.h"
+
+#include <fmt/core.h>
+
+namespace tb {
+namespace {
+
+constexpr std::size_t kLongestCause = 400;
+
+/// In a message, {0} is the runner's text and {1} the phase.
+struct Wording {
+  std::string_view kind;
+  Status status;
+  std::string_view code;
+  std::string_view message;
+  std::string_view fix;
+};
+
+constexpr std::string_view kLessMemory = "Use a smaller batch or sequence, or a lower precision.";
+
+// The last row takes any other kind.
+constexpr Wording kWordings[] = {
+    {"crash", Status::Crash, "crash", "The process died while {1}, with {0}",
+     "The log has its last output and its stack."},
+    {"timeout", Status::Timeout, "timeout", "It was still {1} after {0}",
+     "If it is only slow, raise measure.timeout_s. The log has the stack at which it was stopped."},
+    {"out_of_memory", Status::Error, "out_of_memory", "Memory ran out while {1}: {0}", kLessMemory},
+    {"unsupported_setting", Status::Unavailable, "setting_unavailable", "{0}", "Change that setting."},
+    {"invalid_setting", Status::Invalid, "invalid_setting", "{0}", "Change that setting."},
+    {"no_compiler", Status::Unavailable, "no_compiler", "Inductor found no C++ compiler",
+     "Install g++, or name a compiler in CXX."},
+    {"no_attention_kernel", Status::Error, "no_attention_kernel",
+     "None of the allowed attention kernels fits this model",
+     "Add math to attention.backends. Dropout, masks and float32 each rule some kernels out; the log says which."},
+    {"graph_break", Status::Error, "graph_break", "compile.fullgraph forbids a graph break: {0}",
+     "Turn compile.fullgraph off, or rewrite that line."},
+    {"recompile_limit", Status::Error, "recompile_limit", "The recompile limit was reached under compile.fullgraph",
+     "If shapes vary, set compile.dynamic to true; otherwise raise compile.recompile_limit."},
+    {"compile_failed", Status::Error, "compile_failed", "The compiler failed: {0}",
+     "Try another mode or backend. The log has the compiler's output."},
+    {"untrusted", Status::Error, kUntrustedCode, "This model {0}",
+     "If you trust its authors, allow that with --trust-remote-code."},
+    {"model_not_found", Status::Error, "model_not_found", "The model cannot be loaded: {0}",
+     "Check its name and your connection. A private or gated model needs `hf auth login`."},
+    {"unsupported_model", Status::Error, "unsupported_model", "No inputs can be made for this model: {0}",
+     "Causal and masked language models and sequence and image classifiers load by name. Wrap any other in a file.py "
+     "that defines build()."},
+    {"no_transformers", Status::Error, "no_transformers",
+     "Hugging Face models need transformers, which this Python lacks", "Install it with `pip install transformers`."},
+    {"bad_model_file", Status::Error, "bad_model_file", "The model file cannot be used: {0}",
+     "build() must return (module, example_inputs), the inputs being a tuple, a dict or a list of them."},
+    {"fixed_size", Status::Error, "fixed_size", "{0}", "Add that parameter to it, or remove the size from the study."},
+    {"bad_workload", Status::Error, "bad_workload", "The workload does not suit the model: {0}",
+     "Change the workload."},
+    {"exception", Status::Error, "model_error", "The model failed while {1}: {0}",
+     "Mend the model or this candidate's settings. The log has the traceback."},
+};
+
+const Wording& wordingOf(const TrialFailure& failure) {
+  return *std::find_if(std::begin(kWordings), std::end(kWordings) - 1,
+                       [&](const Wording& row) { return row.kind == failure.kind; });
+}
+
+}  // namespace
+
+Status statusOf(const TrialFailure& failure) {
+  return wordingOf(failure).status;
+}
+
+Finding describeFailure(const TrialFailure& failure) {
+  const Wording& wording = wordingOf(failure);
+  const std::string cause = elided(firstLine(failure.note.message), kLongestCause);
+  Finding finding{Finding::Weight::Failure,
+                  std::string(wording.code),
+                  sentence(fmt::format(fmt::runtime(wording.message), cause, failure.phase)),
+                  std::string(wording.fix),
+                  failure.note.file,
+                  failure.note.line};
+  if (failure.kind == "crash" && lackedMemory(failure)) {
+    finding.fix = fmt::format("That is how the system ends a process when memory runs out. {}", kLessMemory);
+  }
+  return finding;
+}
+
+Error failureAsError(const TrialFailure& failure) {
+  const Finding finding = describeFailure(failure);
+  const std::string place = finding.place().empty() ? "" : finding.place() + ": ";
+  const bool pointsToLog = contains(finding.fix, "The log");  // there is none outside a run
+  return {Error::Kind::Invalid, finding.code, place + finding.message,
+          pointsToLog ? "Mend the model, and try again." : finding.fix};
+}
+
+bool lackedMemory(const TrialFailure& failure) {
+  return failure.kind == "out_of_memory" || (failure.kind == "crash" && failure.note.message == "SIGKILL");
+}
+
+}  // namespace tb

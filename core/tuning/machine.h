@@ -1,0 +1,37 @@
+#pragma once
+
+#include <stop_token>
+#include <string>
+
+#include "core/model/model_info.h"
+#include "core/model/model_source.h"
+#include "core/settings/capabilities.h"
+#include "core/tuning/run_record.h"
+
+namespace tb {
+
+struct RunRequest {
+  std::string studyText;
+  fs::path studyFolder;
+  fs::path resultFolder;
+  bool trusted = false;  // may run code and pickles from the Hub; only ever set on the user's word
+};
+
+/// Somewhere that models can run. The calls block, may be made from several threads at once, and throw Error or
+/// Cancelled.
+class Machine {
+ public:
+  virtual ~Machine() = default;
+
+  /// The interpreter, for display.
+  virtual std::string python() const = 0;
+  /// Quick: the last probe if it still holds, or else the built-in list.
+  virtual Capabilities knownCapabilities() const = 0;
+  virtual Capabilities probe(const std::stop_token& stop) const = 0;
+  virtual ModelInfo inspect(const ModelSource& model, const Conditions& conditions, bool trusted,
+                            const std::stop_token& stop) const = 0;
+  /// Once a result exists, being stopped returns it rather than throwing.
+  virtual RunResult run(const RunRequest& request, const RunObserver& observer, const std::stop_token& stop) const = 0;
+};
+
+}  // namespace tb

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "core/results/result.h"
+
+namespace tb {
+
+/// Works out every figure and verdict from the samples. Only a complete run gets a winner, because a fallback may come
+/// to light as late as tracing.
+void rank(RunResult& result);
+
+/// Who wins on what is known so far; null if nobody can.
+const CandidateResult* leader(const RunResult& result);
+
+}  // namespace tb

@@ -1,0 +1,52 @@
+#include "core/tuning/run_record.h"
+
+#include "core/tuning/evidence_findings.h"
+#include "core/tuning/failure_findings.h"
+#include "core/tuning/ranking.h"
+
+namespace tb {
+
+RunRecord::RunRecord(RunResult result, ResultFolder folder, RunObserver observer)
+    : result_(std::move(result)), folder_(std::move(folder)), observer_(std::move(observer)) {}
+
+void RunRecord::addFindings(std::size_t index, const Findings& findings) {
+  Findings& known = result_.candidates[index].findings;
+  for (const Finding& finding : findings) {
+    const auto same = [&](const Finding& other) {
+      const bool samePlace = other.file == finding.file && other.line == finding.line;
+      return other.code == finding.code && samePlace && (finding.line || other.message == finding.message);
+    };
+    const auto earlier = std::find_if(known.begin(), known.end(), same);
+    if (earlier == known.end()) {
+      known.push_back(finding);
+    } else if (finding.weight > earlier->weight) {
+      *earlier = finding;
+    }
+  }
+}
+
+void RunRecord::fail(std::size_t index, const TrialFailure& failure) {
+  CandidateResult& candidate = result_.candidates[index];
+  candidate.status = statusOf(failure);
+  candidate.samplesMs.clear();
+  candidate.baselineSamplesMs.clear();
+  addFindings(index, {describeFailure(failure)});
+  addFindings(index, noteEvidence(failure.evidence));
+  save();
+}
+
+void RunRecord::report(const Progress& progress) const {
+  if (observer_.onProgress) observer_.onProgress(progress);
+}
+
+void RunRecord::show() {
+  rank(result_);
+  if (observer_.onResult) observer_.onResult(result_);
+}
+
+void RunRecord::save() {
+  show();
+  folder_.save(result_);
+}
+
+}  // namespace tb

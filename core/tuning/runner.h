@@ -1,0 +1,103 @@
+#pragma once
+
+#include <cstdint>
+#include <exception>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/base/files.h"
+#include "core/model/model_info.h"
+#include "core/settings/field_values.h"
+
+namespace tb {
+
+// The facts that a runner reports. Whatever it could not find out is empty.
+
+/// A message about a line of the user's code.
+struct Note {
+  std::string message;
+  std::string file = {};
+  std::optional<std::int64_t> line = {};
+};
+
+struct Evidence {
+  std::optional<std::int64_t> graphs;
+  std::vector<Note> graphBreaks;
+  std::optional<Note> recompileLimit;
+  std::optional<std::int64_t> cudaGraphSkips;
+  std::optional<std::int64_t> cacheHits;
+  std::vector<Note> warnings;
+};
+
+struct Preparation {
+  ModelInfo model;
+  double passSeconds = 0;  // a warm step on each sample
+  std::optional<double> compileSeconds;
+  std::optional<std::int64_t> peakMemoryBytes;
+  std::optional<std::int64_t> heldBytes;  // of the device's memory, by this process at its peak
+  std::optional<std::int64_t> freeBytes;
+  Evidence evidence;
+};
+
+struct OutputDistance {
+  std::string path;
+  bool sameShape = true;
+  bool floating = true;
+  double error = 0;  // relative L2, or for integers the share that differs
+  bool finiteAlike = true;
+  bool hasNan = false;
+};
+
+struct OutputCheck {
+  std::vector<OutputDistance> outputs;
+  std::vector<std::string> mutated;  // "input x", "buffer memory"
+  bool usesRandomness = false;
+};
+
+struct TraceFacts {
+  std::optional<std::int64_t> peakMemoryBytes;
+  std::optional<std::vector<std::string>> attentionKernels;
+  std::optional<std::int64_t> graphLaunches;
+};
+
+struct TrialFailure : std::exception {
+  std::string kind;  // "crash", "timeout", "out_of_memory", "exception", or another that failure_findings.cpp words
+  std::string phase;
+  Note note;  // for a crash, the signal or exit status; for a timeout, the limit
+  Evidence evidence;
+};
+
+/// One candidate in a process of its own, which is idle between calls and ends with this object.
+/// Each call may throw TrialFailure, after which the trial is useless, or Cancelled.
+class Trial {
+ public:
+  virtual ~Trial() = default;
+
+  /// Loads, compiles and warms up. Comes first. `checked` says whether outputs will be recorded or compared.
+  virtual Preparation prepare(bool checked) = 0;
+  /// Keeps the outputs for the rest of the run, and reports their distance from those of a second call.
+  virtual OutputCheck recordReference() = 0;
+  virtual OutputCheck compareWithReference(bool withoutDropout) = 0;
+  /// Milliseconds a step, for each of `passes` over the samples, after `discarded` more.
+  virtual std::vector<double> time(int passes, int discarded) = 0;
+  virtual Evidence evidence() = 0;
+  virtual TraceFacts trace(int steps, const fs::path& destination) = 0;
+};
+
+struct TrialSpec {
+  Settings settings;
+  fs::path log;  // appended to
+  std::function<void(const std::string& phase)> onPhase;
+};
+
+/// Starts trials of one model under one workload.
+class Runner {
+ public:
+  virtual ~Runner() = default;
+  virtual std::unique_ptr<Trial> start(TrialSpec spec) = 0;
+};
+
+}  // namespace tb

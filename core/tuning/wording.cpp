@@ -1,0 +1,155 @@
+#include "core/tuning/wording.h"
+
+#include <fmt/core.h>
+
+#include "core/tuning/ranking.h"
+
+namespace tb {
+namespace {
+
+const std::string kDash(kNotMeasured);
+
+template <typename Predicate>
+Words namesOf(const RunResult& result, Predicate matches) {
+  Words names;
+  for (const CandidateResult& candidate : result.candidates) {
+    if (matches(candidate)) names.push_back(candidate.name);
+  }
+  return names;
+}
+
+std::string winnerDetail(const CandidateResult& winner) {
+  Words parts{"95% interval " + intervalText(winner),
+              winner.outputError ? "outputs match" : "outputs could not be checked"};
+  if (winner.stepsToRepay) {
+    parts.push_back(fmt::format("repays compiling after {} step{}{}", formatExactCount(*winner.stepsToRepay),
+                                *winner.stepsToRepay == 1 ? "" : "s",
+                                winner.compileCacheHit == true ? " (warm cache)" : ""));
+  }
+  return join(parts, " · ");
+}
+
+Words notesOn(const RunResult& result, const CandidateResult& winner) {
+  Words notes;
+  if (const Words ties = namesOf(result, [](const auto& one) { return one.tiesWinner; }); !ties.empty()) {
+    notes.push_back(fmt::format("{} cannot be told apart from {}.", listed(ties, "and"), winner.name));
+  }
+  const auto barred = [&](const CandidateResult& one) { return one.fellBack() && one.speedup > winner.speedup; };
+  if (const Words names = namesOf(result, barred); !names.empty()) {
+    notes.push_back(fmt::format("{} cannot win, as some settings did not take effect.", listed(names, "and")));
+  }
+  if (const Words names = namesOf(result, [](const auto& one) { return one.status == Status::Wrong; });
+      !names.empty()) {
+    notes.push_back(fmt::format("{} gave wrong outputs.", listed(names, "and")));
+  }
+  const auto failed = [](const auto& one) { return one.status != Status::Ok && one.status != Status::Wrong; };
+  if (const Words names = namesOf(result, failed); !names.empty()) {
+    notes.push_back(fmt::format("{} could not be measured.", listed(names, "and")));
+  }
+  if (!namesOf(result, [](const auto& one) { return one.schedule == "pairs" || one.schedule == "blocks"; }).empty()) {
+    notes.emplace_back(
+        "The candidates did not fit in memory together, so each was timed against the baseline in turn.");
+  }
+  return notes;
+}
+
+Headline unfinished(const RunResult& result) {
+  const bool running = result.state == RunResult::State::Running;
+  const CandidateResult* ahead = leader(result);
+  std::string detail =
+      running ? "Every candidate is warmed up first; then they take turns." : "Run again for a verdict.";
+  if (ahead != nullptr && ahead->name != result.baseline) {
+    detail = fmt::format("{} {} at {}.", ahead->name, running ? "leads so far" : "was leading", speedupText(*ahead));
+  }
+  return {running ? "Measuring…" : "Stopped before a verdict", detail, {}};
+}
+
+}  // namespace
+
+Headline headline(const RunResult& result) {
+  const CandidateResult* baseline = result.find(result.baseline);
+  if (baseline == nullptr) return {"There is no baseline", "Run again.", {}};
+  if (const Finding* cause = baseline->mainFinding(); cause != nullptr && cause->weight == Finding::Weight::Failure) {
+    return {fmt::format("The baseline, {}, could not be measured", baseline->name), cause->message, {cause->fix}};
+  }
+  if (result.state != RunResult::State::Complete) return unfinished(result);
+  if (!result.winner) {
+    return {"No candidate can be recommended",
+            "The baseline's settings did not take effect, and nothing else is as fast.", notesOn(result, *baseline)};
+  }
+  const CandidateResult& winner = *result.find(*result.winner);
+  if (winner.verdict == Verdict::Faster) {
+    return {fmt::format("{} is {} as fast as {}", winner.name, speedupText(winner), baseline->name),
+            winnerDetail(winner), notesOn(result, winner)};
+  }
+  const std::string step = fmt::format("A step takes {}.", formatMilliseconds(winner.medianMs.value_or(0)));
+  if (&winner != baseline) {
+    return {fmt::format("Use {}: it is as fast as {}, which fell back", winner.name, baseline->name), step,
+            notesOn(result, winner)};
+  }
+  const std::size_t timed = namesOf(result, [](const auto& one) { return one.verdict && !one.fellBack(); }).size();
+  return {fmt::format("Keep {}: {}", winner.name, timed > 1 ? "nothing is measurably faster" : "it has no valid rival"),
+          step, notesOn(result, winner)};
+}
+
+std::string speedupText(const CandidateResult& candidate) {
+  if (!candidate.speedup || candidate.verdict == Verdict::Baseline) return kDash;
+  return (candidate.verdict == Verdict::Tie ? "≈ " : "") + formatRatio(*candidate.speedup) + "×";
+}
+
+std::string intervalText(const CandidateResult& candidate) {
+  const auto& interval = candidate.speedupInterval;
+  return interval ? formatRatio(interval->low) + "–" + formatRatio(interval->high) : kDash;
+}
+
+std::string outcomeText(const RunResult& result, const CandidateResult& candidate) {
+  switch (candidate.status) {
+    case Status::Pending: return "waiting";
+    case Status::Wrong: return "wrong outputs";
+    case Status::Error: return "failed";
+    case Status::Crash: return "crashed";
+    case Status::Timeout: return "timed out";
+    case Status::Ok: break;
+    default: return std::string(nameOf(candidate.status));
+  }
+  if (candidate.fellBack()) return "fell back";
+  if (result.winner == candidate.name) return "winner";
+  if (candidate.tiesWinner) return "ties winner";
+  return candidate.verdict ? std::string(nameOf(*candidate.verdict)) : "ok";
+}
+
+ResultCells::ResultCells(const RunResult& result) {
+  std::optional<double> shortest;
+  std::optional<std::int64_t> smallest;
+  for (const CandidateResult& one : result.candidates) {
+    if (one.medianMs && (!shortest || one.medianMs < shortest)) shortest = one.medianMs;
+    if (one.peakMemoryBytes && (!smallest || one.peakMemoryBytes < smallest)) smallest = one.peakMemoryBytes;
+  }
+  time_ = durationScale(shortest.value_or(0) * 1e6);
+  memory_ = byteScale(static_cast<double>(smallest.value_or(0)));
+}
+
+std::string ResultCells::median(const CandidateResult& candidate) const {
+  return candidate.medianMs ? time_(*candidate.medianMs * 1e6) : kDash;
+}
+
+std::string ResultCells::memory(const CandidateResult& candidate) const {
+  return candidate.peakMemoryBytes ? memory_(static_cast<double>(*candidate.peakMemoryBytes)) : kDash;
+}
+
+std::string ResultCells::compileTime(const CandidateResult& candidate) {
+  if (!candidate.compileSeconds) return kDash;
+  return fmt::format("{}{:.1f} s", candidate.compileCacheHit == true ? "warm " : "", *candidate.compileSeconds);
+}
+
+std::string ResultCells::stepsToRepay(const CandidateResult& candidate) {
+  return candidate.stepsToRepay ? formatExactCount(*candidate.stepsToRepay) : kDash;
+}
+
+std::string ResultCells::outputs(const CandidateResult& candidate) {
+  if (candidate.status == Status::Wrong) return "differ";
+  if (candidate.outputError) return "match";
+  return candidate.outputTolerance ? "unchecked" : kDash;
+}
+
+}  // namespace tb
