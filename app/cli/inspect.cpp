@@ -1,0 +1,65 @@
+#include <fmt/core.h>
+
+#include "app/cli/interruption.h"
+#include "app/cli/progress_line.h"
+#include "app/cli/study_input.h"
+#include "app/cli/terminal.h"
+#include "core/base/units.h"
+#include "core/document/json.h"
+#include "core/tuning/failure_findings.h"
+#include "profiling/host/local_machine.h"
+
+namespace tb::cli {
+namespace {
+
+ModelInfo load(const Machine& machine, const Study& study, bool trusted) {
+  try {
+    const Interruption interruption;
+    ProgressLine progress;
+    progress.show({study.model->shortName(), "loading"});
+    return machine.inspect(*study.model, study.conditions, trusted, interruption.token());
+  } catch (const Error& error) {
+    if (trusted || error.code() != kUntrustedCode || !askForTrust(error.what())) throw;
+  }
+  return load(machine, study, true);
+}
+
+void print(const ModelInfo& info, int depth) {
+  printLine(fmt::format("{} · {}", info.architecture, info.taskText()), Style::Strong);
+  printLine(fmt::format("{} parameters · {} · {}", formatExactCount(info.parameterCount),
+                        formatBytes(static_cast<double>(info.parameterBytes)), join(info.dtypes(), ", ")));
+  printLine();
+  Table modules({"Module", "Type", ">Parameters", ">Share"});
+  for (const ModuleInfo& module : info.modules) {
+    if (module.depth == 0 || module.depth > depth) continue;
+    const double share = static_cast<double>(module.parameterCount) /
+                         static_cast<double>(std::max<std::int64_t>(1, info.parameterCount));
+    modules.addRow({std::string(static_cast<std::size_t>(module.depth - 1) * 2, ' ') + module.name, module.type,
+                    formatExactCount(module.parameterCount), fmt::format("{:.1f}%", share * 100)});
+  }
+  modules.print();
+  printLine();
+  Table inputs({"Input", "Shape", "Dtype"});
+  for (const InputInfo& input : info.inputs) inputs.addRow({input.name, input.shapeText(), input.dtype});
+  inputs.print();
+  if (info.sampleCount > 1)
+    printLine(fmt::format("  The first of {} samples; * marks a size that varies.", info.sampleCount), Style::Muted);
+}
+
+}  // namespace
+
+int inspect(const Arguments& arguments) {
+  const LocalMachine machine(arguments.python);
+  const StudyInput input = StudyInput::load(arguments, machine.knownCapabilities());
+  const ModelInfo info = load(machine, input.study, arguments.trustRemoteCode);
+  if (arguments.json) {
+    Value::Map entries = info.toValue().entries();
+    entries.insert(entries.begin(), {{"ok", true}, {"model", input.study.model->absoluteName()}});
+    printRaw(toJson(entries));
+  } else {
+    print(info, arguments.depth);
+  }
+  return 0;
+}
+
+}  // namespace tb::cli

@@ -1,0 +1,87 @@
+#include "app/cli/study_input.h"
+
+#include <fmt/core.h>
+
+#include "app/cli/terminal.h"
+#include "core/base/error.h"
+#include "core/document/text_file.h"
+#include "core/document/yaml.h"
+#include "core/import/file_kind.h"
+#include "core/results/result_folder.h"
+#include "core/settings/lenient.h"
+#include "core/settings/study_edits.h"
+
+namespace tb::cli {
+namespace {
+
+Edits workloadEdits(const Arguments& arguments, const Study& study) {
+  const auto orNull = [](const std::string& text) { return text.empty() ? Value() : Value(text); };
+  Edits edits;
+  for (const auto& [key, given] : Value::Map{{"task", orNull(arguments.task)},
+                                             {"device", orNull(arguments.device)},
+                                             {"batch_size", arguments.batchSize},
+                                             {"sequence_length", arguments.sequenceLength},
+                                             {"threads", arguments.threads}}) {
+    if (given.isNull()) continue;
+    const Field& field = *findField(studyFields(), "workload." + key);
+    const auto value = coerce(field, given);
+    if (!value) {
+      throw Error(Error::Kind::Usage, "usage",
+                  fmt::format("--{} cannot be {}.", replaced(key, '_', '-'), toYamlLine(given)),
+                  fmt::format("It must be {}.", expectation(field)));
+    }
+    edits.push_back(Edit::set(spelledPath(study.root, field.path()), *value));
+  }
+  return edits;
+}
+
+}  // namespace
+
+StudyInput StudyInput::load(const Arguments& arguments, const Capabilities& capabilities) {
+  StudyInput input;
+  fs::path file = arguments.input;
+  switch (kindOfFile(arguments.input)) {
+    case FileKind::Trace:
+      throw Error(Error::Kind::Usage, "usage", fmt::format("{} is a trace.", arguments.input),
+                  "Give a study or a model.");
+    case FileKind::Model: {
+      input.folder = fs::current_path();
+      const ModelSource model = ModelSource::resolve(arguments.input, input.folder);
+      input.name = fs::path(model.shortName()).stem().string();
+      input.text = toYaml(Value::map({{"version", kSettingsVersion}, {"model", model.absoluteName()}}));
+      break;
+    }
+    case FileKind::Result: file = ResultFolder(file).studyFile(); [[fallthrough]];
+    case FileKind::Document:
+      input.folder = fs::absolute(file).parent_path();
+      input.name = file.stem().string();
+      input.text = TextFile::read(file).text;
+  }
+
+  input.study = readStudy(input.text, input.folder, capabilities);
+  const std::string written = input.text;
+  const Diagnostics asWritten = input.study.diagnostics;
+  if (const Edits edits = workloadEdits(arguments, input.study); !edits.empty() && !input.study.blocker) {
+    input.text = applyEdits(input.text, edits);
+    input.study = readStudy(input.text, input.folder, capabilities);
+  }
+  // Positions must be those of the user's file, so only what the options have not put right is shown.
+  Diagnostics shown = asWritten;
+  std::erase_if(shown, [&](const Diagnostic& old) {
+    return std::none_of(input.study.diagnostics.begin(), input.study.diagnostics.end(),
+                        [&](const Diagnostic& now) { return now.code == old.code && now.path == old.path; });
+  });
+  printDiagnostics(shown, file.string(), written, stderr);
+  if (const auto& blocker = input.study.blocker) {
+    throw Error(Error::Kind::Invalid, blocker->code,
+                fmt::format("{}, line {}: {}", file.string(), std::max(1, blocker->span.line), blocker->message),
+                "Nothing was run.");
+  }
+  return input;
+}
+
+bool askForTrust(const std::string& reason) {
+  return confirm(reason + " Run it, with your privileges?");
+}
+
+}  // namespace tb::cli

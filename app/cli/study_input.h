@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+
+#include "app/cli/commands.h"
+#include "core/settings/study.h"
+
+namespace tb::cli {
+
+/// The study that a STUDY|MODEL argument stands for, with the workload options applied.
+struct StudyInput {
+  std::string name;
+  std::string text;
+  fs::path folder;
+  Study study;
+
+  /// Prints its diagnostics to standard error, and throws Error unless it can run.
+  static StudyInput load(const Arguments& arguments, const Capabilities& capabilities);
+};
+
+/// Asks whether to go on with a model whose code or pickles were refused for this reason.
+bool askForTrust(const std::string& reason);
+
+}  // namespace tb::cli

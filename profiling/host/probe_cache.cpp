@@ -1,0 +1,57 @@
+#include "profiling/host/probe_cache.h"
+
+#include <array>
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include "core/base/error.h"
+#include "core/base/files.h"
+#include "core/base/installation.h"
+#include "core/document/json.h"
+
+namespace tb {
+namespace {
+
+constexpr std::size_t kMostProbeBytes = std::size_t{4} << 20;
+
+fs::path cacheFile(const std::string& python) {
+  std::array<char, 256> host{};  // home folders are often shared between a cluster's nodes
+  ::gethostname(host.data(), host.size() - 1);
+  const char* gpus = std::getenv("CUDA_VISIBLE_DEVICES");
+  const std::string key =
+      fmt::format("{}\n{}\n{}\n{}\n{}", version(), python, host.data(), gpus != nullptr ? gpus : "all",
+                  fs::path(python).is_absolute() ? "" : environmentVariable("PATH"));
+  return cacheFolder() / "probes" / fmt::format("{:016x}.json", std::hash<std::string>()(key));
+}
+
+/// Installing or removing any package changes the folder that torch is in.
+std::int64_t packagesStamp(const Value& probe) {
+  std::error_code missing;
+  return fs::last_write_time(fs::path(probe["torch_file"].text()).parent_path().parent_path(), missing)
+      .time_since_epoch()
+      .count();
+}
+
+}  // namespace
+
+std::optional<Value> loadProbe(const std::string& python) {
+  try {
+    auto probe = parseJson(readFile(cacheFile(python), kMostProbeBytes));
+    return probe && (*probe)["stamp"].integer() == packagesStamp(*probe) ? probe : std::nullopt;
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+void storeProbe(const std::string& python, const Value& probe) {
+  Value stamped = probe;
+  stamped.set("stamp", packagesStamp(probe));
+  try {
+    makeFolder(cacheFile(python).parent_path());
+    writeFile(cacheFile(python), toJsonLine(stamped));
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): see the header
+  }
+}
+
+}  // namespace tb

@@ -1,0 +1,81 @@
+#include "profiling/host/replies.h"
+
+namespace tb {
+namespace {
+
+Note readNote(const Value& value) {
+  return {value["message"].text(), value["file"].text(), value["line"].integer()};
+}
+
+std::vector<Note> readNotes(const Value& list) {
+  std::vector<Note> notes;
+  for (const Value& item : list.items()) notes.push_back(readNote(item));
+  return notes;
+}
+
+}  // namespace
+
+Evidence readEvidence(const Value& value) {
+  const Value& limit = value["recompile_limit"];
+  return {.graphs = value["graphs"].integer(),
+          .graphBreaks = readNotes(value["graph_breaks"]),
+          .recompileLimit = limit.isMap() ? std::optional(readNote(limit)) : std::nullopt,
+          .cudaGraphSkips = value["cudagraph_skips"].integer(),
+          .cacheHits = value["cache_hits"].integer(),
+          .warnings = readNotes(value["warnings"])};
+}
+
+Preparation readPreparation(const Value& value) {
+  return {.model = ModelInfo::fromValue(value["model"]),
+          .passSeconds = value["pass_s"].number().value_or(0),
+          .compileSeconds = value["compile_s"].number(),
+          .peakMemoryBytes = value["peak_memory_bytes"].integer(),
+          .heldBytes = value["held_bytes"].integer(),
+          .freeBytes = value["free_bytes"].integer(),
+          .evidence = readEvidence(value["evidence"])};
+}
+
+OutputCheck readOutputCheck(const Value& value) {
+  OutputCheck check{{}, value["mutated"].texts(), value["uses_randomness"].isTrue()};
+  for (const Value& output : value["outputs"].items()) {
+    check.outputs.push_back({.path = output["path"].text(),
+                             .sameShape = output["same_shape"].isTrue(),
+                             .floating = output["floating"].isTrue(),
+                             .error = output["error"].number().value_or(0),
+                             .finiteAlike = output["finite_alike"] != Value(false),
+                             .hasNan = output["has_nan"].isTrue()});
+  }
+  return check;
+}
+
+TraceFacts readTraceFacts(const Value& value) {
+  const Value& kernels = value["attention_kernels"];
+  return {value["peak_memory_bytes"].integer(), kernels.isList() ? std::optional(kernels.texts()) : std::nullopt,
+          value["graph_launches"].integer()};
+}
+
+TrialFailure readFailure(const Value& value, const std::string& phase) {
+  TrialFailure failure;
+  failure.kind = value["kind"].text();
+  failure.phase = phase;
+  failure.note = readNote(value);
+  failure.evidence = readEvidence(value["evidence"]);
+  return failure;
+}
+
+std::string decodeBase64(std::string_view text) {
+  constexpr std::string_view kDigits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+  std::string bytes;
+  std::size_t bits = 0;
+  unsigned held = 0;
+  for (const char c : text.substr(0, text.find('='))) {
+    bits = bits << 6U | (kDigits.find(c) & 0x3FU);
+    held += 6;
+    if (held < 8) continue;
+    held -= 8;
+    bytes += static_cast<char>(bits >> held & 0xFFU);
+  }
+  return bytes;
+}
+
+}  // namespace tb

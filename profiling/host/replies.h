@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "core/document/value.h"
+#include "core/tuning/runner.h"
+
+namespace tb {
+
+// The protocol's messages as the facts of core/tuning/runner.h.
+
+Evidence readEvidence(const Value& value);
+Preparation readPreparation(const Value& value);
+OutputCheck readOutputCheck(const Value& value);
+TraceFacts readTraceFacts(const Value& value);
+TrialFailure readFailure(const Value& value, const std::string& phase);
+
+std::string decodeBase64(std::string_view text);
+
+}  // namespace tb

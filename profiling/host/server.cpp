@@ -1,0 +1,107 @@
+#include "profiling/host/server.h"
+
+#include <fmt/core.h>
+
+#include "core/base/error.h"
+#include "core/base/installation.h"
+#include "core/document/json.h"
+
+namespace tb {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr int kProtocolVersion = 1;
+constexpr auto kStopLatency = 50ms;
+/// Importing torch from a cold network drive can take minutes.
+constexpr auto kStartTimeout = 15min;
+constexpr std::size_t kMostLogBytes = std::size_t{16} << 20;
+
+/// The working folder is taken off the path, so that a file there cannot shadow a module.
+constexpr const char* kBootstrap =
+    "import sys\n"
+    "if sys.version_info < (3, 10): sys.exit('tunebench needs Python 3.10 or later')\n"
+    "sys.path[:] = [sys.argv[1]] + list(filter(None, sys.path))\n"
+    "from tunebench_runner.server import main\n"
+    "main()";
+
+constexpr const char* kChoosePython = "Name an interpreter that has PyTorch with --python or TUNEBENCH_PYTHON.";
+
+std::string lastLine(std::string_view text) {
+  text = trimmed(text);
+  return std::string(text.substr(text.rfind('\n') + 1));
+}
+
+}  // namespace
+
+Server::Server(std::string python, const Words& preload, std::stop_token stop)
+    : python_(std::move(python)), stop_(std::move(stop)) {
+  try {
+    process_ = std::make_unique<Process>(Words{python_, "-u", "-c", kBootstrap, (sharedFolder() / "python").string()});
+  } catch (const std::system_error& error) {
+    throw Error(Error::Kind::Invalid, "no_python", fmt::format("Cannot start {}: {}.", python_, error.code().message()),
+                kChoosePython);
+  }
+  if (const Value hello = receiveWhileStarting(); hello["protocol"].integer() != kProtocolVersion) {
+    throw Error(Error::Kind::Invalid, "protocol_mismatch",
+                fmt::format("The runner speaks protocol {}, and this program {}.", toJsonLine(hello["protocol"]),
+                            kProtocolVersion),
+                "Install tunebench again.");
+  }
+  send(Value::map({{"op", "preload"}, {"parts", preload}}));
+  const Value answer = receiveWhileStarting();
+  if (answer["kind"].text() == "no_torch") {
+    throw Error(
+        Error::Kind::Invalid, "no_torch", fmt::format("{} has no PyTorch.", python_),
+        "Install it there with `pip install torch`, or name another interpreter with --python or TUNEBENCH_PYTHON.");
+  }
+  if (answer["event"].text() == "failure") {
+    throw Error(
+        Error::Kind::Invalid, "broken_torch",
+        sentence(fmt::format("PyTorch fails to import in {}: {}", python_, firstLine(answer["message"].text()))),
+        "Reinstall it, or name another interpreter with --python or TUNEBENCH_PYTHON.");
+  }
+  startMethod_ = answer["result"]["start_method"].text();
+}
+
+void Server::send(const Value& message) {
+  process_->writeLine(toJsonLine(message));
+}
+
+Value Server::receiveWhileStarting() {
+  if (auto message = receive(std::chrono::steady_clock::now() + kStartTimeout)) return *message;
+  throw Error(Error::Kind::Invalid, "runner_timeout",
+              fmt::format("{} did not import PyTorch within 15 minutes.", python_), kChoosePython);
+}
+
+std::optional<Value> Server::receive(Deadline deadline, bool stoppable) {
+  while (std::chrono::steady_clock::now() < deadline) {
+    if (stoppable && stop_.stop_requested()) throw Cancelled();
+    const auto line = process_->readLine(kStopLatency);
+    if (!line && process_->outputEnded()) {
+      const std::string last = lastLine(process_->errorTail());
+      throw Error(
+          Error::Kind::Invalid, "runner_died",
+          sentence(fmt::format("The runner in {} ended unexpectedly{}{}", python_, last.empty() ? "" : ": ", last)),
+          startMethod_.empty() ? kChoosePython : "Check that the machine has memory to spare, and run again.");
+    }
+    // A wrapper script or sitecustomize may print before the runner takes the stream over.
+    auto message = line ? parseJson(*line) : std::nullopt;
+    if (!message || !(*message)["event"].isText()) continue;
+    const std::string& event = (*message)["event"].text();
+    const auto worker = workers_.find((*message)["worker"].integer().value_or(0));
+    if (worker != workers_.end() && event == "exit") worker->second.exit = message;
+    if (event != "log") return message;
+    if (worker != workers_.end()) log(worker->second, (*message)["text"].text());
+  }
+  return std::nullopt;
+}
+
+void Server::log(WorkerState& worker, const std::string& text) {
+  if (worker.loggedBytes > kMostLogBytes) return;
+  worker.loggedBytes += text.size();
+  worker.log << text << (worker.loggedBytes > kMostLogBytes ? "\n[Output beyond 16 MiB is left out.]\n" : "")
+             << std::flush;
+}
+
+}  // namespace tb

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <fstream>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <stop_token>
+#include <string>
+
+#include "core/base/files.h"
+#include "core/base/text.h"
+#include "core/document/value.h"
+#include "profiling/host/process.h"
+
+namespace tb {
+
+/// The Python process that has imported torch and starts the workers. For one thread. Throws Error or Cancelled.
+class Server {
+ public:
+  /// `preload` names what to import besides torch: see tunebench_runner/preload.py.
+  Server(std::string python, const Words& preload, std::stop_token stop);
+
+  /// "fork", or "spawn" where forking is unsafe.
+  const std::string& startMethod() const { return startMethod_; }
+
+ private:
+  friend class Worker;
+  using Deadline = std::chrono::steady_clock::time_point;
+
+  struct WorkerState {
+    std::ofstream log;
+    std::size_t loggedBytes = 0;
+    std::optional<Value> exit;
+  };
+
+  void send(const Value& message);
+  /// The next message that is not output. Output and exits are filed under their worker. Empty at the deadline.
+  std::optional<Value> receive(Deadline deadline, bool stoppable = true);
+  Value receiveWhileStarting();
+  static void log(WorkerState& worker, const std::string& text);
+
+  std::string python_;
+  std::stop_token stop_;
+  std::unique_ptr<Process> process_;
+  std::string startMethod_;
+  std::map<std::int64_t, WorkerState> workers_;
+  std::int64_t lastWorker_ = 0;
+};
+
+}  // namespace tb

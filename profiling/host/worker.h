@@ -1,0 +1,38 @@
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "profiling/host/server.h"
+
+namespace tb {
+
+/// One process of a server's, which ends with this object.
+class Worker {
+ public:
+  struct Options {
+    double timeoutSeconds = 0;  // for each phase
+    fs::path log = {};          // none if empty
+    std::function<void(const std::string&)> onPhase = {};
+  };
+
+  Worker(Server& server, Options options);
+  ~Worker();
+  Worker(const Worker&) = delete;
+  Worker& operator=(const Worker&) = delete;
+
+  /// Calls a method of tunebench_runner.calls.Calls, which is in `phase` until it names another. A file that it sends
+  /// goes to `download`. Throws TrialFailure, Cancelled, or Error if the server is lost.
+  Value call(const char* name, Value::Map arguments, std::string phase, AtomicFile* download = nullptr);
+
+ private:
+  /// Returns once its memory is free.
+  void stop(bool dumpStack);
+  [[noreturn]] void reportDeath(const std::string& phase, bool timedOut);
+
+  Server& server_;
+  Options options_;
+  std::int64_t id_;
+};
+
+}  // namespace tb

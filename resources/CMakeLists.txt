@@ -1,0 +1,1 @@
+tunebench_share("${CMAKE_CURRENT_SOURCE_DIR}/examples" examples)
