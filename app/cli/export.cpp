@@ -75,15 +75,6 @@ Chosen fromDocument(const Arguments& arguments) {
   return chosen;
 }
 
-/// Replacing settings with settings is what -o is for; a study or a result would be lost.
-void refuseToReplaceWork(const std::string& output) {
-  if (!isFile(output)) return;
-  const FileKind kind = kindOfFile(output);
-  if (kind == FileKind::Document && !isStudy(parseDocument(readHead(output, kMostDocumentBytes)).root)) return;
-  throw Error(Error::Kind::Usage, "would_overwrite",
-              fmt::format("{} is not a settings file, and would be lost.", output), "Choose another name.");
-}
-
 }  // namespace
 
 int exportSettings(const Arguments& arguments) {
@@ -99,8 +90,7 @@ int exportSettings(const Arguments& arguments) {
 
   const bool writes = !arguments.output.empty() && !arguments.dryRun;
   if (writes) {
-    refuseToReplaceWork(arguments.output);
-    writeFile(arguments.output, text);
+    writeExport(arguments.output, text);
     printLine(fmt::format("Wrote {} to {}.", chosen.name.value_or("the settings"), arguments.output), Style::Plain,
               stderr);
   }

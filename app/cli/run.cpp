@@ -54,8 +54,7 @@ void printFindings(const RunResult& result) {
       const Style style = finding.weight == Finding::Weight::Failure    ? Style::Bad
                           : finding.weight == Finding::Weight::Fallback ? Style::Warning
                                                                         : Style::Strong;
-      const std::string place = finding.place().empty() ? "" : " (" + finding.place() + ")";
-      printRaw(fmt::format("{} {}\n", styled(candidate.name + ":", style), printable(finding.message + place)));
+      printRaw(fmt::format("{} {}\n", styled(candidate.name + ":", style), printable(finding.messageWithPlace())));
       if (!finding.fix.empty()) printLine("  " + finding.fix, Style::Muted);
     }
   }

@@ -72,6 +72,7 @@ std::string shortName(SliceKind kind, std::string_view name) {
   std::string result(qualified.substr(qualified.find_last_of(": ") + 1));
   if (const std::size_t open = name.find('<'); open != std::string_view::npos) {
     const std::string_view operation = operationIn(name.substr(open));
+    if (operation.starts_with("cutlass_")) return std::string(operation);
     if (!operation.empty()) result += "<" + std::string(operation) + ">";
   }
   return result.empty() ? std::string(name) : result;

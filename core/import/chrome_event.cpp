@@ -124,7 +124,10 @@ std::optional<ChromeEvent> ChromeEventParser::parse(std::string_view text) {
   } catch (const simdjson::simdjson_error&) {
     return std::nullopt;
   }
-  slice.kind = kindOf(slice.category);
+  // Written as an annotation, but its self time is that of the fused CPU kernels, which have no events of their own.
+  slice.kind = slice.name.starts_with("## Call CompiledFxGraph") && slice.category == "user_annotation"
+                   ? SliceKind::Operator
+                   : kindOf(slice.category);
   slice.details = state_->details;
   return event;
 }

@@ -24,6 +24,7 @@ struct Finding {
 
   /// "model.py:88", or empty.
   std::string place() const;
+  std::string messageWithPlace() const { return file.empty() ? message : place() + ": " + message; }
 };
 
 using Findings = std::vector<Finding>;

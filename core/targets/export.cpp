@@ -2,8 +2,12 @@
 
 #include <fmt/core.h>
 
+#include "core/base/error.h"
 #include "core/document/json.h"
+#include "core/document/parse.h"
+#include "core/document/text_file.h"
 #include "core/document/yaml.h"
+#include "core/settings/lenient.h"
 #include "core/tuning/wording.h"
 
 namespace tb {
@@ -46,6 +50,25 @@ std::string exportText(const Target& target, const Settings& settings, FileForma
   for (const std::string& line : provenance.lines) comments += "# " + printable(line) + "\n";
   if (!provenance.caution.empty()) comments += "# Note: " + printable(provenance.caution) + "\n";
   return comments + toYaml(document);
+}
+
+void writeExport(const fs::path& path, std::string_view text) {
+  if (isFile(path)) {
+    const Document existing = parseDocument(TextFile::read(path).text);
+    const auto isSetting = [](const auto& entry) {
+      const std::string key = canonicalKey(entry.first);
+      return key == "version" || std::any_of(settingsFields().begin(), settingsFields().end(),
+                                             [&](const Field& field) { return field.section() == key; });
+    };
+    const Value& root = existing.root;
+    if (existing.error || !(root.isMap() || root.isNull()) ||
+        !std::all_of(root.entries().begin(), root.entries().end(), isSetting)) {
+      throw Error(Error::Kind::Usage, "would_overwrite",
+                  fmt::format("{} holds more than settings, which would be lost.", path.string()),
+                  "Choose another name, or delete it first.");
+    }
+  }
+  writeFile(path, text);
 }
 
 }  // namespace tb

@@ -21,4 +21,7 @@ Provenance provenanceOf(const std::string& name, const Settings& settings, const
 /// The text of a new file. JSON has no comments, so only YAML carries the provenance.
 std::string exportText(const Target& target, const Settings& settings, FileFormat format, const Provenance& provenance);
 
+/// Replaces an earlier settings file, but throws Error rather than replace a study, a model or anything else.
+void writeExport(const fs::path& path, std::string_view text);
+
 }  // namespace tb

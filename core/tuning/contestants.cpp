@@ -27,7 +27,10 @@ Contestants::Contestants(Runner& runner, RunRecord& record, Venue venue, std::si
 
 std::unique_ptr<Trial> Contestants::start(std::size_t index, bool tracing) {
   CandidateResult& candidate = record_[index];
-  candidate.log = ResultFolder::logName(index, candidate.name);
+  if (candidate.log.empty()) {
+    candidate.log = ResultFolder::logName(index, candidate.name);
+    record_.save();  // so that the log can be followed
+  }
   const auto onPhase = [this, name = candidate.name, tracing](const std::string& phase) {
     record_.report({name, tracing ? "tracing" : phase});
   };

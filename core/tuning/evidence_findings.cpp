@@ -46,15 +46,20 @@ Findings noteEvidence(const Evidence& evidence) {
     findings.push_back({Finding::Weight::Note, "graph_break", sentence("Graph break: " + note.message),
                         readsScalar ? "Set compile.capture_scalar_outputs to true." : "", note.file, note.line});
   }
-  for (const Note& note : evidence.warnings) {
-    if (!contains(note.message, "sdp_kernel()") || !contains(note.message, "deprecated")) continue;
-    findings.push_back({Finding::Weight::Note, "deprecated_sdp_kernel",
-                        "The model uses the deprecated torch.backends.cuda.sdp_kernel, which breaks the graph and "
-                        "overrides attention.backends.",
-                        "Use torch.nn.attention.sdpa_kernel, or move it outside the compiled call.", note.file,
-                        note.line});
+  for (const auto* notes : {&evidence.graphBreaks, &evidence.warnings}) {
+    for (const Note& note : *notes) {
+      for (Finding& finding : noteDeprecatedCalls(note)) findings.push_back(std::move(finding));
+    }
   }
   return findings;
+}
+
+Findings noteDeprecatedCalls(const Note& note) {
+  if (!contains(note.source, "sdp_kernel(")) return {};
+  return {{Finding::Weight::Note, "deprecated_sdp_kernel",
+           "The model uses the deprecated torch.backends.cuda.sdp_kernel, which breaks the graph and overrides "
+           "attention.backends.",
+           "Use torch.nn.attention.sdpa_kernel, or move it outside the compiled call.", note.file, note.line}};
 }
 
 Findings findFallbacks(const Settings& settings, const Evidence& evidence, const Venue& venue) {

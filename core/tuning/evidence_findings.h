@@ -18,6 +18,7 @@ std::pair<Status, Findings> screen(const Candidate& candidate, const Venue& venu
 
 /// Graph breaks and deprecated calls, which explain a failure as well as a time.
 Findings noteEvidence(const Evidence& evidence);
+Findings noteDeprecatedCalls(const Note& note);
 /// The settings that did not take effect in a trial that ran.
 Findings findFallbacks(const Settings& settings, const Evidence& evidence, const Venue& venue);
 Findings findFallbacks(const Settings& settings, const TraceFacts& facts);

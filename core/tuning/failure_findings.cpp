@@ -84,9 +84,8 @@ Finding describeFailure(const TrialFailure& failure) {
 
 Error failureAsError(const TrialFailure& failure) {
   const Finding finding = describeFailure(failure);
-  const std::string place = finding.place().empty() ? "" : finding.place() + ": ";
   const bool pointsToLog = contains(finding.fix, "The log");  // there is none outside a run
-  return {Error::Kind::Invalid, finding.code, place + finding.message,
+  return {Error::Kind::Invalid, finding.code, finding.messageWithPlace(),
           pointsToLog ? "Mend the model, and try again." : finding.fix};
 }
 

@@ -32,6 +32,7 @@ void RunRecord::fail(std::size_t index, const TrialFailure& failure) {
   candidate.baselineSamplesMs.clear();
   addFindings(index, {describeFailure(failure)});
   addFindings(index, noteEvidence(failure.evidence));
+  addFindings(index, noteDeprecatedCalls(failure.note));
   save();
 }
 
@@ -41,10 +42,14 @@ void RunRecord::report(const Progress& progress) const {
 
 void RunRecord::show() {
   rank(result_);
-  if (observer_.onResult) observer_.onResult(result_);
+  const auto now = std::chrono::steady_clock::now();
+  if (!observer_.onResult || now < nextShowing_) return;
+  nextShowing_ = now + std::chrono::seconds(1);
+  observer_.onResult(result_);
 }
 
 void RunRecord::save() {
+  nextShowing_ = {};
   show();
   folder_.save(result_);
 }

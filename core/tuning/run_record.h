@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <functional>
 #include <string>
 
@@ -34,7 +35,8 @@ class RunRecord {
   void addFindings(std::size_t index, const Findings& findings);
   void fail(std::size_t index, const TrialFailure& failure);
   void report(const Progress& progress) const;
-  /// Ranks and shows the result, without touching the disk: for use between timed rounds.
+  /// For use between timed rounds: ranks the result, leaves the disk alone, and tells the observer at most once a
+  /// second, since drawing competes with the candidates for the CPU.
   void show();
   void save();
 
@@ -42,6 +44,7 @@ class RunRecord {
   RunResult result_;
   ResultFolder folder_;
   RunObserver observer_;
+  std::chrono::steady_clock::time_point nextShowing_;
 };
 
 }  // namespace tb

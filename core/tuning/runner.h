@@ -21,6 +21,7 @@ struct Note {
   std::string message;
   std::string file = {};
   std::optional<std::int64_t> line = {};
+  std::string source = {};  // the text of that line
 };
 
 struct Evidence {

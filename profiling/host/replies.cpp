@@ -4,7 +4,7 @@ namespace tb {
 namespace {
 
 Note readNote(const Value& value) {
-  return {value["message"].text(), value["file"].text(), value["line"].integer()};
+  return {value["message"].text(), value["file"].text(), value["line"].integer(), value["source"].text()};
 }
 
 std::vector<Note> readNotes(const Value& list) {

@@ -37,7 +37,7 @@ class Casts:
 
 
 def device_type_of(model: torch.nn.Module) -> str:
-    tensor = next(model.parameters(), None)
+    tensor: torch.Tensor | None = next(model.parameters(), None)
     if tensor is None:
         tensor = next(model.buffers(), None)
     return "cpu" if tensor is None else tensor.device.type

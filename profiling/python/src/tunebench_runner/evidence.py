@@ -48,9 +48,10 @@ class Evidence(logging.Handler):
         warnings.showwarning = self._note_warning
 
     def watch_compiler(self) -> None:
-        import torch._dynamo
+        import torch._dynamo  # noqa: F401
+        from torch._logging._internal import set_logs
 
-        torch._logging.set_logs(graph_breaks=True)  # the only complete source
+        set_logs(graph_breaks=True)  # the only complete source
         logging.getLogger("torch._dynamo").addHandler(self)
         self._watching = True
 
@@ -97,7 +98,7 @@ class Evidence(logging.Handler):
         if not self._watching:
             return facts
         graphs = _counter("stats", "unique_graphs")
-        breaks = [{"file": file, "line": line, "message": reason} for (file, line), reason in self._breaks.items()]
+        breaks = [{"message": reason, **frames.place(*where)} for where, reason in self._breaks.items()]
         return facts | {
             "graphs": None if graphs is None else graphs - self._graphs_while_paused,
             "graph_breaks": breaks[:_MOST_NOTES],

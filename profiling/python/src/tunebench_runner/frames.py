@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import linecache
 import re
 import sysconfig
 from collections.abc import Iterable
@@ -20,11 +21,15 @@ def _is_machinery(file: str) -> bool:
     return file.startswith(("<", _OURS, sysconfig.get_path("stdlib")))
 
 
+def place(file: str, line: int | None) -> Message:
+    return {"file": file, "line": line, "source": linecache.getline(file, line or 0).strip()}
+
+
 def user_location(innermost_first: Iterable[tuple[str, int | None]]) -> Message:
     """The innermost frame outside torch, Python's library and tunebench; empty if there is none."""
     for file, line in innermost_first:
         if not _is_machinery(file):
-            return {"file": file, "line": line}
+            return place(file, line)
     return {}
 
 

@@ -24,7 +24,7 @@ def _loss_of(outputs: Any) -> torch.Tensor:
     floats = [(path, leaf) for path, leaf in leaves(outputs) if torch.is_tensor(leaf) and leaf.is_floating_point()]
     for path, tensor in floats:
         if path == "loss":
-            return tensor.mean() if tensor.dim() else tensor  # type: ignore[no-any-return]
+            return tensor.mean() if tensor.dim() else tensor
     if not floats:
         raise KnownError("bad_workload", "the task is training, but the model returns no floating-point tensor")
     loss: torch.Tensor = floats[0][1].float().square().mean()
