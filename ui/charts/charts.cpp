@@ -1,0 +1,166 @@
+// Both charts share a file because QCustomPlot's header is slow to compile.
+
+#include "ui/charts/charts.h"
+
+#include <qcustomplot.h>
+
+#include "core/base/units.h"
+#include "core/tuning/statistics.h"
+#include "ui/widgets/parts.h"
+
+namespace tb::ui {
+namespace {
+
+/// Labels milliseconds in the unit that suits the axis.
+class DurationTicker : public QCPAxisTicker {
+ public:
+  explicit DurationTicker(double longestMs) : scale_(durationScale(longestMs * 1e6)) { setTickCount(4); }
+
+ protected:
+  QString getTickLabel(double tick, const QLocale& /*locale*/, QChar /*format*/, int /*precision*/) override {
+    return tick == 0 ? "0" : QString::number(tick * 1e6 / scale_.divisor) + qs(scale_.unit);
+  }
+
+ private:
+  Scale scale_;
+};
+
+QCustomPlot* makePlot(QWidget* host, const QString& name) {
+  auto* plot = new QCustomPlot;
+  plot->setAccessibleName(name);
+  plot->setFocusPolicy(Qt::NoFocus);
+  plot->setAttribute(Qt::WA_OpaquePaintEvent, false);
+  plot->setBackground(Qt::transparent);
+  plot->setPlottingHint(QCP::phCacheLabels, false);  // cached labels are blurred on scaled screens
+  makeColumn(host)->addWidget(plot);
+  return plot;
+}
+
+void restart(QCustomPlot& plot) {
+  plot.clearPlottables();
+  plot.clearItems();
+  for (QCPAxis* axis : {plot.xAxis, plot.yAxis}) {
+    axis->setBasePen(axis == plot.xAxis ? QPen(colors().line) : QPen(Qt::NoPen));
+    axis->setTickPen(Qt::NoPen);
+    axis->setSubTicks(false);
+    axis->setTickLabelColor(colors().muted);
+    axis->setTickLabelFont(scaledFont(0.85));
+    axis->setLabelColor(colors().muted);
+    axis->setLabelFont(scaledFont(0.85));
+    axis->grid()->setPen(QPen(translucent(colors().line, 0.6)));
+    axis->grid()->setZeroLinePen(QPen(colors().line));
+  }
+}
+
+void setDurationAxis(QCPAxis& axis, double longestMs) {
+  axis.setRange(0, longestMs * 1.06);
+  axis.setTicker(QSharedPointer<DurationTicker>::create(longestMs));
+}
+
+void addLine(QCustomPlot& plot, QPointF from, QPointF to, const QPen& pen) {
+  auto* line = new QCPItemLine(&plot);
+  line->start->setCoords(from);
+  line->end->setCoords(to);
+  line->setPen(pen);
+}
+
+void addPoints(QCustomPlot& plot, const QVector<double>& x, const QVector<double>& y, const QCPScatterStyle& style) {
+  QCPGraph* graph = plot.addGraph();
+  graph->setData(x, y);
+  graph->setLineStyle(QCPGraph::lsNone);
+  graph->setPen(Qt::NoPen);  // a style without a pen would borrow this one
+  graph->setScatterStyle(style);
+}
+
+void addSampleRow(QCustomPlot& plot, const CandidateResult& candidate, double row, const QColor& color) {
+  QVector<double> heights;
+  for (std::size_t round = 0; round < candidate.samplesMs.size(); ++round) {
+    heights.push_back(row + (std::fmod(static_cast<double>(round) * 0.618, 1.0) - 0.5) * 0.5);  // an even scatter
+  }
+  addPoints(plot, {candidate.samplesMs.begin(), candidate.samplesMs.end()}, heights,
+            QCPScatterStyle(QCPScatterStyle::ssCircle, QPen(Qt::NoPen), translucent(color, 0.3), 5));
+  if (const auto interval = medianInterval(candidate.samplesMs)) {
+    const QPen pen(color, 1.5);
+    addLine(plot, {interval->low, row}, {interval->high, row}, pen);
+    for (const double end : {interval->low, interval->high}) addLine(plot, {end, row - 0.17}, {end, row + 0.17}, pen);
+  }
+  addPoints(plot, {*candidate.medianMs}, {row},
+            QCPScatterStyle(QCPScatterStyle::ssCircle, QPen(colors().surface, 1.5), color, 10));
+}
+
+}  // namespace
+
+SampleChart::SampleChart(QWidget* parent) : QWidget(parent), plot_(makePlot(this, "Step times")) {
+  setAttribute(Qt::WA_TransparentForMouseEvents);
+  plot_->axisRect()->setAutoMargins(QCP::msNone);
+  plot_->axisRect()->setMargins({12, 0, 20, kAxisHeight});
+  plot_->axisRect()->setMinimumSize(1, 1);
+  plot_->yAxis->setVisible(false);
+  plot_->yAxis->setRangeReversed(true);
+}
+
+void SampleChart::display(const RunResult& result, const std::vector<const CandidateResult*>& rows,
+                          const std::string& selected) {
+  restart(*plot_);
+  const auto rowCount = static_cast<double>(rows.size());
+  double longest = 0;
+  for (std::size_t row = 0; row < rows.size(); ++row) {
+    const CandidateResult& candidate = *rows[row];
+    if (!candidate.medianMs || candidate.samplesMs.empty()) continue;
+    // One stall should not squeeze every other sample against the left edge.
+    const double slowest = *std::max_element(candidate.samplesMs.begin(), candidate.samplesMs.end());
+    longest = std::max(longest, std::min(slowest, *candidate.medianMs * 1.5));
+    const bool isBaseline = candidate.name == result.baseline;
+    if (isBaseline)
+      addLine(*plot_, {*candidate.medianMs, -0.5}, {*candidate.medianMs, rowCount},
+              QPen(colors().muted, 1, Qt::DotLine));
+    addSampleRow(*plot_, candidate, static_cast<double>(row),
+                 candidate.name == selected ? colors().accent
+                 : isBaseline               ? colors().muted
+                                            : colors().text);
+  }
+  plot_->xAxis->setVisible(longest > 0);
+  plot_->yAxis->setRange(-0.5, rowCount - 0.5);
+  if (longest > 0) setDurationAxis(*plot_->xAxis, longest);
+  plot_->replot(QCustomPlot::rpQueuedReplot);
+}
+
+RoundChart::RoundChart() : plot_(makePlot(this, "Step time in each round")) {
+  setMinimumSize(260, 170);
+  plot_->xAxis->grid()->setVisible(false);
+  plot_->xAxis->setLabel("Round");
+  plot_->xAxis->setLabelPadding(0);
+  auto wholeRounds = QSharedPointer<QCPAxisTickerFixed>::create();
+  wholeRounds->setScaleStrategy(QCPAxisTickerFixed::ssMultiples);
+  plot_->xAxis->setTicker(wholeRounds);
+  plot_->axisRect()->setMinimumMargins({0, 8, 12, 0});
+  plot_->axisRect()->insetLayout()->setInsetAlignment(0, Qt::AlignBottom | Qt::AlignRight);
+  plot_->legend->setVisible(true);
+  plot_->legend->setBorderPen(Qt::NoPen);
+  plot_->legend->setIconSize(18, 10);
+  plot_->legend->setRowSpacing(0);
+}
+
+void RoundChart::display(const RunResult& result, const CandidateResult& candidate) {
+  restart(*plot_);
+  plot_->legend->setBrush(translucent(colors().surface, 0.85));
+  plot_->legend->setTextColor(colors().text);
+  plot_->legend->setFont(scaledFont(0.87));
+  double longest = 0;
+  const auto addSeries = [&](const std::string& name, const std::vector<double>& samplesMs, const QColor& color) {
+    if (samplesMs.empty()) return;
+    QCPGraph* graph = plot_->addGraph();
+    graph->setName(qs(elided(name, 32)));
+    graph->setPen(QPen(color, 1.5));
+    for (std::size_t round = 0; round < samplesMs.size(); ++round)
+      graph->addData(static_cast<double>(round + 1), samplesMs[round]);
+    longest = std::max(longest, *std::max_element(samplesMs.begin(), samplesMs.end()));
+  };
+  addSeries(result.baseline, candidate.baselineSamplesMs, colors().muted);
+  addSeries(candidate.name, candidate.samplesMs, colors().accent);
+  plot_->xAxis->setRange(1, static_cast<double>(std::max<std::size_t>(2, candidate.samplesMs.size())));
+  if (longest > 0) setDurationAxis(*plot_->yAxis, longest);
+  plot_->replot(QCustomPlot::rpQueuedReplot);
+}
+
+}  // namespace tb::ui

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <QWidget>
+
+#include "core/results/result.h"
+
+class QCustomPlot;
+
+namespace tb::ui {
+
+/// Each candidate's samples, median and interval on one axis from zero, to lie over the rows of a table.
+class SampleChart : public QWidget {
+ public:
+  /// The room under the rows for the axis.
+  static constexpr int kAxisHeight = 26;
+
+  explicit SampleChart(QWidget* parent);
+  /// The rows are in the order given.
+  void display(const RunResult& result, const std::vector<const CandidateResult*>& rows, const std::string& selected);
+
+ private:
+  QCustomPlot* plot_;
+};
+
+/// A candidate and the baseline, round by round: drift shows as both moving together.
+class RoundChart : public QWidget {
+ public:
+  RoundChart();
+  void display(const RunResult& result, const CandidateResult& candidate);
+
+ private:
+  QCustomPlot* plot_;
+};
+
+}  // namespace tb::ui

@@ -1,0 +1,176 @@
+#include "ui/pages/compare/compare_page.h"
+
+#include <QClipboard>
+#include <QGuiApplication>
+#include <QScrollArea>
+
+#include "core/document/json.h"
+#include "core/results/result_format.h"
+#include "core/tuning/failure_findings.h"
+#include "core/tuning/wording.h"
+#include "ui/charts/charts.h"
+#include "ui/pages/compare/result_table.h"
+#include "ui/state/candidate_summary.h"
+#include "ui/widgets/parts.h"
+#include "ui/widgets/placeholder.h"
+
+namespace tb::ui {
+namespace {
+
+/// The drawer lists them all.
+constexpr std::size_t kMostFindings = 4;
+
+}  // namespace
+
+ComparePage::ComparePage(Workspace& workspace)
+    : workspace_(workspace),
+      title_(makeTitle()),
+      detail_(makeParagraph({}, Tone::Muted)),
+      notes_(makeParagraph({}, Tone::Muted)),
+      export_(makeButton({})),
+      caveat_(new Notice),
+      table_(new ResultTable(workspace)),
+      candidate_(makeColumn(nullptr, {}, 6)),
+      roundsPane_(new QWidget),
+      rounds_(new RoundChart),
+      footer_(makeParagraph({}, Tone::Muted)),
+      placeholder_(new Placeholder(makeScrolling(makeContent()))) {
+  makeColumn(this)->addWidget(placeholder_);
+  connect(export_, &QPushButton::clicked, this, [this] {
+    workspace_.select(workspace_.run.result()->winner.value_or(""));
+    emit workspace_.pageWanted(Page::Export);
+  });
+  connect(&workspace.run, &RunState::resultChanged, this, &ComparePage::display);
+  connect(&workspace.document, &StudyDocument::changed, this, &ComparePage::display);
+  connect(&workspace, &Workspace::selectionChanged, this, &ComparePage::display);
+  connect(&Theme::instance(), &Theme::changed, this, &ComparePage::display);
+}
+
+QWidget* ComparePage::makeContent() {
+  title_->setObjectName("verdict");
+  QVBoxLayout* verdict = makeColumn(nullptr, {}, 2);
+  for (QLabel* label : {title_, detail_, notes_}) verdict->addWidget(label);
+  QHBoxLayout* top = makeRow(nullptr, {}, 16);
+  top->addLayout(verdict, 1);
+  top->addWidget(export_, 0, Qt::AlignTop);
+
+  QVBoxLayout* rounds = makeColumn(roundsPane_, {}, 6);
+  rounds->addWidget(makeSectionHeading("Round by round"));
+  rounds->addWidget(rounds_, 1);
+  rounds_->setMaximumHeight(300);
+  rounds->addStretch();
+  QHBoxLayout* bottom = makeRow(nullptr, {}, 32);
+  bottom->addLayout(candidate_, 1);
+  bottom->addWidget(roundsPane_, 1);
+
+  QPushButton* copy = makeButton("Copy as JSON", "link");
+  connect(copy, &QPushButton::clicked, this,
+          [this] { QGuiApplication::clipboard()->setText(qs(toJson(toValue(*workspace_.run.result())))); });
+  QHBoxLayout* foot = makeRow(nullptr);
+  foot->addWidget(footer_, 1);
+  foot->addWidget(copy, 0, Qt::AlignBottom);
+  footer_->setFont(scaledFont(0.87));
+
+  auto* content = new QWidget;
+  QVBoxLayout* column = makeColumn(content, kPageMargins, 12);
+  column->addLayout(top);
+  column->addWidget(caveat_);
+  column->addWidget(table_);
+  column->addLayout(bottom, 1);
+  column->addLayout(foot);
+  return content;
+}
+
+void ComparePage::display() {
+  const RunResult* result = workspace_.run.result();
+  if (workspace_.run.isRunning() && (result == nullptr || workspace_.run.isStarting())) {
+    placeholder_->showMessage("Starting PyTorch…",
+                              "It is imported once, and each candidate then gets a process of its own.");
+    return;
+  }
+  if (result == nullptr) {
+    placeholder_->showMessage(
+        "No runs yet", "Each candidate is warmed up, checked against the baseline, and timed in interleaved rounds.",
+        {"Run " + qs(counted(workspace_.study().candidates.size(), "candidate")), [this] { workspace_.startRun(); }});
+    return;
+  }
+  placeholder_->showContent();
+  showVerdict(*result);
+  showCaveat(*result);
+  table_->display(*result);
+  clearLayout(candidate_);
+  const CandidateResult* selected =
+      workspace_.selected() != nullptr ? result->find(workspace_.selected()->name) : nullptr;
+  roundsPane_->setVisible(selected != nullptr && !selected->samplesMs.empty());
+  if (selected != nullptr) showCandidate(*result, *selected);
+  candidate_->addStretch();
+  footer_->setText(qs(result->describe() + "\nSaved in " + workspace_.run.folder().path().string()));
+}
+
+void ComparePage::showVerdict(const RunResult& result) {
+  const Headline verdict = headline(result);
+  title_->setText(qs(verdict.title));
+  detail_->setText(qs(verdict.detail));
+  notes_->setText(qs(join(verdict.notes, " ")));
+  notes_->setVisible(!verdict.notes.empty());
+  export_->setVisible(result.winner && workspace_.study().find(*result.winner) != nullptr);
+  export_->setText(plainCaption("Export " + qs(elided(result.winner.value_or(""), 24)) + "…"));
+}
+
+void ComparePage::showCaveat(const RunResult& result) {
+  const Study& study = workspace_.study();
+  const CandidateResult* baseline = result.find(result.baseline);
+  const Finding* obstacle = baseline != nullptr ? baseline->mainFinding() : nullptr;
+  const auto differs = [&](const Candidate& one) {
+    return result.find(one.name) == nullptr || workspace_.run.isOutOfDate(study, one);
+  };
+  const bool idle = !workspace_.run.isRunning();
+  if (idle && obstacle != nullptr && obstacle->code == kUntrustedCode) {
+    notes_->hide();
+    caveat_->set(Tone::Warning, "It would run with your privileges. Go on only if you trust its authors.", {},
+                 {{"Trust and run", [this] {
+                     workspace_.trustModel();
+                     workspace_.startRun();
+                   }}});
+  } else if (idle && (study.baseline != result.baseline || std::ranges::any_of(study.candidates, differs))) {
+    caveat_->set(Tone::Warning, "The study has changed since this run, so the verdict may be out of date.", {},
+                 {{"Run again", [this] { workspace_.startRun(); }}});
+  } else {
+    caveat_->set(Tone::Muted, {});
+  }
+}
+
+void ComparePage::showCandidate(const RunResult& result, const CandidateResult& candidate) {
+  const CandidateResult* baseline = result.find(result.baseline);
+  const bool isBaseline = baseline == nullptr || baseline == &candidate;
+  const Words differences = candidate.settings.differencesFrom(isBaseline ? Settings() : baseline->settings);
+  candidate_->addWidget(makeSectionHeading(isBaseline ? "The baseline's settings" : "What differs from the baseline"));
+  QLabel* settings = makeParagraph(differences.empty() ? (isBaseline ? "PyTorch's defaults" : "Nothing")
+                                                       : qs(join(differences, "\n")));
+  if (!differences.empty()) settings->setFont(codeFont());
+  candidate_->addWidget(settings);
+
+  Findings findings = candidate.findings;
+  std::ranges::stable_sort(findings, std::greater(), &Finding::weight);
+  findings.resize(std::min(findings.size(), kMostFindings));
+  for (const Finding& finding : findings) {
+    auto* notice = new Notice;
+    candidate_->addWidget(notice);
+    notice->set(toneOf(finding), qs(finding.messageWithPlace()), qs(finding.fix));
+  }
+
+  QHBoxLayout* links = makeRow(nullptr, {0, 4, 0, 0});
+  candidate_->addLayout(links);
+  const auto addButton = [&](const char* title, bool enabled, const std::function<void()>& action) {
+    QPushButton* button = makeButton(title);
+    button->setEnabled(enabled);
+    connect(button, &QPushButton::clicked, this, action);
+    links->addWidget(button);
+  };
+  addButton("Show timeline", !candidate.trace.empty(), [this] { emit workspace_.pageWanted(Page::Timeline); });
+  addButton("Show log", !candidate.log.empty(), [this] { emit workspace_.logWanted(); });
+  links->addStretch();
+  rounds_->display(result, candidate);
+}
+
+}  // namespace tb::ui

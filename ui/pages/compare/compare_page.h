@@ -1,0 +1,44 @@
+#pragma once
+
+#include <QWidget>
+
+#include "ui/state/workspace.h"
+
+class QLabel;
+class QPushButton;
+class QVBoxLayout;
+
+namespace tb::ui {
+
+class Notice;
+class Placeholder;
+class ResultTable;
+class RoundChart;
+
+/// The verdict, the table behind it, and the selected candidate's evidence.
+class ComparePage : public QWidget {
+ public:
+  explicit ComparePage(Workspace& workspace);
+
+ private:
+  QWidget* makeContent();
+  void display();
+  void showVerdict(const RunResult& result);
+  void showCaveat(const RunResult& result);
+  void showCandidate(const RunResult& result, const CandidateResult& candidate);
+
+  Workspace& workspace_;
+  QLabel* title_;
+  QLabel* detail_;
+  QLabel* notes_;
+  QPushButton* export_;
+  Notice* caveat_;
+  ResultTable* table_;
+  QVBoxLayout* candidate_;
+  QWidget* roundsPane_;
+  RoundChart* rounds_;
+  QLabel* footer_;
+  Placeholder* placeholder_;
+};
+
+}  // namespace tb::ui

@@ -1,0 +1,130 @@
+#include "ui/pages/compare/result_table.h"
+
+#include <QHeaderView>
+
+#include "core/tuning/wording.h"
+#include "ui/charts/charts.h"
+#include "ui/state/candidate_summary.h"
+#include "ui/widgets/cell_delegate.h"
+#include "ui/widgets/strings.h"
+
+namespace tb::ui {
+namespace {
+
+enum Column { kName, kChart, kMedian, kSpeedup, kCompile, kMemory, kOutputs, kColumnCount };
+
+/// Rows keep the study's order while they are measured, so that they do not jump.
+std::vector<const CandidateResult*> inDisplayOrder(const RunResult& result) {
+  std::vector<const CandidateResult*> rows;
+  rows.reserve(result.candidates.size());
+  for (const CandidateResult& candidate : result.candidates) rows.push_back(&candidate);
+  if (result.state == RunResult::State::Complete) {
+    std::ranges::stable_sort(rows, std::greater(), [&](const CandidateResult* one) {
+      return std::tuple(result.winner == one->name, one->speedup && !one->fellBack(), one->speedup);
+    });
+  }
+  return rows;
+}
+
+}  // namespace
+
+ResultTable::ResultTable(Workspace& workspace)
+    : QTableWidget(0, kColumnCount), workspace_(workspace), chart_(new SampleChart(viewport())) {
+  setAccessibleName("Results");
+  setHorizontalHeaderLabels(
+      {"Candidate", "Step time in each round", "Median", "Speed-up", "Compile", "Peak memory", "Outputs"});
+  for (int column = 0; column < kColumnCount; ++column) {
+    horizontalHeaderItem(column)->setTextAlignment((column >= kMedian ? Qt::AlignRight : Qt::AlignLeft) |
+                                                   Qt::AlignVCenter);
+    horizontalHeader()->setSectionResizeMode(column,
+                                             column == kChart ? QHeaderView::Stretch : QHeaderView::ResizeToContents);
+  }
+  horizontalHeaderItem(kChart)->setToolTip(
+      "Each dot is one round. The bar is the 95% interval of the median; the dotted line is the baseline.");
+  horizontalHeaderItem(kSpeedup)->setToolTip(
+      "Over the baseline, from rounds taken side by side, with its 95% interval. ≈ marks a tie.");
+  horizontalHeader()->setHighlightSections(false);
+  horizontalHeader()->setSectionsClickable(false);
+  verticalHeader()->hide();
+  verticalHeader()->setDefaultSectionSize(fontMetrics().height() * 5 / 2);
+  setItemDelegate(new CellDelegate(this));
+  setShowGrid(false);
+  setTabKeyNavigation(false);
+  setEditTriggers(NoEditTriggers);
+  setSelectionBehavior(SelectRows);
+  setSelectionMode(SingleSelection);
+  setVerticalScrollBarPolicy(Qt::ScrollBarAlwaysOff);
+  setHorizontalScrollBarPolicy(Qt::ScrollBarAlwaysOff);
+  connect(horizontalHeader(), &QHeaderView::sectionResized, this, &ResultTable::updateGeometries);
+  // Queued, because selecting a candidate fills this table again.
+  connect(
+      this, &QTableWidget::currentCellChanged, this,
+      [this](int row) {
+        if (row >= 0 && row < std::ssize(names_)) workspace_.select(names_[static_cast<std::size_t>(row)]);
+      },
+      Qt::QueuedConnection);
+}
+
+void ResultTable::display(const RunResult& result) {
+  const std::vector<const CandidateResult*> rows = inDisplayOrder(result);
+  const std::string selected = workspace_.selected() != nullptr ? workspace_.selected()->name : "";
+  const QSignalBlocker quiet(this);
+  names_.clear();
+  setRowCount(static_cast<int>(rows.size()));
+  clearSelection();
+  for (const CandidateResult* candidate : rows) {
+    const auto row = static_cast<int>(names_.size());
+    names_.push_back(candidate->name);
+    fillRow(row, result, *candidate);
+    if (candidate->name == selected)
+      setCurrentCell(row, std::max(0, currentColumn()),
+                     QItemSelectionModel::ClearAndSelect | QItemSelectionModel::Rows);
+  }
+  setFixedHeight(horizontalHeader()->sizeHint().height() + verticalHeader()->length() + SampleChart::kAxisHeight);
+  chart_->display(result, rows, selected);
+}
+
+void ResultTable::fillRow(int row, const RunResult& result, const CandidateResult& candidate) {
+  const auto put = [&](int column, const std::string& text, const std::string& second = {}, Tone tone = Tone::Text) {
+    if (item(row, column) == nullptr) setItem(row, column, new QTableWidgetItem);
+    QTableWidgetItem* cell = item(row, column);
+    cell->setText(qs(text));
+    cell->setData(kSecondLineRole, qs(second));
+    cell->setData(kToneRole, static_cast<int>(text == kNotMeasured ? Tone::Muted : tone));
+    cell->setData(Qt::TextAlignmentRole, column >= kMedian ? Qt::AlignRight : Qt::AlignLeft);
+    return cell;
+  };
+  const Candidate* now = workspace_.study().find(candidate.name);
+  const bool outOfDate = now != nullptr && workspace_.run.isOutOfDate(workspace_.study(), *now);
+  const std::string outcome = (result.winner == candidate.name ? "★ " : "") + outcomeText(result, candidate);
+  put(kName, elided(candidate.name, 28),
+      outcome + (outOfDate        ? " · out of date"
+                 : now == nullptr ? " · removed"
+                                  : ""))
+      ->setData(kSecondToneRole, static_cast<int>(outOfDate ? Tone::Warning : toneOf(result, candidate)));
+
+  const Finding* cause = candidate.mainFinding();
+  put(kChart, cause != nullptr && !candidate.medianMs ? cause->message : "", {}, Tone::Muted)
+      ->setToolTip(cause != nullptr ? plainTip(qs(cause->message)) : "");
+  const ResultCells cells(result);
+  put(kMedian, cells.median(candidate));
+  const Tone speed = candidate.fellBack()                   ? Tone::Muted
+                     : candidate.verdict == Verdict::Faster ? Tone::Better
+                     : candidate.verdict == Verdict::Slower ? Tone::Error
+                                                            : Tone::Text;
+  put(kSpeedup, speedupText(candidate), candidate.speedupInterval ? intervalText(candidate) : "", speed);
+  put(kCompile, ResultCells::compileTime(candidate),
+      candidate.stepsToRepay ? "repaid in " + ResultCells::stepsToRepay(candidate) + " steps" : "");
+  put(kMemory, cells.memory(candidate));
+  put(kOutputs, ResultCells::outputs(candidate),
+      candidate.outputError ? "error " + QString::number(*candidate.outputError, 'g', 1).toStdString() : "",
+      candidate.status == Status::Wrong ? Tone::Error : Tone::Text);
+}
+
+void ResultTable::updateGeometries() {
+  QTableWidget::updateGeometries();
+  chart_->setGeometry(columnViewportPosition(kChart), 0, columnWidth(kChart),
+                      verticalHeader()->length() + SampleChart::kAxisHeight);
+}
+
+}  // namespace tb::ui

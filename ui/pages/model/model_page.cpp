@@ -1,0 +1,223 @@
+#include "ui/pages/model/model_page.h"
+
+#include <QFileDialog>
+#include <QHeaderView>
+#include <QLineEdit>
+#include <QScrollArea>
+#include <QTreeWidget>
+
+#include "core/base/units.h"
+#include "core/document/scalar.h"
+#include "core/settings/field_reader.h"
+#include "core/settings/lenient.h"
+#include "core/settings/study_edits.h"
+#include "core/tuning/failure_findings.h"
+#include "ui/state/candidate_summary.h"
+#include "ui/widgets/cell_delegate.h"
+#include "ui/widgets/field_form.h"
+#include "ui/widgets/parts.h"
+#include "ui/widgets/placeholder.h"
+
+namespace tb::ui {
+namespace {
+
+enum Column { kName, kType, kParameters, kSize, kShare };
+constexpr int kRowsToOpenWith = 26;
+
+QTreeWidgetItem* makeItem(const ModuleInfo& module, std::int64_t allParameters) {
+  auto* item = new QTreeWidgetItem({qs(module.name), qs(module.type)});
+  item->setData(kType, kToneRole, static_cast<int>(Tone::Muted));
+  if (module.parameterCount == 0) return item;
+  const double share = static_cast<double>(module.parameterCount) / static_cast<double>(allParameters);
+  item->setText(kParameters, qs(formatExactCount(module.parameterCount)));
+  item->setText(kSize, qs(formatBytes(static_cast<double>(module.parameterBytes))));
+  item->setText(kShare, QString::number(share * 100, 'f', 1) + "%");
+  item->setData(kShare, kShareRole, share);
+  for (const int column : {kParameters, kSize, kShare}) item->setData(column, Qt::TextAlignmentRole, Qt::AlignRight);
+  return item;
+}
+
+/// Opens the largest branches, and the first of a row of equal layers, until the page is about full.
+void expandLargest(QTreeWidget& tree) {
+  std::vector<QTreeWidgetItem*> closed;
+  closed.reserve(static_cast<std::size_t>(tree.topLevelItemCount()));
+  for (int row = 0; row < tree.topLevelItemCount(); ++row) closed.push_back(tree.topLevelItem(row));
+  for (auto shown = std::ssize(closed); !closed.empty() && shown < kRowsToOpenWith;) {
+    const auto largest = std::ranges::max_element(
+        closed, {}, [](QTreeWidgetItem* item) { return item->data(kShare, kShareRole).toDouble(); });
+    QTreeWidgetItem* item = *largest;
+    closed.erase(largest);
+    item->setExpanded(true);
+    shown += item->childCount();
+    for (int row = 0; row < item->childCount(); ++row) {
+      if (row == 0 || item->child(row)->text(kType) != item->child(row - 1)->text(kType))
+        closed.push_back(item->child(row));
+    }
+  }
+}
+
+}  // namespace
+
+ModelPage::ModelPage(Workspace& workspace)
+    : workspace_(workspace),
+      title_(makeTitle()),
+      summary_(makeParagraph({}, Tone::Muted)),
+      tree_(new QTreeWidget),
+      overview_(new Placeholder(makeOverview())),
+      source_(makeLineEdit("Model", "Hugging Face id, folder or model.py")),
+      codeNote_(makeParagraph({}, Tone::Muted)),
+      inputs_(makeColumn(nullptr, {12, 0, 28, 0}, 4)),
+      form_(new FieldForm(studyFields())) {
+  QHBoxLayout* row = makeRow(this, {}, 0);
+  row->addWidget(overview_, 1);
+  row->addWidget(makeSidePanel());
+  connect(form_, &FieldForm::edited, this, [this](const Field& field, const Value& value) {
+    workspace_.edit([&](const Study& study) { return editCondition(study, field, value); });
+  });
+  connect(form_, &FieldForm::fixChosen, &workspace, &Workspace::applyFix);
+  connect(source_, &QLineEdit::editingFinished, this, [this] {
+    if (source_->isModified()) setSource(source_->text().trimmed());
+  });
+  connect(&workspace.document, &StudyDocument::changed, this, &ModelPage::showStudy);
+  connect(&workspace.model, &ModelState::changed, this, &ModelPage::showModel);
+}
+
+QWidget* ModelPage::makeOverview() {
+  tree_->setAccessibleName("Modules");
+  tree_->setHeaderLabels({"Module", "Type", "Parameters", "Size", "Share"});
+  tree_->setItemDelegate(new CellDelegate(tree_));
+  tree_->setUniformRowHeights(true);
+  tree_->setIndentation(14);
+  QHeaderView& header = *tree_->header();
+  header.setStretchLastSection(false);
+  for (const int column : {kName, kType}) header.setSectionResizeMode(column, QHeaderView::Stretch);
+  for (const int column : {kParameters, kSize}) {
+    header.setSectionResizeMode(column, QHeaderView::ResizeToContents);
+    tree_->headerItem()->setTextAlignment(column, Qt::AlignRight | Qt::AlignVCenter);
+  }
+  header.resizeSection(kShare, 130);
+
+  auto* overview = new QWidget;
+  QVBoxLayout* column = makeColumn(overview, kPageMargins, 2);
+  column->addWidget(title_);
+  column->addWidget(summary_);
+  column->addSpacing(10);
+  column->addWidget(tree_, 1);
+  return overview;
+}
+
+QWidget* ModelPage::makeSidePanel() {
+  QPushButton* browse = makeButton("Browse…");
+  connect(browse, &QPushButton::clicked, this, [this] {
+    const QString file = QFileDialog::getOpenFileName(this, "Choose a model", qs(workspace_.document.folder().string()),
+                                                      "Models (*.py config.json)");
+    if (!file.isEmpty()) setSource(file);
+  });
+  QHBoxLayout* entry = makeRow(nullptr);
+  entry->addWidget(source_);
+  entry->addWidget(browse);
+  QVBoxLayout* source = makeColumn(nullptr, {12, 0, 28, 0}, 6);
+  source->addWidget(makeSectionHeading("Source"));
+  source->addLayout(entry);
+  source->addWidget(codeNote_);
+
+  auto* panel = new QWidget;
+  QVBoxLayout* column = makeColumn(panel, {4, 24, 0, 16}, 18);
+  column->addLayout(source);
+  column->addLayout(inputs_);
+  column->addWidget(form_);
+  column->addStretch();
+  QScrollArea* area = makeScrolling(panel);
+  area->setFixedWidth(fontMetrics().height() * 20);
+  area->setHorizontalScrollBarPolicy(Qt::ScrollBarAlwaysOff);
+  return area;
+}
+
+void ModelPage::setSource(const QString& text) {
+  source_->setModified(false);
+  workspace_.edit(
+      [&](const Study& study) { return Edits{Edit::set(spelledPath(study.root, {"model"}), text.toStdString())}; });
+}
+
+void ModelPage::showStudy() {
+  const Study& study = workspace_.study();
+  const Value& written = findLeniently(study.root, "model");
+  if (!source_->isModified()) source_->setText(written.isNull() ? QString() : qs(spelling(written)));
+  const bool isCode = study.model && study.model->kind == ModelSource::Kind::PythonFile;
+  codeNote_->setVisible(isCode);
+  if (isCode) codeNote_->setText("Loading or measuring this model runs " + qs(study.model->shortName()) + ".");
+  for (QWidget* part : std::initializer_list<QWidget*>{source_, form_}) part->setEnabled(workspace_.document.parses());
+  form_->display(study.conditions, study, {}, workspace_.document.capabilities());
+  if (!workspace_.model.info()) showWhyEmpty();
+}
+
+void ModelPage::showModel() {
+  clearLayout(inputs_);
+  if (const auto& info = workspace_.model.info()) {
+    showInfo(*info);
+    overview_->showContent();
+  } else {
+    showWhyEmpty();
+  }
+}
+
+void ModelPage::showWhyEmpty() {
+  const Study& study = workspace_.study();
+  const ModelState& model = workspace_.model;
+  const auto load = [this] { workspace_.model.load(workspace_.study()); };
+  if (!study.model) {
+    overview_->showMessage("There is no model to load", study.blocker ? qs(study.blocker->message) : QString());
+  } else if (model.isLoading()) {
+    overview_->showMessage("Loading " + qs(study.model->shortName()) + "…", "You can edit the settings meanwhile.");
+  } else if (model.error() && model.error()->code() == kUntrustedCode) {
+    overview_->showMessage(model.error()->what(),
+                           "It would run with your privileges. Go on only if you trust its authors.",
+                           {"Trust and load", [this, load] {
+                              workspace_.trustModel();
+                              load();
+                            }});
+  } else if (model.error()) {
+    overview_->showMessage(qs(study.model->shortName()) + " could not be loaded",
+                           qs(model.error()->what() + ("\n" + model.error()->remedy())), {"Try again", load});
+  } else {
+    const bool isCode = study.model->kind == ModelSource::Kind::PythonFile;
+    overview_->showMessage(qs(study.model->shortName()) + " is not loaded",
+                           isCode ? qs("Loading it runs " + study.model->location + ".")
+                                  : "Only its config.json is needed to show its modules.",
+                           {"Load model", load});
+  }
+}
+
+void ModelPage::showInfo(const ModelInfo& info) {
+  title_->setText(qs(info.architecture));
+  Words facts{info.taskText(), formatCount(static_cast<double>(info.parameterCount)) + " parameters",
+              formatBytes(static_cast<double>(info.parameterBytes))};
+  if (!info.dtypes().empty()) facts.push_back(join(info.dtypes(), ", "));
+  if (info.trainableParameterCount != info.parameterCount) {
+    facts.push_back(formatCount(static_cast<double>(info.trainableParameterCount)) + " trainable");
+  }
+  summary_->setText(capitalized(qs(join(facts, " · "))));
+
+  tree_->clear();
+  std::vector<QTreeWidgetItem*> parents{tree_->invisibleRootItem()};
+  for (const ModuleInfo& module : info.modules) {
+    if (module.depth < 1) continue;
+    parents.resize(std::min(parents.size(), static_cast<std::size_t>(module.depth)));
+    QTreeWidgetItem* item = makeItem(module, info.parameterCount);
+    parents.back()->addChild(item);
+    parents.push_back(item);
+  }
+  expandLargest(*tree_);
+
+  inputs_->addWidget(makeSectionHeading(
+      info.sampleCount > 1 ? QString("Inputs, in %1 samples (* varies)").arg(info.sampleCount) : "Inputs"));
+  for (const InputInfo& input : info.inputs) {
+    QHBoxLayout* row = makeRow(nullptr);
+    inputs_->addLayout(row);
+    row->addWidget(makeParagraph(qs(input.name)), 1);
+    row->addWidget(makeLabel(qs(input.shapeText())));
+    row->addWidget(makeLabel(qs(input.dtype), Tone::Muted));
+  }
+}
+
+}  // namespace tb::ui

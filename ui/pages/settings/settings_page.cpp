@@ -1,0 +1,90 @@
+#include "ui/pages/settings/settings_page.h"
+
+#include <QLineEdit>
+#include <QScrollArea>
+#include <QSplitter>
+
+#include "core/settings/study_edits.h"
+#include "ui/pages/settings/study_editor.h"
+#include "ui/widgets/field_form.h"
+#include "ui/widgets/notice.h"
+#include "ui/widgets/parts.h"
+
+namespace tb::ui {
+
+SettingsPage::SettingsPage(Workspace& workspace)
+    : workspace_(workspace), form_(new FieldForm(settingsFields())), obstacle_(new Notice) {
+  auto* splitter = new QSplitter;
+  splitter->setHandleWidth(1);
+  splitter->setChildrenCollapsible(false);
+  splitter->addWidget(makeFormPane());
+  splitter->addWidget(makeTextPane());
+  splitter->setSizes({5200, 4800});
+  makeColumn(this)->addWidget(splitter);
+
+  connect(form_, &FieldForm::edited, this, [this](const Field& field, const Value& value) {
+    const std::string candidate = workspace_.selected()->name;
+    workspace_.edit([&](const Study& study) { return editSetting(study, candidate, field, value); });
+  });
+  connect(form_, &FieldForm::fixChosen, &workspace, &Workspace::applyFix);
+  connect(&workspace.document, &StudyDocument::changed, this, &SettingsPage::display);
+  connect(&workspace, &Workspace::selectionChanged, this, &SettingsPage::display);
+}
+
+QWidget* SettingsPage::makeFormPane() {
+  QLineEdit* filter = makeLineEdit("Filter settings", "Filter settings…");
+  QPushButton* changedOnly = makeButton("Changed only", "chip");
+  changedOnly->setCheckable(true);
+  const auto applyFilter = [this, filter, changedOnly] { form_->setFilter(filter->text(), changedOnly->isChecked()); };
+  connect(filter, &QLineEdit::textChanged, this, applyFilter);
+  connect(changedOnly, &QPushButton::toggled, this, applyFilter);
+  QHBoxLayout* tools = makeRow(nullptr);
+  tools->addWidget(filter);
+  tools->addWidget(changedOnly);
+  QVBoxLayout* top = makeColumn(nullptr, {24, 14, 24, 8}, 8);
+  top->addLayout(tools);
+  top->addWidget(obstacle_);
+
+  auto* content = new QWidget;
+  QVBoxLayout* fields = makeColumn(content, {12, 8, 12, 16});
+  fields->addWidget(form_);
+  fields->addStretch();
+
+  auto* pane = new QWidget;
+  QVBoxLayout* column = makeColumn(pane);
+  column->addLayout(top);
+  column->addWidget(makeScrolling(content), 1);
+  return pane;
+}
+
+QWidget* SettingsPage::makeTextPane() {
+  QLabel* help = makeParagraph(
+      "The form and this text are one document: either updates the other, and undo covers both.", Tone::Muted);
+  help->setContentsMargins(16, 10, 16, 10);
+  help->setAlignment(Qt::AlignTop);
+  help->setFixedHeight(fontMetrics().lineSpacing() * 4 + 16);
+  connect(form_, &FieldForm::pointedAt, this,
+          [help](const Field& field) { help->setText(qs(field.key + "\n" + field.help + " " + defaultText(field))); });
+
+  auto* pane = new QWidget;
+  QVBoxLayout* column = makeColumn(pane, {0, 10, 0, 0});
+  column->addWidget(new StudyEditor(workspace_), 1);
+  column->addWidget(makeRule());
+  column->addWidget(help);
+  return pane;
+}
+
+void SettingsPage::display() {
+  const Candidate* candidate = workspace_.selected();
+  const bool parses = workspace_.document.parses();
+  form_->setEnabled(parses && candidate != nullptr);
+  obstacle_->set(
+      Tone::Error,
+      parses ? QString()
+             : QString("The form is on hold until line %1 is mended.").arg(workspace_.study().blocker->span.line));
+  if (candidate == nullptr) return;
+  form_->display(candidate->settings, workspace_.study(), {"candidates", candidate->name},
+                 workspace_.document.capabilities());
+}
+
+}  // namespace tb::ui

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <QWidget>
+
+#include "ui/state/workspace.h"
+
+namespace tb::ui {
+
+class Notice;
+class Placeholder;
+
+/// What the Timeline and Kernels pages share: their content with the traces' notices, or why there is no trace.
+class TraceFrame : public QWidget {
+ public:
+  TraceFrame(Workspace& workspace, QWidget* content);
+
+ private:
+  void display();
+  void showWhyEmpty();
+
+  Workspace& workspace_;
+  Notice* notice_;
+  Placeholder* placeholder_;
+};
+
+}  // namespace tb::ui

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <QMainWindow>
+
+#include "ui/state/workspace.h"
+
+class QSplitter;
+class QStackedWidget;
+class QTabBar;
+
+namespace tb::ui {
+
+class CandidateList;
+class Drawer;
+class FileActions;
+class Notice;
+
+class MainWindow : public QMainWindow {
+ public:
+  /// The workspace must outlive the window.
+  explicit MainWindow(Workspace& workspace);
+
+  void showPage(Page page);
+  Page page() const;
+
+ protected:
+  void closeEvent(QCloseEvent* event) override;
+  void dragEnterEvent(QDragEnterEvent* event) override;
+  void dropEvent(QDropEvent* event) override;
+
+ private:
+  QWidget* makeWorkbench(QAction* run, QAction* stop);
+  QWidget* makePages();
+  void makeMenus(QAction* run, QAction* stop);
+  void makeFileMenu();
+  void makeViewMenu();
+  void followWorkspace();
+  /// Takes in a field that is still being typed in, before a shortcut acts on the study.
+  void finishTyping();
+
+  Workspace& workspace_;
+  FileActions* files_;
+  Notice* problem_;
+  CandidateList* candidates_;
+  Drawer* drawer_;
+  QTabBar* tabs_;
+  QStackedWidget* pages_;
+  QStackedWidget* body_;
+  QSplitter* across_;
+  QSplitter* down_;
+};
+
+}  // namespace tb::ui

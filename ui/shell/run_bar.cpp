@@ -1,0 +1,121 @@
+#include "ui/shell/run_bar.h"
+
+#include <QAction>
+#include <QProgressBar>
+#include <QStatusBar>
+
+#include "core/base/units.h"
+#include "ui/state/candidate_summary.h"
+#include "ui/widgets/parts.h"
+
+namespace tb::ui {
+namespace {
+
+QString describeWork(const Workspace& workspace) {
+  const Conditions& conditions = workspace.study().conditions;
+  const auto& info = workspace.model.info();
+  const auto size = [&](const char* key, const std::optional<std::int64_t>& own) {
+    return conditions[key].isNull() ? own : conditions[key].integer();
+  };
+  const auto batch = size("workload.batch_size", info ? info->batchSize : std::nullopt);
+  const auto length = size("workload.sequence_length", info ? info->sequenceLength : std::nullopt);
+  Words parts{conditions["workload.task"].text()};
+  if (batch) parts.push_back("batch " + std::to_string(*batch) + (length ? " × " + std::to_string(*length) : ""));
+  const Capabilities& capabilities = workspace.document.capabilities();
+  if (capabilities.probed) {
+    const std::string device = capabilities.resolveDevice(conditions["workload.device"].text());
+    const std::string name = capabilities.deviceName(device);
+    parts.push_back(name.empty() ? device + " (not found)" : device == "cpu" ? "CPU" : name);
+  }
+  return qs(join(parts, " · "));
+}
+
+QString describeProgress(const RunState& run) {
+  const Progress& progress = run.progress();
+  if (!run.isRunning()) return {};
+  Words parts{progress.phase};
+  if (!progress.candidate.empty()) parts.front() += " " + elided(progress.candidate, 40);
+  if (progress.total > 0)
+    parts.push_back("round " + std::to_string(progress.done + 1) + " of at most " + std::to_string(progress.total));
+  parts.push_back(formatClock(run.phaseSeconds()));
+  return capitalized(qs(join(parts, " · ")));
+}
+
+QString describeMachine(const Workspace& workspace) {
+  const Capabilities& capabilities = workspace.document.capabilities();
+  for (const Check& check : workspace.checks()) {
+    if (check.state == Check::State::Broken) return qs(elided(check.detail, 100));
+  }
+  if (!capabilities.probed) return "Looking for PyTorch…";
+  const std::string devices =
+      capabilities.gpus.empty() ? "no GPU"
+                                : "CUDA " + capabilities.cudaVersion + " · " + counted(capabilities.gpus.size(), "GPU");
+  return qs("torch " + capabilities.torchVersion + " · " + devices);
+}
+
+}  // namespace
+
+QWidget* makeRunBar(Workspace& workspace, QAction* run, QAction* stop) {
+  auto* bar = new QWidget;
+  bar->setObjectName("header");
+  QLabel* name = makeLabel();
+  name->setFont(scaledFont(1.15, QFont::DemiBold));
+  QLabel* work = makeLabel({}, Tone::Muted);
+  QPushButton* button = makeButton({}, "filled");
+  button->setObjectName("run");
+  QHBoxLayout* row = makeRow(bar, {16, 4, 16, 9}, 12);
+  row->addWidget(name);
+  row->addWidget(work, 1);
+  row->addWidget(button);
+
+  const auto display = [&workspace, name, work, button, run, stop] {
+    const bool hasStudy = workspace.document.isOpen();
+    const bool running = workspace.run.isRunning();
+    name->setText(
+        qs(elided(hasStudy && workspace.study().model ? workspace.study().model->shortName() : workspace.name(), 60)));
+    work->setText(hasStudy ? describeWork(workspace) : "trace");
+    button->setVisible(hasStudy);
+    button->setText(running ? " Stop" : " Run all");
+    button->setIcon(icon(running ? "stop" : "play", Tone::Surface));
+    run->setEnabled(hasStudy && !running);
+    stop->setEnabled(running);
+  };
+  QObject::connect(button, &QPushButton::clicked, bar,
+                   [&workspace, run, stop] { (workspace.run.isRunning() ? stop : run)->trigger(); });
+  QObject::connect(&workspace.document, &StudyDocument::changed, bar, display);
+  QObject::connect(&workspace.model, &ModelState::changed, bar, display);
+  QObject::connect(&workspace.run, &RunState::resultChanged, bar, display);
+  QObject::connect(&workspace, &Workspace::opened, bar, display);
+  display();
+  return bar;
+}
+
+QStatusBar* makeStatusBar(Workspace& workspace) {
+  auto* bar = new QStatusBar;
+  bar->setSizeGripEnabled(false);
+  bar->setContentsMargins(12, 0, 12, 0);
+  QLabel* phase = makeLabel();
+  QLabel* machine = makeLabel({}, Tone::Muted);
+  for (QLabel* label : {phase, machine}) label->setFont(scaledFont(0.9));
+  auto* rounds = new QProgressBar;
+  rounds->setFixedWidth(160);
+  rounds->setTextVisible(false);
+  bar->addWidget(phase);
+  bar->addWidget(rounds);
+  bar->addPermanentWidget(machine);
+
+  const auto display = [&workspace, phase, machine, rounds] {
+    const Progress& progress = workspace.run.progress();
+    phase->setText(describeProgress(workspace.run));
+    machine->setText(describeMachine(workspace));
+    rounds->setVisible(progress.total > 0);
+    rounds->setRange(0, std::max(1, progress.total));
+    rounds->setValue(progress.done);
+  };
+  QObject::connect(&workspace.run, &RunState::progressed, bar, display);
+  QObject::connect(&workspace, &Workspace::checksChanged, bar, display);
+  display();
+  return bar;
+}
+
+}  // namespace tb::ui

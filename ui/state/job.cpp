@@ -1,0 +1,46 @@
+#include "ui/state/job.h"
+
+#include <optional>
+
+namespace tb::ui {
+
+void Job::start(Work work, Done done) {
+  abandon();
+  running_ = true;
+  const auto thread = threads_.emplace(threads_.end());
+  const Post post = [this, generation = generation_](std::function<void()> function) {
+    const auto ifCurrent = [this, generation, function = std::move(function)] {
+      if (generation == generation_) function();
+    };
+    QMetaObject::invokeMethod(this, ifCurrent, Qt::QueuedConnection);
+  };
+  *thread =
+      std::jthread([this, thread, post, work = std::move(work), done = std::move(done)](const std::stop_token& stop) {
+        std::optional<Error> failure;
+        try {
+          work(stop, post);
+        } catch (const Error& error) {
+          failure = error;
+        } catch (const std::exception& error) {
+          if (dynamic_cast<const Cancelled*>(&error) == nullptr)
+            failure = Error(Error::Kind::Invalid, "internal", error.what(), "Please report this.");
+        }
+        post([this, done, failure] {
+          running_ = false;
+          done(failure ? &*failure : nullptr);
+        });
+        QMetaObject::invokeMethod(this, [this, thread] { threads_.erase(thread); }, Qt::QueuedConnection);
+      });
+}
+
+void Job::requestStop() {
+  for (std::jthread& thread : threads_) thread.request_stop();
+}
+
+void Job::abandon() {
+  requestStop();
+  ++generation_;
+  running_ = false;
+}
+
+}  // namespace tb::ui

@@ -1,0 +1,122 @@
+#include "ui/state/workspace.h"
+
+#include "core/settings/study_edits.h"
+
+namespace tb::ui {
+
+Workspace::Workspace(const Machine& machine) : model(machine), run(machine), machine_(machine) {
+  document.setCapabilities(machine.knownCapabilities());
+  connect(&document, &StudyDocument::changed, this, &Workspace::followStudy);
+  connect(&run, &RunState::resultChanged, this, &Workspace::chooseTraces);
+  connect(&run, &RunState::failed, this, &Workspace::problem);
+}
+
+bool Workspace::attempt(const std::function<void()>& action) {
+  try {
+    action();
+    return true;
+  } catch (const Error& error) {
+    emit problem(error);
+  } catch (const fs::filesystem_error& error) {
+    emit problem({Error::Kind::Unreadable, "unreadable_file", error.what(), "Check the path."});
+  }
+  return false;
+}
+
+bool Workspace::save(const fs::path& path) {
+  return attempt([&] { document.save(path); });
+}
+
+bool Workspace::edit(const std::function<std::vector<Edit>(const Study&)>& plan) {
+  document.settle();
+  return attempt([&] { document.apply(plan(study())); });
+}
+
+void Workspace::applyFix(const Fix& fix) {
+  edit([edits = fix.edits](const Study&) { return edits; });
+}
+
+void Workspace::select(const std::string& candidate) {
+  const Candidate* found = study().find(candidate);
+  if (found == nullptr || (candidate == selected_ && openedTrace_.empty())) return;
+  selected_ = candidate;
+  selectedIndex_ = static_cast<std::size_t>(found - study().candidates.data());
+  openedTrace_.clear();
+  chooseTraces();
+  emit selectionChanged();
+}
+
+void Workspace::followStudy() {
+  const std::vector<Candidate>& candidates = study().candidates;
+  // When its name goes, the selection stays in its place: the candidate may only have been renamed.
+  if (selected() == nullptr && !candidates.empty())
+    select(candidates[std::min(selectedIndex_, candidates.size() - 1)].name);
+  if (selected() != nullptr) selectedIndex_ = static_cast<std::size_t>(selected() - candidates.data());
+  if (!run.isRunning()) model.follow(study());  // loading a model would disturb the timing
+}
+
+void Workspace::probe() {
+  probing_.start(
+      [this](const std::stop_token& stop, const Job::Post& post) {
+        post([this, capabilities = machine_.probe(stop)] {
+          checks_ = checklist(machine_.python(), capabilities);
+          document.setCapabilities(capabilities);
+        });
+      },
+      [this](const Error* error) {
+        if (error != nullptr) checks_ = checklist(*error);
+        emit checksChanged();
+      });
+}
+
+void Workspace::startRun() {
+  if (run.isRunning() || !document.isOpen()) return;
+  document.settle();
+  if (const auto& blocker = study().blocker) {
+    emit problem({Error::Kind::Invalid, blocker->code, blocker->message, "Nothing can run until that is mended."});
+    return;
+  }
+  const fs::path parent = document.path().empty() ? dataFolder() / "results" : document.folder() / "tunebench-results";
+  run.start({document.text(), document.folder(), ResultFolder::freshPath(parent, fs::path(name()).stem().string()),
+             model.trusts(study().model)});
+  emit pageWanted(Page::Compare);
+}
+
+void Workspace::trustModel() {
+  if (study().model) model.trust(*study().model);
+}
+
+void Workspace::closeTrace() {
+  openedTrace_.clear();
+  chooseTraces();
+  emit selectionChanged();
+}
+
+void Workspace::chooseTraces() {
+  if (!openedTrace_.empty()) {
+    traces.show({{openedTrace_.filename().string(), openedTrace_}}, false);
+    return;
+  }
+  std::vector<ShownTrace> wanted;
+  const auto add = [&](const std::string& name) {
+    const CandidateResult* candidate = run.find(name);
+    const auto file = candidate != nullptr ? run.folder().member(candidate->trace) : std::nullopt;
+    if (file) wanted.insert(wanted.begin(), {name, *file});
+    return file.has_value();
+  };
+  if (add(selected_) && selected_ != run.result()->baseline) add(run.result()->baseline);
+  traces.show(wanted, true);
+}
+
+std::string Workspace::letterOf(std::string_view candidate) const {
+  const Candidate* found = study().find(candidate);
+  return found != nullptr ? candidateLetter(static_cast<std::size_t>(found - study().candidates.data())) : "";
+}
+
+std::string Workspace::name() const {
+  if (!document.isOpen()) return openedTrace_.filename().string();
+  if (!document.path().empty()) return document.path().filename().string();
+  return study().model ? study().model->shortName() : "study";
+}
+
+}  // namespace tb::ui

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <QObject>
+#include <functional>
+
+#include "core/tuning/checklist.h"
+#include "ui/state/model_state.h"
+#include "ui/state/run_state.h"
+#include "ui/state/study_document.h"
+#include "ui/state/trace_state.h"
+
+namespace tb::ui {
+
+enum class Page { Model, Settings, Compare, Timeline, Kernels, Export };
+
+/// Everything that the window shows, and what a user can do to it. One selected candidate drives every page.
+/// Actions report failure through problem() and throw nothing.
+class Workspace : public QObject {
+  Q_OBJECT
+
+ public:
+  explicit Workspace(const Machine& machine);
+
+  /// A study, settings, a model, a result or a trace. Only a model, which the user has thereby chosen, is run.
+  bool open(const std::string& argument);
+  void openExample();
+  void closeTrace();
+  bool save(const fs::path& path);
+  /// `plan` gives edits for the study as it is once typing has been taken in.
+  bool edit(const std::function<std::vector<Edit>(const Study&)>& plan);
+  void applyFix(const Fix& fix);
+  void select(const std::string& candidate);
+  void probe();
+  void startRun();
+  /// Lets the study's model run its own code and pickles.
+  void trustModel();
+
+  bool isEmpty() const { return !document.isOpen() && openedTrace_.empty(); }
+  const fs::path& openedTrace() const { return openedTrace_; }
+  const Study& study() const { return document.study(); }
+  /// Null only if the study has no candidates.
+  const Candidate* selected() const { return study().find(selected_); }
+  /// "A", by the candidate's place in the study; empty if it is no longer there.
+  std::string letterOf(std::string_view candidate) const;
+  /// For the title bar and for files.
+  std::string name() const;
+  /// Empty until the machine has been probed.
+  const std::vector<Check>& checks() const { return checks_; }
+
+  StudyDocument document;
+  ModelState model;
+  RunState run;
+  TraceState traces;
+
+ signals:
+  void opened(const QString& argument);
+  void selectionChanged();
+  void checksChanged();
+  void problem(const tb::Error& error);
+
+  // Requests from one part of the window to another.
+  void pageWanted(tb::ui::Page page);
+  void logWanted();
+  void lineWanted(std::size_t offset);
+  void selectedSliceWanted();
+
+ private:
+  bool attempt(const std::function<void()>& action);
+  void openStudy(TextFile file, const fs::path& path, const fs::path& folder);
+  Page openModel(const std::string& argument);
+  Page openDocument(const fs::path& path);
+  Page openResult(const fs::path& path);
+  void followStudy();
+  void chooseTraces();
+
+  const Machine& machine_;
+  std::string selected_;
+  std::size_t selectedIndex_ = 0;
+  fs::path openedTrace_;
+  std::vector<Check> checks_;
+  Job probing_;
+};
+
+}  // namespace tb::ui

@@ -1,0 +1,37 @@
+#include "ui/widgets/placeholder.h"
+
+#include "ui/widgets/parts.h"
+
+namespace tb::ui {
+
+Placeholder::Placeholder(QWidget* content)
+    : title_(makeParagraph()), detail_(makeParagraph({}, Tone::Muted)), button_(makeButton({})) {
+  auto* message = new QWidget;
+  QVBoxLayout* column = makeColumn(message, {48, 16, 48, 16}, 6);
+  title_->setFont(scaledFont(1.2, QFont::DemiBold));
+  column->addStretch(2);
+  for (QLabel* label : {title_, detail_}) {
+    label->setAlignment(Qt::AlignHCenter);
+    column->addWidget(label);
+  }
+  column->addSpacing(8);
+  column->addWidget(button_, 0, Qt::AlignHCenter);
+  column->addStretch(3);
+  addWidget(message);
+  addWidget(content);
+  connect(button_, &QPushButton::clicked, this, [this] {
+    const Action action = action_;  // performing it replaces action_
+    action.perform();
+  });
+}
+
+void Placeholder::showMessage(const QString& title, const QString& detail, Action action) {
+  action_ = std::move(action);
+  title_->setText(title);
+  detail_->setText(detail);
+  button_->setText(plainCaption(action_.title));
+  button_->setVisible(!action_.title.isEmpty());
+  setCurrentIndex(0);
+}
+
+}  // namespace tb::ui

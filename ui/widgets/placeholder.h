@@ -1,0 +1,27 @@
+#pragma once
+
+#include <QStackedWidget>
+
+#include "ui/widgets/notice.h"
+
+class QLabel;
+class QPushButton;
+
+namespace tb::ui {
+
+/// Shows its content, or in its place one sentence and at most one action.
+class Placeholder : public QStackedWidget {
+ public:
+  explicit Placeholder(QWidget* content);
+
+  void showContent() { setCurrentIndex(1); }
+  void showMessage(const QString& title, const QString& detail = {}, Action action = {});
+
+ private:
+  QLabel* title_;
+  QLabel* detail_;
+  QPushButton* button_;
+  Action action_;
+};
+
+}  // namespace tb::ui
