@@ -1,0 +1,25 @@
+set(CMAKE_AUTOMOC ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
+
+# One program for each FOLDER/*_test.cpp.
+function(tunebench_tests folder)
+  file(GLOB files CONFIGURE_DEPENDS "${folder}/*_test.cpp")
+  foreach(file IN LISTS files)
+    cmake_path(GET file STEM name)
+    add_executable(${name} "${file}")
+    target_link_libraries(${name} PRIVATE Qt6::Test rapidcheck ${ARGN})
+    add_test(NAME ${folder}/${name} COMMAND ${name})
+    # Paths come through the environment: compiled in, they would defeat ccache in another checkout.
+    set_tests_properties(${folder}/${name} PROPERTIES ENVIRONMENT
+      "QT_QPA_PLATFORM=offscreen;RC_PARAMS=seed=1;TUNEBENCH_SOURCE=${PROJECT_SOURCE_DIR}")
+  endforeach()
+endfunction()
+
+tunebench_tests(core tunebench_core)
+tunebench_tests(ui tunebench_ui tunebench_host)
+
+add_executable(screenshots ui/screenshots.cpp)
+target_link_libraries(screenshots PRIVATE tunebench_ui tunebench_host Qt6::Test)
+
+add_executable(validation_bench bench/validation_bench.cpp)
+target_link_libraries(validation_bench PRIVATE tunebench_core benchmark::benchmark)

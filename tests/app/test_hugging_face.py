@@ -1,0 +1,121 @@
+"""transformers models, from folders made here."""
+
+import json
+import os
+import pty
+
+import pytest
+import torch
+import transformers
+
+from tunebench_runner.failures import KnownError
+from tunebench_runner.hub_model import load_hub_model
+
+TEXT = {"vocab_size": 50, "hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
+BERT = transformers.BertConfig(**TEXT, intermediate_size=32, max_position_embeddings=32)
+GPT2 = transformers.GPT2Config(**TEXT, n_positions=32, bos_token_id=0, eos_token_id=0)
+RESNET = transformers.ResNetConfig(embedding_size=4, hidden_sizes=[8], depths=[1], num_labels=3)
+
+
+def save(folder, kind=transformers.GPT2LMHeadModel, config=GPT2):
+    torch.manual_seed(0)
+    model = kind(config)
+    model.save_pretrained(folder)
+    return model
+
+
+def change_config(folder, **changes):
+    file = folder / "config.json"
+    file.write_text(json.dumps(json.loads(file.read_text()) | changes))
+
+
+def give_own_code(folder):
+    """Returns the file that the code makes when it runs."""
+    proof = folder / "ran"
+    (folder / "own.py").write_text(
+        f"import transformers\nopen({str(proof)!r}, 'w').close()\n"
+        "class Config(transformers.GPT2Config):\n    model_type = 'own'\n"
+        "class Model(transformers.GPT2LMHeadModel):\n    config_class = Config\n"
+    )
+    change_config(folder, model_type="own", auto_map={"AutoConfig": "own.Config", "AutoModelForCausalLM": "own.Model"})
+    return proof
+
+
+@pytest.mark.parametrize(
+    ("kind", "config", "task"),
+    [
+        (transformers.GPT2LMHeadModel, GPT2, "causal_lm"),
+        (transformers.BertForMaskedLM, BERT, "masked_lm"),
+        (transformers.BertForSequenceClassification, BERT, "sequence_classification"),
+        (transformers.GPT2ForSequenceClassification, GPT2, "sequence_classification"),
+        (transformers.ResNetForImageClassification, RESNET, "image_classification"),
+    ],
+)
+def test_each_task_gets_inputs_that_give_a_loss(tmp_path, kind, config, task):
+    save(tmp_path, kind, config)
+    loaded = load_hub_model(str(tmp_path), {"task": "training", "batch_size": 3}, trusted=False, weights=True)
+    assert (loaded.task, type(loaded.module)) == (task, kind)
+    outputs = loaded.module(**loaded.samples[0])
+    assert outputs.loss.isfinite()
+    assert len(outputs.logits) == 3
+
+
+def refusal(folder, **workload):
+    with pytest.raises(KnownError) as caught:
+        load_hub_model(str(folder), {"task": "inference", **workload}, trusted=False, weights=True)
+    return caught.value.kind
+
+
+def test_what_cannot_be_loaded_is_refused_by_kind(tmp_path):
+    save(tmp_path)
+    assert refusal(tmp_path, sequence_length=33) == "bad_workload"
+    (tmp_path / "model.safetensors").unlink()
+    assert refusal(tmp_path) == "model_not_found"
+    change_config(tmp_path, architectures=["GPT2Model"])
+    assert refusal(tmp_path) == "unsupported_model"
+    change_config(tmp_path, _attn_implementation_internal="someone/kernel")
+    assert refusal(tmp_path) == "untrusted"
+
+
+def test_a_pickle_loads_only_when_trusted(tmp_path):
+    model = save(tmp_path)
+    (tmp_path / "model.safetensors").unlink()
+    torch.save(model.state_dict(), tmp_path / "pytorch_model.bin")
+    assert refusal(tmp_path) == "untrusted"
+    loaded = load_hub_model(str(tmp_path), {"task": "inference"}, trusted=True, weights=True)
+    assert torch.equal(loaded.module.lm_head.weight, model.lm_head.weight)
+
+
+def test_a_models_own_code_runs_only_after_the_flag_or_a_yes(cli):
+    model = save(cli.folder / "model")
+    proof = give_own_code(cli.folder / "model")
+    cli.environment["HF_MODULES_CACHE"] = str(cli.folder / "modules")
+    status, answer = cli.json("inspect", "model")
+    assert (status, answer["error"]["code"], proof.exists()) == (1, "untrusted_code", False)
+
+    status, answer = cli.json("inspect", "model", "--trust-remote-code")
+    assert (status, answer["parameter_count"], proof.exists()) == (0, model.num_parameters(), True)
+
+    proof.unlink()
+    keyboard, terminal = pty.openpty()
+    os.write(keyboard, b"y\n")
+    with cli.start("inspect", "model", stdin=terminal, stderr=terminal) as process:
+        process.communicate()
+    assert (process.returncode, proof.exists()) == (0, True)
+    assert b"[y/N]" in os.read(keyboard, 10_000)
+
+
+def test_a_model_with_dropout_trains_under_each_attention(cli):
+    save(cli.folder / "model")
+    candidates = {"sdpa": {}, "eager": {"attention": {"implementation": "eager"}}}
+    candidates["unused"] = {"attention": {"implementation": "eager", "backends": ["math"]}}
+    status, _, found = cli.compare("model", candidates, "training")
+    assert (status, found["eager"]["status"], found["eager"]["findings"]) == (0, "ok", [])
+    assert found["eager"]["output_error"] < 1e-4
+    assert [finding["code"] for finding in found["unused"]["findings"]] == ["setting_not_applied"]
+
+
+def test_an_unknown_id_says_what_to_check(cli):
+    status, answer = cli.json("inspect", "nobody/nothing")
+    assert (status, answer["error"]["code"]) == (1, "model_not_found")
+    assert "Check its name" in answer["error"]["fix"]

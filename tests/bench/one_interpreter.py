@@ -1,0 +1,23 @@
+"""What a script does for one candidate: import, load, compile, warm up, check, time as many turns, and trace."""
+
+import json
+import math
+import os
+import sys
+from pathlib import Path
+
+from tunebench_runner.calls import Calls
+from tunebench_runner.protocol import Channel
+
+job = json.loads(sys.argv[1])
+calls = Calls(Channel(0, os.open(os.devnull, os.O_WRONLY)), Path.cwd())
+model = {"kind": "file", "location": job["model"], "function": "build"}
+prepared = calls.prepare(model, job["workload"], job["candidate"]["settings"], checked=True)
+if job["baseline"]:
+    calls.record_reference()
+else:
+    calls.compare(without_dropout=False)
+passes = math.ceil(0.05 / prepared["pass_s"])
+for _ in job["candidate"]["samples_ms"]:
+    calls.time(passes, discarded=1 + passes // 5)
+calls.trace(steps=3)

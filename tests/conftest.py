@@ -1,0 +1,64 @@
+"""Fixtures that run the built command line with the real runner. Nothing here needs a network or a GPU."""
+
+import json
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+def refuse_constant(word):
+    raise ValueError(f"{word} is not JSON")
+
+
+class Cli:
+    def __init__(self, folder):
+        self.folder = folder
+        self.program = ROOT / "build" / "bin" / "tunebench"
+        self.environment = os.environ | {
+            "TUNEBENCH_PYTHON": sys.executable,
+            "XDG_CACHE_HOME": str(folder / "cache"),
+            "HF_HUB_OFFLINE": "1",
+            "CUDA_VISIBLE_DEVICES": "",
+        }
+
+    def start(self, *arguments, **options):
+        options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
+        command = [self.program, *map(str, arguments)]
+        return subprocess.Popen(command, cwd=self.folder, env=self.environment, text=True, **options)
+
+    def __call__(self, *arguments):
+        with self.start(*arguments) as process:
+            out, err = process.communicate()
+        return subprocess.CompletedProcess(arguments, process.returncode, out, err)
+
+    def json(self, *arguments):
+        """The exit status, and the one strict JSON document on standard output."""
+        done = self(*arguments, "--json")
+        return done.returncode, json.loads(done.stdout, parse_constant=refuse_constant)
+
+    def write(self, name, content):
+        path = self.folder / name
+        path.write_text(textwrap.dedent(content) if isinstance(content, str) else json.dumps(content))
+        return path
+
+    def study(self, model, candidates, task="inference", **measure):
+        study = {"model": str(model), "workload": {"task": task}, "measure": {"budget_s": 0.1, **measure}}
+        return self.write("study.json", study | {"candidates": candidates})
+
+    def compare(self, *arguments, options=(), **named):
+        """Runs a study: the exit status, the result, and its candidates by name."""
+        status, result = self.json("run", self.study(*arguments, **named), "--out", "result", *options)
+        return status, result, {candidate["name"]: candidate for candidate in result.get("candidates", [])}
+
+
+@pytest.fixture
+def cli(tmp_path):
+    folder = tmp_path / "a földer's name"
+    folder.mkdir()
+    return Cli(folder)

@@ -1,0 +1,147 @@
+#include <numeric>
+#include <random>
+
+#include "core/tuning/output_check.h"
+#include "core/tuning/ranking.h"
+#include "core/tuning/statistics.h"
+#include "core/tuning/wording.h"
+#include "tests/support/checks.h"
+
+namespace tb {
+namespace {
+
+/// The share of simulated comparisons that call the candidate faster, on a machine that drifts and stalls.
+double shareCalledFaster(double trueSpeedup) {
+  constexpr int kTrials = 1000;
+  std::mt19937 random(1);
+  std::normal_distribution<double> noise(0, 0.03);
+  std::bernoulli_distribution stalls(0.05);
+  int faster = 0;
+  for (int trial = 0; trial < kTrials; ++trial) {
+    std::vector<double> reference, candidate;
+    double drift = 0;
+    for (int round = 0; round < 40; ++round) {
+      drift += noise(random);
+      reference.push_back(std::exp(drift + noise(random)) * (stalls(random) ? 3 : 1));
+      candidate.push_back(std::exp(drift + noise(random)) * (stalls(random) ? 3 : 1) / trueSpeedup);
+    }
+    faster += pairedSpeedup(reference, candidate)->verdict == Verdict::Faster ? 1 : 0;
+  }
+  return static_cast<double>(faster) / kTrials;
+}
+
+/// The first is the baseline, at 10 ms.
+RunResult resultOf(const std::vector<std::pair<std::string, double>>& times) {
+  RunResult result;
+  result.state = RunResult::State::Complete;
+  result.baseline = times.front().first;
+  for (const auto& [name, ms] : times) {
+    CandidateResult& candidate = result.candidates.emplace_back();
+    candidate.name = name;
+    candidate.status = Status::Ok;
+    candidate.samplesMs.assign(10, ms);
+    candidate.baselineSamplesMs.assign(10, 10);
+  }
+  return result;
+}
+
+std::string winnerOf(RunResult& result) {
+  rank(result);
+  return result.winner.value_or("nobody");
+}
+
+OutputCheck outputs(std::vector<OutputDistance> distances) {
+  return {std::move(distances), {}, false};
+}
+
+}  // namespace
+
+class VerdictTest : public QObject {
+  Q_OBJECT
+
+ private slots:
+  void theIntervalHasTheSignTestsRanks() {
+    for (const auto& [count, rank] : {std::pair(6, 1), {10, 2}, {20, 6}, {100, 40}, {2000, 956}}) {
+      std::vector<double> values(static_cast<std::size_t>(count));
+      std::iota(values.rbegin(), values.rend(), 1);
+      QCOMPARE(medianInterval(values)->low, rank);
+      QCOMPARE(medianInterval(values)->high, count + 1 - rank);
+    }
+    QVERIFY(!medianInterval({1, 2, 3, 4, 5}));
+  }
+
+  void noiseRarelyWinsAndARealGapUsuallyDoes() {
+    QVERIFY(shareCalledFaster(1) <= 0.01);
+    QVERIFY(shareCalledFaster(1.05) >= 0.9);
+  }
+
+  void theBaselineWinsUnlessBeaten() {
+    RunResult result = resultOf({{"eager", 10}, {"twin", 9.9}, {"slow", 12}});
+    CHECK_TEXT(winnerOf(result), "eager");
+    QVERIFY(result.find("twin")->verdict == Verdict::Tie && result.find("slow")->verdict == Verdict::Slower);
+    CHECK_TEXT(headline(result).title, "Keep eager: nothing is measurably faster");
+  }
+
+  void amongTiesTheSimplerWins() {
+    RunResult result = resultOf({{"eager", 10}, {"fancy", 4.98}, {"plain", 5}, {"middling", 8}});
+    result.candidates[1].settings.set("compile.enabled", true);
+    result.candidates[2].compileSeconds = 2;
+    CHECK_TEXT(winnerOf(result), "plain");
+    QVERIFY(result.find("fancy")->tiesWinner && !result.find("middling")->tiesWinner);
+    QVERIFY(result.find("plain")->stepsToRepay == 400);
+  }
+
+  void neitherAFallbackNorAWrongCandidateWins() {
+    RunResult result = resultOf({{"eager", 10}, {"fell", 2}, {"wrong", 1}, {"sound", 8}});
+    result.candidates[1].findings.push_back({Finding::Weight::Fallback, "nothing_compiled", ""});
+    result.candidates[2].status = Status::Wrong;
+    CHECK_TEXT(winnerOf(result), "sound");
+    QVERIFY(!result.find("wrong")->speedup);
+  }
+
+  void aBaselineThatFellBackDoesNotWin() {
+    RunResult result = resultOf({{"base", 10}, {"slow", 12}});
+    result.candidates[0].findings.push_back({Finding::Weight::Fallback, "nothing_compiled", ""});
+    CHECK_TEXT(winnerOf(result), "nobody");
+    result.candidates[1].samplesMs.assign(10, 10);
+    CHECK_TEXT(winnerOf(result), "slow");
+  }
+
+  void aStoppedRunNamesNoWinner() {
+    RunResult result = resultOf({{"eager", 10}, {"fast", 5}});
+    result.state = RunResult::State::Stopped;
+    CHECK_TEXT(winnerOf(result), "nobody");
+    CHECK_TEXT(headline(result).detail, "fast was leading at 2.00×.");
+  }
+
+  void theToleranceFollowsTheLowestPrecision() {
+    Settings half;
+    half.set("precision.autocast", "bfloat16");
+    QCOMPARE(defaultTolerance({}, {}, {"float32"}, false), 1e-4);
+    QCOMPARE(defaultTolerance({}, half, {"float32"}, false), 3e-2);
+    QCOMPARE(defaultTolerance({}, {}, {"float16"}, false), 1e-2);
+  }
+
+  void outputsAreJudgedByTheWorst() {
+    const OutputDistance close{.path = "a", .error = 1e-6};
+    const OutputDistance far{.path = "b", .error = 0.5};
+    const OutputDistance flippedArgmax{.path = "c", .floating = false, .error = 0.5};
+    QVERIFY(judgeOutputs(outputs({close, far}), {}, 1e-4).wrong);
+    QVERIFY(judgeOutputs(outputs({close, flippedArgmax}), {}, 1e-4).error == 1e-6);
+    QVERIFY(judgeOutputs(outputs({flippedArgmax}), {}, 1e-4).wrong);
+    CHECK_TEXT(judgeOutputs(outputs({{.path = "a", .finiteAlike = false}}), {}, 1e-4).findings.front().code,
+               "non_finite");
+  }
+
+  void anOutputThatTheBaselineCannotRepeatExcusesOnlyItself() {
+    const OutputDistance noisy{.path = "a", .error = 0.5};
+    const Agreement excused = judgeOutputs(outputs({noisy}), outputs({noisy}), 1e-4);
+    QVERIFY(!excused.wrong && !excused.error);
+    QVERIFY(judgeOutputs(outputs({noisy, {.path = "b", .error = 0.1}}), outputs({noisy}), 1e-4).wrong);
+  }
+};
+
+}  // namespace tb
+
+QTEST_GUILESS_MAIN(tb::VerdictTest)
+#include "verdict_test.moc"

@@ -1,0 +1,95 @@
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "core/base/error.h"
+#include "core/tuning/runner.h"
+
+namespace tb {
+
+/// Stands in for processes where a test needs a device of a chosen size, or a failure at a chosen call.
+/// It knows a candidate by its compile.recompile_limit.
+class ScriptedRunner : public Runner {
+ public:
+  struct Script {
+    double stepMs = 10;
+    std::int64_t bytes = 1;
+    double outputError = 0;
+    int crashAtTurn = -1;
+  };
+
+  std::map<std::int64_t, Script> scripts;
+  std::int64_t capacity = 1000;
+  bool reportsMemory = false;
+  int cancelAtTurn = -1;
+
+  std::vector<std::pair<char, std::int64_t>> calls;  // 'p'repare, 't'ime or t'r'ace, and by whom
+  int refusals = 0;                                  // for lack of memory
+  int alive = 0;
+  int mostAlive = 0;
+
+  std::unique_ptr<Trial> start(TrialSpec spec) override {
+    return std::make_unique<ScriptedTrial>(*this, *spec.settings["compile.recompile_limit"].integer());
+  }
+
+ private:
+  class ScriptedTrial : public Trial {
+   public:
+    ScriptedTrial(ScriptedRunner& runner, std::int64_t id) : runner_(runner), id_(id), script_(runner.scripts[id]) {}
+    ~ScriptedTrial() override {
+      runner_.used_ -= held_;
+      runner_.alive -= held_ > 0 ? 1 : 0;
+    }
+
+    Preparation prepare(bool /*checked*/) override {
+      runner_.calls.emplace_back('p', id_);
+      if (runner_.used_ + script_.bytes > runner_.capacity) {
+        ++runner_.refusals;
+        fail("out_of_memory");
+      }
+      runner_.used_ += held_ = script_.bytes;
+      runner_.mostAlive = std::max(runner_.mostAlive, ++runner_.alive);
+      Preparation preparation;
+      preparation.passSeconds = script_.stepMs / 1000;
+      if (runner_.reportsMemory) {
+        preparation.heldBytes = held_;
+        preparation.freeBytes = runner_.capacity - runner_.used_;
+      }
+      return preparation;
+    }
+    OutputCheck recordReference() override { return {{{.path = "output"}}, {}, false}; }
+    OutputCheck compareWithReference(bool /*withoutDropout*/) override {
+      return {{{.path = "output", .error = script_.outputError}}, {}, false};
+    }
+    std::vector<double> time(int passes, int /*discarded*/) override {
+      runner_.calls.emplace_back('t', id_);
+      if (runner_.turns_++ == runner_.cancelAtTurn) throw Cancelled();
+      if (turns_++ == script_.crashAtTurn) fail("crash");
+      return std::vector(static_cast<std::size_t>(passes), script_.stepMs);
+    }
+    Evidence evidence() override { return {}; }
+    TraceFacts trace(int /*steps*/, const fs::path& /*destination*/) override {
+      runner_.calls.emplace_back('r', id_);
+      return {};
+    }
+
+   private:
+    [[noreturn]] static void fail(const char* kind) {
+      TrialFailure failure;
+      failure.kind = kind;
+      throw failure;
+    }
+
+    ScriptedRunner& runner_;
+    std::int64_t id_;
+    Script script_;
+    std::int64_t held_ = 0;
+    int turns_ = 0;
+  };
+
+  std::int64_t used_ = 0;
+  int turns_ = 0;
+};
+
+}  // namespace tb

@@ -1,0 +1,114 @@
+#include <QComboBox>
+
+#include "tests/support/window_driver.h"
+
+namespace tb::ui {
+namespace {
+
+constexpr const char* kStudy =
+    "# Mine\nmodel: net.py\ncandidates:\n  first:  # keep me\n    compile: {enabled: true}\n  second: {}\n";
+
+fs::path openStudy(WindowDriver& driver, const std::string& text = kStudy) {
+  driver.scratch.write("net.py", "open(__file__ + '.ran', 'w')");
+  fs::path file = driver.scratch.write("study.yaml", text);
+  driver.workspace.open(file.string());
+  return file;
+}
+
+void typeAtEnd(WindowDriver& driver, const QString& text) {
+  auto* editor = driver.find<QPlainTextEdit>("Study text");
+  editor->setFocus();
+  editor->moveCursor(QTextCursor::End);
+  QTest::keyClicks(editor, text);
+}
+
+}  // namespace
+
+class EditingTest : public QObject {
+  Q_OBJECT
+
+ private slots:
+  void initTestCase() { WindowDriver::setUpApplication(); }
+
+  void openingAStudyRunsNothing() {
+    WindowDriver driver;
+    openStudy(driver);
+    driver.press(Qt::Key_1);
+    QVERIFY(driver.shows("net.py is not loaded"));
+    QVERIFY(!driver.workspace.model.isLoading() && !isFile(driver.scratch.path() / "net.py.ran"));
+  }
+
+  void formAndTextShareOneUndoStack() {
+    WindowDriver driver;
+    openStudy(driver);
+    driver.click("Full graph: On");
+    QVERIFY(contains(driver.studyText(), "  first:  # keep me\n    compile: {enabled: true, fullgraph: true}\n"));
+
+    typeAtEnd(driver, "  third: {precision: {autocast: bf16}}");
+    QTRY_VERIFY(driver.workspace.study().find("third") != nullptr);
+    QTest::keyClick(driver.find<QPlainTextEdit>("Study text"), Qt::Key_Left);  // the cursor selects its candidate
+    QCOMPARE(driver.find<QComboBox>("Autocast")->currentText(), "bfloat16");
+
+    driver.find<QAbstractButton>("Full graph: On")->setFocus();
+    driver.press(Qt::Key_Z);
+    QVERIFY(driver.workspace.study().find("third") == nullptr);
+    driver.press(Qt::Key_Z);
+    CHECK_TEXT(driver.studyText(), kStudy);
+    QVERIFY(!driver.window.isWindowModified());
+  }
+
+  void aFindingShowsOnItsFieldAndLineAndOneClickFixesIt() {
+    WindowDriver driver;
+    openStudy(driver);
+    driver.enter("Options", "{max_autotun: true}");
+    const auto labels = driver.find<QWidget>("compile.options")->findChildren<QLabel*>();
+    QVERIFY(std::ranges::any_of(labels,
+                                [](QLabel* label) { return label->text().contains("Did you mean max_autotune?"); }));
+    QCOMPARE(driver.find<QPlainTextEdit>("Study text")->extraSelections().value(0).cursor.blockNumber(), 4);
+
+    driver.click("Rename to max_autotune");
+    QVERIFY(driver.workspace.study().diagnostics.empty());
+    QCOMPARE(driver.find<QLineEdit>("Options")->text(), "{max_autotune: true}");
+  }
+
+  void brokenTextIsKeptAndHoldsTheFormAndTheRun() {
+    WindowDriver driver;
+    openStudy(driver);
+    typeAtEnd(driver, "oops: [");
+    QTRY_VERIFY(driver.shows("on hold until line"));
+    QVERIFY(!driver.find<QAbstractButton>("Full graph: On")->isEnabled());
+    driver.click("run");
+    QVERIFY(!driver.workspace.run.isRunning() && driver.shows("Nothing can run"));
+    QVERIFY(driver.studyText().ends_with("oops: ["));
+  }
+
+  void aStudySavesAndReopensWithItsCommentsAndLineEnds() {
+    WindowDriver driver;
+    const fs::path file = openStudy(driver, "# Mine\r\nmodel: net.py  # é\r\ncandidates:\r\n  first: {}\r\n");
+    driver.press(Qt::Key_D);
+    driver.click("Kernels: math");
+    driver.click("Kernels: flash");
+    driver.press(Qt::Key_S);
+    CHECK_TEXT(readFile(file, 1000),
+               "# Mine\r\nmodel: net.py  # é\r\ncandidates:\r\n  first: {}\r\n  first-2:\r\n    attention:\r\n      "
+               "backends: [math, flash]\r\nbaseline: first\r\n");
+
+    WindowDriver again;
+    again.workspace.open(file.string());
+    QCOMPARE(again.workspace.study().toValue(), driver.workspace.study().toValue());
+  }
+
+  void aMissingFileOrPythonIsExplainedInPlace() {
+    WindowDriver driver("/nonexistent/python");
+    driver.enter("Model to open", "absent.py");
+    QVERIFY(driver.shows("absent.py does not exist") && driver.workspace.isEmpty());
+    openStudy(driver);
+    driver.click("run");
+    QTRY_VERIFY(driver.shows("Cannot start /nonexistent/python") && driver.shows("TUNEBENCH_PYTHON"));
+  }
+};
+
+}  // namespace tb::ui
+
+QTEST_MAIN(tb::ui::EditingTest)
+#include "editing_test.moc"

@@ -1,0 +1,106 @@
+#include <QComboBox>
+#include <QTableWidget>
+#include <QTreeWidget>
+
+#include "tests/support/window_driver.h"
+#include "ui/timeline/timeline_view.h"
+
+namespace tb::ui {
+namespace {
+
+/// Sleeps unless it is autocast, so that the winner is known on any machine.
+constexpr const char* kModel = R"(import time, torch
+class Net(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layer = torch.nn.Linear(8, 8)
+    def forward(self, x):
+        if not torch.is_autocast_enabled("cpu"):
+            time.sleep(0.02)
+        return self.layer(x)
+def build():
+    print("built the net")
+    return Net(), (torch.randn(2, 8),)
+)";
+
+}  // namespace
+
+class JobTest : public QObject {
+  Q_OBJECT
+
+ private slots:
+  void initTestCase() {
+    WindowDriver::setUpApplication();
+    qputenv("CUDA_VISIBLE_DEVICES", "");
+  }
+
+  void goesFromAModelToAnExportedFile() {
+    WindowDriver driver;
+    Workspace& workspace = driver.workspace;
+    driver.enter("Model to open", QString::fromStdString(driver.scratch.write("net.py", kModel).string()));
+    QTRY_VERIFY_WITH_TIMEOUT(!workspace.model.isLoading(), WindowDriver::kPatienceMs);
+    QVERIFY(driver.shows("72 parameters") && driver.shows("2 × 8"));
+    QCOMPARE(driver.find<QTreeWidget>("Modules")->topLevelItem(0)->text(0), "layer");
+    driver.enter("Timing budget, s", "0.1");
+
+    // Of the default candidates, one is made quick to compile and one invalid.
+    driver.press(Qt::Key_2);
+    workspace.select("compiled");
+    auto* backend = driver.find<QComboBox>("Backend");
+    QTest::keyClick(backend, Qt::Key_Down);
+    QVERIFY(contains(driver.studyText(), "backend: aot_eager"));
+    workspace.select("compiled-bf16");
+    driver.enter("Recompile limit", "many");
+
+    workspace.select("bf16");
+    driver.click("run");
+    QVERIFY(driver.window.page() == Page::Compare);
+    QTRY_VERIFY_WITH_TIMEOUT(!workspace.run.isRunning(), WindowDriver::kPatienceMs);
+    QVERIFY(driver.find<QLabel>("verdict")->text().startsWith("bf16 is "));
+    QCOMPARE(driver.find<QTableWidget>("Results")->item(0, 0)->text(), "bf16");
+    QVERIFY(workspace.run.find("compiled")->graphs > 0 &&
+            workspace.run.find("compiled-bf16")->status == Status::Invalid);
+    driver.click("Show log");
+    QVERIFY(driver.find<QPlainTextEdit>("Log")->toPlainText().contains("built the net"));
+
+    driver.click("Show timeline");
+    QTRY_VERIFY(!workspace.traces.isLoading());
+    QCOMPARE(driver.find<TimelineView>("Timeline")->scene().traces().size(), 2U);
+    driver.press(Qt::Key_5);
+    driver.enter("Filter by name", "addmm");
+    QTRY_COMPARE(driver.find<QTreeView>("Totals")->model()->index(0, 2).data().toString(), "3");
+
+    driver.press(Qt::Key_3);
+    driver.click("Export bf16…");
+    const fs::path file = driver.scratch.path() / "config.yaml";
+    driver.enter("File", QString::fromStdString(file.string()));
+    driver.click("write");
+    CHECK_TEXT(readFile(file, 1000), driver.find<QPlainTextEdit>("Preview")->toPlainText().toStdString());
+    QCOMPARE(yaml(readFile(file, 1000)), yaml("{version: 1, precision: {autocast: bfloat16}}"));
+
+    driver.press(Qt::Key_2);
+    driver.click("TF32: Off");
+    driver.press(Qt::Key_3);
+    QVERIFY(driver.shows("may be out of date"));
+
+    WindowDriver later;
+    later.workspace.open(workspace.run.folder().path().string());
+    QVERIFY(later.find<QLabel>("verdict")->text().startsWith("bf16 is ") && !later.shows("out of date"));
+  }
+
+  void stopEndsAHungRunWhileTheWindowStaysAlive() {
+    WindowDriver driver;
+    driver.scratch.write("net.py", "import time\ndef build():\n    time.sleep(1000)\n");
+    driver.workspace.open(driver.scratch.write("study.yaml", "model: net.py\ncandidates: {eager: {}}\n").string());
+    driver.press(Qt::Key_R);
+    QTRY_VERIFY_WITH_TIMEOUT(driver.shows("Loading eager"), WindowDriver::kPatienceMs);
+    driver.click("run");
+    QTRY_VERIFY_WITH_TIMEOUT(driver.shows("Stopped before a verdict"), WindowDriver::kPatienceMs);
+    QVERIFY(driver.workspace.run.folder().load().find("eager")->status == Status::Cancelled);
+  }
+};
+
+}  // namespace tb::ui
+
+QTEST_MAIN(tb::ui::JobTest)
+#include "job_test.moc"

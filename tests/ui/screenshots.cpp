@@ -1,0 +1,103 @@
+// Saves every page in both themes, from a real run of the example.
+// usage: screenshots FOLDER [RESULT [TRACE]]   A result stands in for the run; a trace adds pages of its own.
+
+#include <QApplication>
+#include <QSettings>
+#include <QTemporaryDir>
+#include <QTest>
+#include <iostream>
+
+#include "core/settings/study_edits.h"
+#include "profiling/host/local_machine.h"
+#include "ui/shell/main_window.h"
+#include "ui/theme/theme.h"
+#include "ui/widgets/strings.h"
+
+namespace tb::ui {
+namespace {
+
+class Photographer {
+ public:
+  explicit Photographer(fs::path folder) : folder_(std::move(folder)) {
+    makeFolder(folder_);
+    const QStringList size = qEnvironmentVariable("SIZE", "1440x900").split('x');
+    window_.resize(size.front().toInt(), size.back().toInt());
+    window_.show();
+  }
+
+  void photographStudy(const std::string& result) {
+    workspace_.probe();
+    waitUntil([&] { return !workspace_.checks().empty(); });
+    save("start");
+    if (result.empty()) {
+      workspace_.openExample();
+    } else {
+      workspace_.open(result);
+      workspace_.model.load(workspace_.study());
+    }
+    waitUntil([&] { return !workspace_.model.isLoading(); });
+    save("model", Page::Model);
+    if (result.empty()) {
+      workspace_.startRun();
+      waitUntil([&] { return workspace_.run.progress().phase == "compiling" || !workspace_.run.isRunning(); });
+      save("running");
+      waitUntil([&] { return !workspace_.run.isRunning(); });
+    }
+    if (const RunResult* measured = workspace_.run.result()) workspace_.select(measured->winner.value_or(""));
+    save("compare", Page::Compare);
+    save("timeline", Page::Timeline);
+    save("kernels", Page::Kernels);
+    save("export", Page::Export);
+    for (const auto& edit : Value::Map{{"compile.mode", "max-autotune-no-cudagraphs"},
+                                       {"compile.options", Value::map({{"shape_padding", false}})}}) {
+      const std::string name = workspace_.selected()->name;
+      workspace_.edit([&](const Study& study) {
+        return editSetting(study, name, *findField(settingsFields(), edit.first), edit.second);
+      });
+    }
+    save("settings", Page::Settings);
+  }
+
+  void photographTrace(const std::string& trace) {
+    workspace_.open(trace);
+    save("trace-timeline", Page::Timeline);
+    save("trace-kernels", Page::Kernels);
+  }
+
+ private:
+  static void waitUntil(const std::function<bool()>& done) {
+    while (!done()) QTest::qWait(50);
+  }
+
+  void save(const std::string& name, std::optional<Page> page = {}) {
+    if (page) window_.showPage(*page);
+    waitUntil([&] { return !workspace_.traces.isLoading(); });
+    for (const auto& [suffix, mode] :
+         {std::pair("-dark.png", Theme::Mode::Dark), std::pair("-light.png", Theme::Mode::Light)}) {
+      Theme::instance().setMode(mode);
+      QTest::qWait(200);
+      const fs::path file = folder_ / (name + suffix);
+      std::cout << (window_.grab().save(qs(file.string())) ? "" : "could not write ") << file.string() << '\n';
+    }
+  }
+
+  fs::path folder_;
+  LocalMachine machine_;
+  Workspace workspace_{machine_};
+  MainWindow window_{workspace_};
+};
+
+}  // namespace
+}  // namespace tb::ui
+
+int main(int count, char** words) {
+  const QTemporaryDir scratch;  // so that the user's own settings and results are left alone
+  qputenv("XDG_CONFIG_HOME", scratch.path().toUtf8());
+  qputenv("XDG_DATA_HOME", scratch.path().toUtf8());
+  const QApplication application(count, words);
+  QApplication::setOrganizationName("tunebench");
+  tb::ui::Theme::instance().setMode(tb::ui::Theme::Mode::Light);
+  tb::ui::Photographer photographer(count > 1 ? words[1] : "screenshots");
+  photographer.photographStudy(count > 2 ? words[2] : "");
+  if (count > 3) photographer.photographTrace(words[3]);
+}
