@@ -160,7 +160,7 @@ def test_a_troublesome_model_gets_its_true_story(cli, check):
     candidates = {name: one["settings"] for name, one in expected.items()}
     timeout = 10 if "timeout_s" in check else 600
     status, result, found = cli.compare(CASES / check["model"], candidates, check["task"], timeout_s=timeout)
-    assert status == 0
+    assert (status, result["environment"]["start_method"]) == (0, "fork")
     for name, wanted in expected.items():
         findings = found[name]["findings"]
         assert found[name]["status"] == wanted.get("status", "ok"), findings
@@ -171,3 +171,17 @@ def test_a_troublesome_model_gets_its_true_story(cli, check):
             assert result["winner"] != name
         if wanted.get("status") in ("crash", "timeout"):
             assert findings[0]["file"] == str(CASES / check["model"])
+
+
+def test_temporaries_are_not_faulted_in_again_on_every_step(cli):
+    model = write_model(
+        cli,
+        """import resource
+before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+blocks = [torch.ones(1 << 18) for _ in range(16)]
+print("faults", resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before)""",
+    )
+    _, _, found = cli.compare(model, {"eager": {}})
+    lines = (cli.folder / "result" / found["eager"]["log"]).read_text().splitlines()
+    faults = sorted(int(line.split()[1]) for line in lines if line.startswith("faults"))
+    assert faults[len(faults) // 2] < 100  # of the 4,096 pages that each step touches

@@ -6,9 +6,11 @@ import os
 import sys
 from pathlib import Path
 
+from tunebench_runner.allocator import steady_allocator
 from tunebench_runner.calls import Calls
 from tunebench_runner.protocol import Channel
 
+steady_allocator()
 job = json.loads(sys.argv[1])
 calls = Calls(Channel(0, os.open(os.devnull, os.O_WRONLY)), Path.cwd())
 model = {"kind": "file", "location": job["model"], "function": "build"}

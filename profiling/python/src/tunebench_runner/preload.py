@@ -7,6 +7,7 @@ import gc
 import importlib
 import os
 import warnings
+from unittest import mock
 
 from tunebench_runner import processes
 
@@ -41,10 +42,18 @@ def preload(parts: list[str]) -> None:
 
 
 def _preload_part(part: str) -> None:
-    if part == "cpu_probe":  # seconds in each process that compiles for the CPU
-        importlib.import_module("torch._inductor.cpu_vec_isa").pick_vec_isa()
     for name in _MODULES.get(part, []):
         importlib.import_module(name)
+    # Each of these is worked out once in a process that compiles, and takes up to seconds.
+    if part == "inductor":
+        importlib.import_module("torch._inductor.codecache").torch_key()
+        importlib.import_module("torch.compiler").list_backends()
+        importlib.import_module("torch._inductor.codecache").triton_key()
+    if part == "cpu_probe":
+        # This import asks for a GPU only to log a notice. Where NVML is missing, asking would rule out forking.
+        with mock.patch("torch.cuda.is_available", return_value=True):
+            importlib.import_module("torch.utils.cpp_extension")
+        importlib.import_module("torch._inductor.cpu_vec_isa").pick_vec_isa()
 
 
 def can_fork() -> bool:

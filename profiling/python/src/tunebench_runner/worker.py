@@ -9,6 +9,7 @@ import sys
 import traceback
 from pathlib import Path
 
+from tunebench_runner.allocator import steady_allocator
 from tunebench_runner.calls import Calls
 from tunebench_runner.failures import describe_failure
 from tunebench_runner.protocol import Channel
@@ -19,6 +20,7 @@ def main(descriptor: str, scratch: str, stack_file: str) -> None:
     stacks = os.open(stack_file, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
     faulthandler.enable(stacks, all_threads=False)
     faulthandler.register(signal.SIGUSR1, stacks, all_threads=False)
+    steady_allocator()
     # A model file may parse its arguments.
     del sys.argv[1:]
 

@@ -1,0 +1,23 @@
+"""Takes the history of a process out of its speed."""
+
+import ctypes
+import os
+
+_M_TRIM_THRESHOLD = -1
+_M_MMAP_THRESHOLD = -3
+_LARGEST_MMAP_THRESHOLD = 32 << 20
+_NEVER = -1
+
+
+def steady_allocator() -> None:
+    """Fixes glibc's thresholds, unless the user has.
+
+    glibc raises them whenever a larger block is freed, up to the value set here. Until then it returns a step's
+    temporaries to the kernel and faults them in again, which can cost a third of a CPU step. Two processes with equal
+    settings would differ by that much, in every round alike, so that no statistic could tell it from a real gain.
+    """
+    tuned = {"MALLOC_MMAP_THRESHOLD_", "MALLOC_TRIM_THRESHOLD_"} & os.environ.keys()
+    mallopt = getattr(ctypes.CDLL(None), "mallopt", None)
+    if mallopt is not None and not tuned and "glibc.malloc" not in os.environ.get("GLIBC_TUNABLES", ""):
+        mallopt(_M_MMAP_THRESHOLD, _LARGEST_MMAP_THRESHOLD)
+        mallopt(_M_TRIM_THRESHOLD, _NEVER)
