@@ -44,7 +44,8 @@ def main(build: Path, cache: Path) -> int:
         stamp = cache / key.hexdigest()
         if stamp.exists():
             return True
-        command = [TIDY, "-p", str(build), "--quiet", "--extra-arg=-Wno-unknown-warning-option", str(source)]
+        # GCC reports the project's use of deprecated names; clang also reports libstdc++ 12's own.
+        command = [TIDY, "-p", str(build), "--quiet", "--extra-arg=-Wno-deprecated-declarations", str(source)]
         done = subprocess.run(command, capture_output=True, text=True, check=False)
         if done.returncode == 0:
             stamp.touch()

@@ -27,6 +27,8 @@ Provenance provenanceOf(const std::string& name, const Settings& settings, const
     provenance.caution = finding->message;
   } else if (!result->succeeded()) {
     provenance.caution = "The run did not reach a verdict.";
+  } else if (measured->outputTolerance && !measured->outputError) {
+    provenance.caution = "Their outputs could not be checked against the baseline's.";
   } else if (measured->verdict == Verdict::Slower) {
     provenance.caution = fmt::format("These settings were slower than {}.", result->baseline);
   }

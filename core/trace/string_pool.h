@@ -15,8 +15,8 @@ enum class StringId : std::uint32_t {};
 class StringPool {
  public:
   StringPool() { intern(""); }
-  StringPool(StringPool&&) = default;
-  StringPool& operator=(StringPool&&) = default;
+  StringPool(StringPool&&) noexcept = default;
+  StringPool& operator=(StringPool&&) noexcept = default;
 
   StringId intern(std::string_view text) {
     if (const auto found = ids_.find(text); found != ids_.end()) return found->second;

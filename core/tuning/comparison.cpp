@@ -94,7 +94,7 @@ class Comparison {
   Group withBaseline(Group& rivals) {
     std::erase_if(rivals, [&](std::size_t index) { return !isPending(index); });
     Group all = rivals;
-    all.push_back(baseline_);
+    all.insert(all.begin(), baseline_);
     return all;
   }
 

@@ -72,6 +72,10 @@ void Contestants::takeEvidence(std::size_t index, const Evidence& evidence) {
   record_[index].graphs = evidence.graphs;
   record_.addFindings(index, findFallbacks(record_[index].settings, evidence, venue_));
   record_.addFindings(index, noteEvidence(evidence));
+  if (!evidence.diverged) return;
+  baselineDiverged_ |= index == baseline_;
+  record_.addFindings(index, {describeDivergence(baselineDiverged_)});
+  if (!baselineDiverged_) record_[index].status = Status::Wrong;
 }
 
 void Contestants::check(std::size_t index) {
@@ -131,6 +135,7 @@ void Contestants::trace(std::size_t index) {
     finding.code = "trace_failed";
     finding.message.insert(0, "There is no trace. ");
     record_.addFindings(index, {finding});
+    record_.addFindings(index, findFallbacks(candidate.settings, TraceFacts()));
   }
   record_.save();
 }

@@ -20,7 +20,7 @@ class Contestants {
   void admit(std::size_t index);
   /// Takes one turn, and gives its median step in milliseconds.
   double timeTurn(std::size_t index);
-  /// Takes in what happened while it was timed.
+  /// Takes in what happened while it was timed. The baseline comes first here too.
   void debrief(std::size_t index);
   void end(std::size_t index);
   void endAll();
@@ -49,6 +49,7 @@ class Contestants {
   std::vector<Entry> entries_;
   Words modelDtypes_;
   OutputCheck baselineRepeat_;
+  bool baselineDiverged_ = false;
   std::int64_t largestHeldBytes_ = 0;
   std::optional<std::int64_t> freeBytes_;  // after the latest admission; empty once a process has ended
 };

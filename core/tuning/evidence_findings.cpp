@@ -36,7 +36,13 @@ std::pair<Status, Findings> screen(const Candidate& candidate, const Venue& venu
     findings.push_back(
         {kFailure, "needs_gpu", "The cudagraphs backend needs an NVIDIA GPU.", "Use inductor, or run on a GPU."});
   }
-  return {findings.empty() ? Status::Pending : Status::Unavailable, findings};
+  if (!findings.empty()) return {Status::Unavailable, findings};
+
+  for (const Diagnostic& diagnostic : candidate.diagnostics) {
+    if (settings.compiles() && diagnostic.code == "ignored_by_backend")
+      findings.push_back(notApplied(diagnostic.message, "Remove it, or use inductor."));
+  }
+  return {Status::Pending, findings};
 }
 
 Findings noteEvidence(const Evidence& evidence) {
@@ -92,7 +98,11 @@ Findings findFallbacks(const Settings& settings, const Evidence& evidence, const
 
 Findings findFallbacks(const Settings& settings, const TraceFacts& facts) {
   const Words allowed = settings["attention.backends"].texts();
-  if (allowed.empty() || !facts.attentionKernels) return {};
+  if (allowed.empty()) return {};
+  if (!facts.attentionKernels) {
+    return {{kFallback, "setting_unconfirmed", "Without a trace, it is unknown which attention kernel ran.",
+             "Mend what kept it from being traced."}};
+  }
   const Words& ran = *facts.attentionKernels;
   if (std::any_of(ran.begin(), ran.end(), [&](const std::string& kernel) { return !contains(allowed, kernel); })) {
     return {

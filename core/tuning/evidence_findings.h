@@ -13,7 +13,7 @@ struct Venue {
   bool onGpu = false;
 };
 
-/// Why a candidate is not worth starting: its status and findings. Pending, with no findings, if it is.
+/// Why a candidate is not worth starting: its status and findings. Pending if it is.
 std::pair<Status, Findings> screen(const Candidate& candidate, const Venue& venue);
 
 /// Graph breaks and deprecated calls, which explain a failure as well as a time.

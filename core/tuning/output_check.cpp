@@ -8,6 +8,8 @@ namespace {
 constexpr double kFloat32Tolerance = 1e-4;
 constexpr double kTenBitTolerance = 1e-2;  // float16 and TF32 have the same mantissa
 constexpr double kBfloat16Tolerance = 3e-2;
+/// The baseline's distance from itself is a single draw, so another may be somewhat larger.
+constexpr double kOwnErrorFactor = 5;
 
 /// Integer outputs, such as an argmax, flip on near ties, so they are judged only where there is nothing else.
 std::vector<OutputDistance> judged(std::vector<OutputDistance> outputs) {
@@ -81,7 +83,9 @@ Agreement judgeOutputs(const OutputCheck& check, const OutputCheck& repeat, doub
   const auto excused = [&](const OutputDistance& output) {
     return agrees(output, tolerance) ||
            std::any_of(repeat.outputs.begin(), repeat.outputs.end(), [&](const OutputDistance& own) {
-             return own.path == output.path && output.finiteAlike && !agrees(own, tolerance);
+             const bool comparable = output.sameShape && output.error <= kOwnErrorFactor * own.error;
+             return own.path == output.path && output.finiteAlike && !agrees(own, tolerance) &&
+                    (comparable || !own.sameShape);
            });
   };
   std::vector<OutputDistance> faults = outputs;
@@ -95,6 +99,16 @@ Agreement judgeOutputs(const OutputCheck& check, const OutputCheck& repeat, doub
   return {true,
           fault.sameShape && fault.finiteAlike ? std::optional(fault.error) : std::nullopt,
           {describeMismatch(fault, tolerance)}};
+}
+
+Finding describeDivergence(bool baselineToo) {
+  if (baselineToo) {
+    return {Finding::Weight::Note, "non_finite", "Training left NaN or infinite weights, as it does for the baseline.",
+            "Check the model's inputs and loss."};
+  }
+  return {Finding::Weight::Failure, "non_finite",
+          "Training left NaN or infinite weights, where the baseline's stay finite.",
+          "Keep the weights in float32 or bfloat16, and scale the loss under float16 autocast."};
 }
 
 Findings noteBehaviour(const OutputCheck& check) {

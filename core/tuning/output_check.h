@@ -19,6 +19,9 @@ struct Agreement {
 /// `repeat` is the baseline's distance from itself: where that is large, a mismatch proves nothing.
 Agreement judgeOutputs(const OutputCheck& check, const OutputCheck& repeat, double tolerance);
 
+/// For training that ends in weights that are not finite: a failure, unless the baseline's does too.
+Finding describeDivergence(bool baselineToo);
+
 /// What a model's own behaviour means for the measurement.
 Findings noteBehaviour(const OutputCheck& check);
 

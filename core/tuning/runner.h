@@ -31,6 +31,7 @@ struct Evidence {
   std::optional<std::int64_t> cudaGraphSkips;
   std::optional<std::int64_t> cacheHits;
   std::vector<Note> warnings;
+  bool diverged = false;  // training has left NaN or infinity in the weights
 };
 
 struct Preparation {

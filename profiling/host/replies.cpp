@@ -22,7 +22,8 @@ Evidence readEvidence(const Value& value) {
           .recompileLimit = limit.isMap() ? std::optional(readNote(limit)) : std::nullopt,
           .cudaGraphSkips = value["cudagraph_skips"].integer(),
           .cacheHits = value["cache_hits"].integer(),
-          .warnings = readNotes(value["warnings"])};
+          .warnings = readNotes(value["warnings"]),
+          .diverged = value["diverged"].isTrue()};
 }
 
 Preparation readPreparation(const Value& value) {

@@ -185,3 +185,43 @@ print("faults", resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before)""",
     lines = (cli.folder / "result" / found["eager"]["log"]).read_text().splitlines()
     faults = sorted(int(line.split()[1]) for line in lines if line.startswith("faults"))
     assert faults[len(faults) // 2] < 100  # of the 4,096 pages that each step touches
+
+
+def test_training_that_ends_in_nan_is_wrong(cli):
+    model = write_model(cli, "x = x * 0  # a gradient of 0 makes AdamW divide by its epsilon, which float16 lacks")
+    _, result, found = cli.compare(model, {"eager": {}, "half": {"precision": {"weights": "float16"}}}, "training")
+    assert (result["winner"], found["half"]["status"]) == ("eager", "wrong")
+    assert found["half"]["findings"][0]["code"] == "non_finite"
+
+
+def test_settings_that_are_ignored_or_unconfirmed_cannot_win(cli):
+    model = write_model(
+        cli,
+        """time.sleep(0 if half else 0.02)
+assert not (half and torch.autograd._profiler_enabled())""",
+    )
+    candidates = {"eager": {}, "untraced": BF16 | {"attention": {"backends": ["flash"]}}}
+    candidates["ignored"] = BF16 | {"compile": {"enabled": True, "backend": "eager", "mode": "lite"}}
+    _, result, found = cli.compare(model, candidates)
+    assert result["winner"] == "eager"
+    for name, code in (("untraced", "setting_unconfirmed"), ("ignored", "setting_not_applied")):
+        assert found[name]["verdict"] == "faster"
+        assert code in [finding["code"] for finding in found[name]["findings"]]
+
+
+def test_lazy_modules_and_shared_inputs_are_run_as_written(cli):
+    model = cli.write(
+        "net.py",
+        """
+        import torch
+        class Net(torch.nn.Sequential):
+            def forward(self, query, key):
+                assert query is key
+                return super().forward(query)
+        def build():
+            x = torch.ones(2, 8)
+            return Net(torch.nn.LazyLinear(4)), (x, x)
+        """,
+    )
+    _, _, found = cli.compare(model, {"eager": {}, "bf16": {"precision": {"weights": "bfloat16"}}})
+    assert [one["status"] for one in found.values()] == ["ok", "ok"]

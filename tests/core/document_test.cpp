@@ -67,6 +67,7 @@ class DocumentTest : public QObject {
     QTest::newRow("two documents") << "a: 1\n---\nb: 2\n" << "several_documents" << 3;
     QTest::newRow("no anchor") << "a: *b\n" << "unknown_alias" << 1;
     QTest::newRow("own anchor") << "a: &b [*b]\n" << "unknown_alias" << 1;
+    QTest::newRow("no-break space") << "a:\u00A01\nb: 2\n" << "syntax" << 1;
     QTest::newRow("deep") << QString(5000, '[') << "too_deep" << 1;
     QString bomb = "[&a0 [x, x]";
     for (int level = 0; level < 40; ++level) bomb += QString(", &a%1 [*a%2, *a%2]").arg(level + 1).arg(level);

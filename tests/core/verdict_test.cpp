@@ -137,6 +137,8 @@ class VerdictTest : public QObject {
     const OutputDistance noisy{.path = "a", .error = 0.5};
     const Agreement excused = judgeOutputs(outputs({noisy}), outputs({noisy}), 1e-4);
     QVERIFY(!excused.wrong && !excused.error);
+    QVERIFY(judgeOutputs(outputs({{.path = "a", .sameShape = false}}), outputs({noisy}), 1e-4).wrong);
+    QVERIFY(judgeOutputs(outputs({noisy}), outputs({{.path = "a", .error = 0.01}}), 1e-4).wrong);
     QVERIFY(judgeOutputs(outputs({noisy, {.path = "b", .error = 0.1}}), outputs({noisy}), 1e-4).wrong);
   }
 };

@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 import torch
 from torch import nn
+from torch.utils.checkpoint import checkpoint
 
 import tunebench
 from tunebench._settings import load
@@ -98,6 +99,7 @@ def test_layer_scope_compiles_each_block():
 
     model = nn.Sequential(Block(), Block(), nn.Identity())
     assert tunebench.apply(model, compiled(scope="layer"))(torch.zeros(1)) == 2
+    assert copy.deepcopy(model)(torch.zeros(1)) == 2
     with pytest.raises(tunebench.UnsupportedSettingError, match="like blocks"):
         tunebench.apply(nn.Linear(4, 4), compiled(scope="layer"))
 
@@ -188,3 +190,28 @@ def test_the_package_installs_with_pip_and_works_outside_the_checkout(tmp_path):
     script = "import torch, tunebench; print(tunebench.apply(torch.nn.Linear(1, 1), 'config.yaml').weight.dtype)"
     environment = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
     assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, env=environment) == b"torch.bfloat16\n"
+
+
+def test_checkpointed_attention_uses_the_same_kernel_in_a_plain_backward():
+    class Checkpointed(Attending):
+        def forward(self, x):
+            y = checkpoint(super().forward, x, use_reentrant=False)
+            return y.sum(), y.mean()
+
+    x = torch.randn(1, 2, 8, 8, requires_grad=True)
+    model = tunebench.apply(Checkpointed(), {"attention": {"backends": ["math"]}})
+    (sum(model(x)) + sum(model(x))).backward()
+    assert x.grad.any()
+    assert torch.backends.cuda.flash_sdp_enabled()
+
+
+def test_an_output_is_never_narrowed_on_a_guess():
+    model = tunebench.apply(nn.Linear(4, 4).bfloat16(), {"precision": {"weights": "float32"}})
+    assert model(torch.ones(4).bfloat16()).dtype == torch.float32
+
+
+def test_a_configured_model_exports_and_refuses_data_parallel():
+    model, x = tunebench.apply(nn.Linear(4, 4), BF16), torch.ones(2, 4)
+    assert torch.equal(torch.export.export(model, (x,)).module()(x), model(x))
+    with pytest.raises(tunebench.UnsupportedSettingError, match="DistributedDataParallel"):
+        model._replicate_for_data_parallel()

@@ -59,6 +59,9 @@ bool RunState::measuredOtherWork(const Study& study) const {
   if (!result_) return false;
   // A result from another machine names a model that is not here; that alone does not date it.
   if (study.model && study.model->absoluteName() != result_->model) return true;
+  const Candidate* baseline = study.find(result_->baseline);
+  if (baseline != nullptr && find(baseline->name) != nullptr && baseline->settings != find(baseline->name)->settings)
+    return true;
   return study.conditions.toValue()["workload"] != result_->conditions.toValue()["workload"];
 }
 

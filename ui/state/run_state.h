@@ -34,7 +34,7 @@ class RunState : public QObject {
   const CandidateResult* find(std::string_view name) const { return result_ ? result_->find(name) : nullptr; }
   ResultFolder folder() const { return ResultFolder(folder_); }
 
-  /// Whether the study now has another model or workload than was measured.
+  /// Whether the study now has another model, workload or baseline settings than was measured.
   bool measuredOtherWork(const Study& study) const;
   /// Whether the candidate has a result, but for other settings or work than it has now.
   bool isOutOfDate(const Study& study, const Candidate& candidate) const;

@@ -8,6 +8,7 @@ Workspace::Workspace(const Machine& machine) : model(machine), run(machine), mac
   document.setCapabilities(machine.knownCapabilities());
   connect(&document, &StudyDocument::changed, this, &Workspace::followStudy);
   connect(&run, &RunState::resultChanged, this, &Workspace::chooseTraces);
+  connect(&run, &RunState::resultChanged, this, &Workspace::followStudy);
   connect(&run, &RunState::failed, this, &Workspace::problem);
 }
 

@@ -54,10 +54,10 @@ void Workspace::openExample() {
 
 void Workspace::openStudy(TextFile file, const fs::path& path, const fs::path& folder) {
   openedTrace_.clear();
-  selected_.clear();
-  selectedIndex_ = 0;
   model.clear();
   run.show({}, {});
+  selected_.clear();
+  selectedIndex_ = 0;
   document.load(std::move(file), path, folder);
 }
 

@@ -19,6 +19,11 @@ Value write(const Settings& settings) {
 Validation validate(std::string_view text, const fs::path& folder, const Capabilities& capabilities) {
   const Document document = parseDocument(text);
   if (document.error) return {"settings", {*document.error}, {}};
+  if (document.root.isNull()) {
+    return {"settings",
+            {{.code = "empty_file", .message = "The file is empty. For PyTorch's defaults, write `version: 1`."}},
+            {}};
+  }
   Validation validation;
   if (isStudy(document.root)) {
     const Study study = readStudy(text, folder, capabilities);

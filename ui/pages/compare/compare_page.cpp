@@ -125,7 +125,7 @@ void ComparePage::showCaveat(const RunResult& result) {
     return result.find(one.name) == nullptr || workspace_.run.isOutOfDate(study, one);
   };
   const bool idle = !workspace_.run.isRunning();
-  if (idle && obstacle != nullptr && obstacle->code == kUntrustedCode) {
+  if (idle && obstacle != nullptr && obstacle->code == kUntrustedCode && !workspace_.run.measuredOtherWork(study)) {
     notes_->hide();
     caveat_->set(Tone::Warning, "It would run with your privileges. Go on only if you trust its authors.", {},
                  {{"Trust and run", [this] {

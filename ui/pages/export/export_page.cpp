@@ -110,7 +110,7 @@ void ExportPage::display() {
   const bool otherWork = workspace_.run.measuredOtherWork(study);
   Provenance provenance =
       provenanceOf(candidate->name, candidate->settings, otherWork ? nullptr : workspace_.run.result());
-  if (otherWork) provenance.caution = "The model or the workload has changed since the last run.";
+  if (otherWork) provenance.caution = "The model, the workload or the baseline has changed since the last run.";
 
   const Diagnostic* error = workspace_.document.parses() ? firstError(candidate->diagnostics) : &*study.blocker;
   text_ = error != nullptr ? ""

@@ -79,6 +79,9 @@ ModelPage::ModelPage(Workspace& workspace)
     if (source_->isModified()) setSource(source_->text().trimmed());
   });
   connect(&workspace.document, &StudyDocument::changed, this, &ModelPage::showStudy);
+  connect(&workspace.run, &RunState::resultChanged, this, [this] {
+    if (!workspace_.model.info()) showWhyEmpty();
+  });
   connect(&workspace.model, &ModelState::changed, this, &ModelPage::showModel);
 }
 
@@ -169,6 +172,8 @@ void ModelPage::showWhyEmpty() {
     overview_->showMessage("There is no model to load", study.blocker ? qs(study.blocker->message) : QString());
   } else if (model.isLoading()) {
     overview_->showMessage("Loading " + qs(study.model->shortName()) + "…", "You can edit the settings meanwhile.");
+  } else if (workspace_.run.isRunning()) {
+    overview_->showMessage("A run is in progress", "Loading the model now would disturb the timing.");
   } else if (model.error() && model.error()->code() == kUntrustedCode) {
     overview_->showMessage(model.error()->what(),
                            "It would run with your privileges. Go on only if you trust its authors.",

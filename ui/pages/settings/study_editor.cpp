@@ -127,8 +127,7 @@ void StudyEditor::keyPressEvent(QKeyEvent* event) {
   if (event->key() == Qt::Key_Tab && event->modifiers() == Qt::NoModifier && !textCursor().hasSelection()) {
     insertPlainText("  ");  // YAML forbids tabs
   } else if (event->key() == Qt::Key_Tab || event->key() == Qt::Key_Backtab) {
-    QWidget::focusNextPrevChild(event->key() ==
-                                Qt::Key_Tab);  // NOLINT(bugprone-parent-virtual-call): the editor's own keeps the focus
+    event->ignore();  // so that the focus moves on
   } else if (newLine) {
     const QString before = textCursor().block().text().left(textCursor().positionInBlock());
     const auto indent = std::find_if(before.begin(), before.end(), [](QChar c) { return c != ' '; }) - before.begin();

@@ -35,7 +35,7 @@ def apply(model: Model, settings: SettingsSource, *, example_inputs: Any = None)
     # What can be refused comes first, so that a refusal leaves the model as it was.
     flags = [(*_flags.find_flag(name, value), value) for name, value in chosen.torch_config.items()]
     arguments = _compile.compile_arguments(chosen) if chosen.compile else None
-    layers = _layers_to_compile(model, chosen)
+    _check_scope(model, chosen)
     casts = _plan_casts(model, chosen, example_inputs)
     if chosen.attention_implementation is not None:
         _attention.set_implementation(model, chosen.attention_implementation)
@@ -48,23 +48,23 @@ def apply(model: Model, settings: SettingsSource, *, example_inputs: Any = None)
         model.to(casts.weights)
     if arguments is not None:
         _compile.configure_dynamo(chosen)
-        for layer in layers:
-            layer.compile(**arguments)
     if chosen.compile or chosen.attention_backends or chosen.grad_scaler or casts.autocast or casts.weights:
-        model.forward = ConfiguredForward(model, chosen, casts, None if layers else arguments)
+        model.forward = ConfiguredForward(model, chosen, casts, arguments)
+        vars(model)["_replicate_for_data_parallel"] = _refuse_data_parallel
     return model
 
 
-def _layers_to_compile(model: nn.Module, settings: Settings) -> list[nn.Module]:
-    if not settings.compile or settings.scope != "layer":
-        return []
-    layers = _compile.repeated_layers(model)
-    if not layers:
+def _refuse_data_parallel() -> None:
+    """Replicas would share the configured forward, and with it the first device's weights."""
+    raise UnsupportedSettingError("A configured model cannot run under nn.DataParallel. Use DistributedDataParallel.")
+
+
+def _check_scope(model: nn.Module, settings: Settings) -> None:
+    if settings.compile and settings.scope == "layer" and not _compile.repeated_layers(model):
         raise UnsupportedSettingError(
             "compile.scope: layer needs a ModuleList or Sequential of like blocks, and this model has none. "
             "Use scope: model."
         )
-    return layers
 
 
 def _plan_casts(model: nn.Module, settings: Settings, example_inputs: Any) -> Casts:

@@ -11,6 +11,7 @@ import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from tunebench._errors import UnsupportedSettingError
+from tunebench._tree import named_tensors
 
 _BACKENDS = {
     "flash": SDPBackend.FLASH_ATTENTION,
@@ -19,14 +20,26 @@ _BACKENDS = {
     "math": SDPBackend.MATH,
 }
 
+_in_backward = contextlib.ExitStack()
 # The choice under which this process's compiled code was traced; None before the first compiled call.
 _traced_choice: tuple[str, ...] | None = None
 
 
 def allow_only(backends: tuple[str, ...]) -> contextlib.AbstractContextManager[object]:
-    if not backends:
-        return contextlib.nullcontext()
     return sdpa_kernel([_BACKENDS[name] for name in backends], set_priority=True)
+
+
+def allow_only_in_backward(backends: tuple[str, ...], outputs: object) -> None:
+    """Activation checkpointing runs attention again in the backward pass, and fails if another kernel is chosen."""
+
+    def enter(_: torch.Tensor) -> None:
+        _in_backward.close()  # another output's hook may have come first
+        _in_backward.enter_context(allow_only(backends))
+        torch.autograd.Variable._execution_engine.queue_callback(_in_backward.close)
+
+    for tensor in named_tensors(outputs).values():
+        if tensor.grad_fn is not None:
+            tensor.register_hook(enter)
 
 
 @contextlib.contextmanager

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from typing import Any
 
 import torch
@@ -23,11 +24,19 @@ def compile_arguments(settings: Settings) -> dict[str, Any]:
         arguments["options"] = settings.options
     elif settings.mode not in (None, "default"):
         arguments["mode"] = settings.mode
+    if arguments.keys() & {"mode", "options"} and backend.startswith(("eager", "aot_", "cudagraphs")):
+        warnings.warn(f"The {backend} backend ignores compile.mode and compile.options.", stacklevel=3)
     try:
         torch.compile(_nothing, **arguments)  # compiles nothing yet, but refuses bad modes and options
     except RuntimeError as error:
         raise SettingsError(f"torch.compile refuses these settings: {str(error)[:300]}") from error
     return arguments
+
+
+def uses_cuda_graphs(settings: Settings) -> bool:
+    by_option = (settings.options or {}).get("triton.cudagraphs", False)
+    by_name = settings.mode in ("reduce-overhead", "max-autotune") or settings.backend == "cudagraphs"
+    return settings.compile and (by_name or by_option)
 
 
 def _nothing() -> None:

@@ -11,10 +11,10 @@ from typing import Any
 
 import torch
 
-from tunebench import _attention
+from tunebench import _attention, _compile
 from tunebench._settings import Settings
 from tunebench._training import scaling_is_active
-from tunebench._tree import map_tensors
+from tunebench._tree import map_each_once, map_tensors
 
 
 @dataclass
@@ -27,13 +27,13 @@ class Casts:
     # By output path, where example inputs allowed a plain run.
     plain_outputs: dict[str, torch.dtype] = field(default_factory=dict)
 
-    def cast_input(self, _: str, tensor: torch.Tensor) -> torch.Tensor:
+    def cast_input(self, tensor: torch.Tensor) -> torch.Tensor:
         return tensor.to(self.weights) if tensor.dtype == self.original else tensor
 
     def cast_back(self, path: str, tensor: torch.Tensor) -> torch.Tensor:
         if tensor.dtype not in (self.autocast, self.weights):
             return tensor
-        return tensor.to(self.plain_outputs.get(path, self.original))
+        return tensor.to(self.plain_outputs.get(path) or torch.promote_types(tensor.dtype, self.original))
 
 
 def device_type_of(model: torch.nn.Module) -> str:
@@ -61,6 +61,11 @@ class ConfiguredForward:
         """Trainers read it to decide which dataset columns to pass."""
         return inspect.signature(self._plain)
 
+    def __getattr__(self, name: str) -> Any:
+        if name in ("__code__", "__name__"):  # torch.export takes forward for a function
+            return getattr(self._plain, name)
+        raise AttributeError(name)
+
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_compiled": None}
 
@@ -69,7 +74,9 @@ class ConfiguredForward:
         if settings.grad_scaler and torch.is_grad_enabled() and not scaling_is_active():
             warnings.warn("precision.grad_scaler takes effect only in a step from tunebench.wrap_step.", stacklevel=2)
         if casts.weights is not None:
-            args, kwargs = map_tensors(casts.cast_input, (args, kwargs))
+            args, kwargs = map_each_once(casts.cast_input, (args, kwargs))
+        if settings.scope == "layer" and _compile.uses_cuda_graphs(settings):
+            torch.compiler.cudagraph_mark_step_begin()  # or each layer would start a step, and free its own input
         with contextlib.ExitStack() as contexts:
             if settings.attention_backends:
                 contexts.enter_context(_attention.allow_only(settings.attention_backends))
@@ -79,13 +86,20 @@ class ConfiguredForward:
                 # Looked up on each call: the model may be moved after apply().
                 contexts.enter_context(torch.autocast(device_type_of(self._model), casts.autocast))
             outputs = self._target()(*args, **kwargs)
+        if settings.attention_backends and torch.is_grad_enabled():
+            _attention.allow_only_in_backward(settings.attention_backends, outputs)
         if casts.autocast is None and casts.weights is None:
             return outputs
         return map_tensors(casts.cast_back, outputs)
 
     def _target(self) -> Callable[..., Any]:
+        """Compiling waits for the first call, because a copy of the model comes without it."""
         if self._compile_arguments is None:
             return self._plain
-        if self._compiled is None:
+        if self._compiled is None and self._settings.scope == "layer":
+            for layer in _compile.repeated_layers(self._model):
+                layer.compile(**self._compile_arguments)
+            self._compiled = self._plain
+        elif self._compiled is None:
             self._compiled = torch.compile(self._plain, **self._compile_arguments)
         return self._compiled

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
@@ -174,6 +175,8 @@ def load(source: SettingsSource) -> Settings:
                 values[name] = read(value)
             except ValueError as expected:
                 raise SettingsError(f"{path} must be {expected}, not {value!r}.") from None
+    if "compile" not in values and values.keys() & {"backend", "mode", "options", "fullgraph", "dynamic", "scope"}:
+        warnings.warn("The compile settings have no effect without compile.enabled: true.", stacklevel=3)
     settings = Settings(**values)
     if settings.compile and settings.options and settings.mode not in (None, "default"):
         raise SettingsError("torch.compile takes compile.mode or compile.options, not both. Remove one.")

@@ -25,7 +25,7 @@ def read_settings_file(path: str | os.PathLike[str]) -> Mapping[str, Any]:
     except ValueError as error:
         raise SettingsError(f"{path} cannot be read: {error}") from error
     if document is None:
-        return {}
+        raise SettingsError(f"{path} is empty. Export it again; for PyTorch's defaults, write `version: 1`.")
     if not isinstance(document, Mapping):
         raise SettingsError(f"{path} must hold a mapping of settings, such as `compile: {{enabled: true}}`.")
     return document

@@ -9,7 +9,6 @@ from typing import Any, ParamSpec
 import torch
 from torch.profiler import record_function
 
-from tunebench import _attention
 from tunebench._errors import UnsupportedSettingError
 from tunebench._settings import SettingsSource, load
 
@@ -49,16 +48,14 @@ def wrap_step(
         optimizer.zero_grad(set_to_none=True)
         token = _scaling.set(chosen.grad_scaler)
         try:
-            # Around the backward pass too, where activation checkpointing runs attention again.
-            with _attention.allow_only(chosen.attention_backends):
-                with record_function("forward"):
-                    loss = compute_loss(*args, **kwargs)
-                with record_function("backward"):
-                    scaler.scale(loss).backward()
+            with record_function("forward"):
+                loss = compute_loss(*args, **kwargs)
+            with record_function("backward"):
+                scaler.scale(loss).backward()
         finally:
             _scaling.reset(token)
         scaler.step(optimizer)
         scaler.update()
-        return loss.detach()
+        return loss.detach().clone()  # a CUDA graph's next replay overwrites its outputs
 
     return step

@@ -65,8 +65,20 @@ def map_tensors(change: Callable[[str, torch.Tensor], torch.Tensor], node: Any, 
     return duplicate
 
 
+def map_each_once(change: Callable[[torch.Tensor], torch.Tensor], node: Any) -> Any:
+    """A tensor that appears twice stays one tensor: attention takes its fast path only if `query is key`."""
+    replacements: dict[int, torch.Tensor] = {}
+
+    def replace(_: str, tensor: torch.Tensor) -> torch.Tensor:
+        if id(tensor) not in replacements:
+            replacements[id(tensor)] = change(tensor)
+        return replacements[id(tensor)]
+
+    return map_tensors(replace, node)
+
+
 def clone_tensors(node: Any) -> Any:
-    return map_tensors(lambda _, tensor: tensor.detach().clone().requires_grad_(tensor.requires_grad), node)
+    return map_each_once(lambda tensor: tensor.detach().clone().requires_grad_(tensor.requires_grad), node)
 
 
 def as_call(sample: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:

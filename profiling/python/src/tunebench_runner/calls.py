@@ -50,7 +50,7 @@ class Calls:
             self._recorder = agreement.OutputRecorder(self._trial)
         self._phase("compiling" if compiles else "warming up")
         warmed = timing.warm_up(self._trial, self._evidence, lambda: self._phase("warming up"))
-        return {**warmed, **device.occupancy(), "model": description, "evidence": self._evidence.facts()}
+        return {**warmed, **device.occupancy(), "model": description, "evidence": self.evidence()}
 
     def record_reference(self) -> Message:
         """Saves the baseline's outputs, and reports how well a second call repeats them."""
@@ -78,7 +78,7 @@ class Calls:
         return {"steps_ms": timing.time_passes(self._trial, self._evidence, passes, discarded)}
 
     def evidence(self) -> Message:
-        return self._evidence.facts()
+        return {**self._evidence.facts(), "diverged": self._trial.has_diverged()}
 
     def trace(self, steps: int) -> Message:
         self._phase("tracing")

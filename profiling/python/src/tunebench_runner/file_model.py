@@ -10,7 +10,9 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from torch.nn.parameter import is_lazy
 
+from tunebench._tree import as_call, clone_tensors
 from tunebench_runner.failures import KnownError
 from tunebench_runner.loaded_model import LoadedModel
 from tunebench_runner.protocol import Message
@@ -52,6 +54,11 @@ def load_file_model(path: Path, function_name: str, workload: Message) -> Loaded
         raise KnownError(
             "bad_model_file", f"the example inputs from {function_name}() are no tuple, dict or list of them"
         )
+
+    if any(map(is_lazy, module.parameters())):  # they have no shape until the first call
+        args, kwargs = as_call(clone_tensors(samples[0]))
+        with torch.no_grad():
+            module(*args, **kwargs)
 
     defaults = {name: parameters[name].default for name in _SIZES if name in parameters}
     used = {name: size for name, size in (defaults | sizes).items() if isinstance(size, int)}

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 import tunebench
-from tunebench._tree import as_call, clone_tensors, leaves, map_tensors
+from tunebench._tree import as_call, clone_tensors, leaves, map_each_once
 from tunebench_runner.device import Device
 from tunebench_runner.failures import KnownError
 from tunebench_runner.loaded_model import LoadedModel
@@ -36,7 +36,7 @@ class Trial:
         self.device = device
         self.training = training
         self.module = model.module.to(device.torch_device).train(training)
-        self.samples = [map_tensors(lambda _, tensor: tensor.to(device.torch_device), one) for one in model.samples]
+        self.samples = [map_each_once(lambda tensor: tensor.to(device.torch_device), one) for one in model.samples]
         tunebench.apply(self.module, settings, example_inputs=self.samples[0])
         self.optimizer: torch.optim.Optimizer | None = None
         self.step: Callable[[Any], object] = self.forward
@@ -53,6 +53,10 @@ class Trial:
     def fresh_sample(self, index: int) -> Any:
         """A copy, since models may change their inputs in place."""
         return clone_tensors(self.samples[index % len(self.samples)])
+
+    def has_diverged(self) -> bool:
+        """Whether training has left NaN or infinity in the weights, which a check from restored weights cannot see."""
+        return self.training and not all(parameter.isfinite().all() for parameter in self.module.parameters())
 
     def state(self) -> dict[str, torch.Tensor]:
         return dict(itertools.chain(self.module.named_parameters(), self.module.named_buffers()))
