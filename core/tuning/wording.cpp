@@ -104,7 +104,7 @@ std::string intervalText(const CandidateResult& candidate) {
 
 std::string outcomeText(const RunResult& result, const CandidateResult& candidate) {
   switch (candidate.status) {
-    case Status::Pending: return "waiting";
+    case Status::Pending: return candidate.samplesMs.empty() ? "waiting" : "measuring";
     case Status::Wrong: return "wrong outputs";
     case Status::Error: return "failed";
     case Status::Crash: return "crashed";

@@ -1,4 +1,5 @@
 #include <QComboBox>
+#include <QTabBar>
 
 #include "tests/support/window_driver.h"
 
@@ -36,6 +37,17 @@ class EditingTest : public QObject {
     driver.press(Qt::Key_1);
     QVERIFY(driver.shows("net.py is not loaded"));
     QVERIFY(!driver.workspace.model.isLoading() && !isFile(driver.scratch.path() / "net.py.ran"));
+  }
+
+  void everyPageCanBeClicked() {
+    WindowDriver driver;
+    openStudy(driver);
+    auto* tabs = driver.find<QTabBar>("Pages");
+    for (int index = 0; index < tabs->count(); ++index) {
+      QVERIFY(tabs->rect().contains(tabs->tabRect(index)));
+      QTest::mouseClick(tabs, Qt::LeftButton, {}, tabs->tabRect(index).center());
+      QVERIFY(driver.window.page() == static_cast<Page>(index));
+    }
   }
 
   void formAndTextShareOneUndoStack() {

@@ -93,7 +93,7 @@ class JobTest : public QObject {
     driver.scratch.write("net.py", "import time\ndef build():\n    time.sleep(1000)\n");
     driver.workspace.open(driver.scratch.write("study.yaml", "model: net.py\ncandidates: {eager: {}}\n").string());
     driver.press(Qt::Key_R);
-    QTRY_VERIFY_WITH_TIMEOUT(driver.shows("Loading eager"), WindowDriver::kPatienceMs);
+    QTRY_VERIFY_WITH_TIMEOUT(driver.shows("Loading · eager"), WindowDriver::kPatienceMs);
     driver.click("run");
     QTRY_VERIFY_WITH_TIMEOUT(driver.shows("Stopped before a verdict"), WindowDriver::kPatienceMs);
     QVERIFY(driver.workspace.run.folder().load().find("eager")->status == Status::Cancelled);

@@ -110,6 +110,7 @@ QWidget* MainWindow::makePages() {
   }
   tabs_->setObjectName("Pages");
   tabs_->setExpanding(false);
+  tabs_->setUsesScrollButtons(false);
   tabs_->setFocusPolicy(Qt::TabFocus);
   connect(tabs_, &QTabBar::currentChanged, this, [this](int index) {
     pages_->setCurrentIndex(index);
@@ -140,8 +141,12 @@ void MainWindow::followWorkspace() {
   const bool hasStudy = workspace_.document.isOpen();
   body_->setCurrentIndex(workspace_.isEmpty() ? 0 : 1);
   candidates_->setVisible(hasStudy);
-  for (const Page page : {Page::Model, Page::Settings, Page::Compare, Page::Export})
-    tabs_->setTabVisible(static_cast<int>(page), hasStudy);
+  for (const Page page : {Page::Model, Page::Settings, Page::Compare, Page::Export}) {
+    // In Qt 6.4, setting what a tab already has cancels the layout that an earlier change asked for.
+    const auto index = static_cast<int>(page);
+    if (tabs_->isTabVisible(index) != hasStudy) tabs_->setTabVisible(index, hasStudy);
+  }
+  tabs_->updateGeometry();
   setWindowTitle(workspace_.isEmpty() ? "tunebench[*]" : qs(workspace_.name()) + "[*] – tunebench");
 }
 

@@ -34,7 +34,7 @@ QString describeProgress(const RunState& run) {
   const Progress& progress = run.progress();
   if (!run.isRunning()) return {};
   Words parts{progress.phase};
-  if (!progress.candidate.empty()) parts.front() += " " + elided(progress.candidate, 40);
+  if (!progress.candidate.empty()) parts.push_back(elided(progress.candidate, 40));
   if (progress.total > 0)
     parts.push_back("round " + std::to_string(progress.done + 1) + " of at most " + std::to_string(progress.total));
   parts.push_back(formatClock(run.phaseSeconds()));

@@ -159,8 +159,9 @@ class TextEditor : public FieldEditor {
   }
 
   void display(const Value& value, const Capabilities& /*capabilities*/) override {
-    if (edit_->isModified()) return;  // the user is typing
-    edit_->setText(value == field_.fallback ? QString() : qs(value.isText() ? value.text() : toYamlLine(value)));
+    const QString text = value == field_.fallback ? QString() : qs(value.isText() ? value.text() : toYamlLine(value));
+    if (edit_->isModified() || edit_->text() == text) return;  // the user is typing, or has just done so
+    edit_->setText(text);
     edit_->setCursorPosition(0);
   }
 

@@ -29,7 +29,7 @@ ExportPage::ExportPage(Workspace& workspace)
       outcome_(makeParagraph({}, Tone::Muted)) {
   highlightSyntax(preview_->document());
   for (QPlainTextEdit* view : {preview_, usage_}) view->setProperty("look", "panel");
-  usage_->setFixedHeight(QFontMetrics(codeFont()).lineSpacing() * 5 + 30);
+  usage_->setFixedHeight(QFontMetrics(codeFont()).lineSpacing() * 5 + 40);
 
   QVBoxLayout* heading = makeColumn(nullptr, {}, 2);
   heading->addWidget(title_);
