@@ -137,8 +137,10 @@ RoundChart::RoundChart() : plot_(makePlot(this, "Step time in each round")) {
   plot_->axisRect()->insetLayout()->setInsetAlignment(0, Qt::AlignBottom | Qt::AlignRight);
   plot_->legend->setVisible(true);
   plot_->legend->setBorderPen(Qt::NoPen);
-  plot_->legend->setIconSize(18, 10);
-  plot_->legend->setRowSpacing(0);
+  plot_->legend->setIconSize(18, 18);
+  plot_->legend->setFillOrder(QCPLayoutGrid::foColumnsFirst);
+  plot_->legend->setMargins({4, 1, 4, 1});
+  plot_->axisRect()->insetLayout()->setMargins({0, 0, 0, 2});
 }
 
 void RoundChart::display(const RunResult& result, const CandidateResult& candidate) {

@@ -66,9 +66,12 @@ QWidget* ComparePage::makeContent() {
   QPushButton* copy = makeButton("Copy as JSON", "link");
   connect(copy, &QPushButton::clicked, this,
           [this] { QGuiApplication::clipboard()->setText(qs(toJson(toValue(*workspace_.run.result())))); });
+  QPushButton* copyPath = makeButton("Copy the folder's path", "link");
+  connect(copyPath, &QPushButton::clicked, this,
+          [this] { QGuiApplication::clipboard()->setText(qs(workspace_.run.folder().path().string())); });
   QHBoxLayout* foot = makeRow(nullptr);
   foot->addWidget(footer_, 1);
-  foot->addWidget(copy, 0, Qt::AlignBottom);
+  for (QPushButton* button : {copyPath, copy}) foot->addWidget(button, 0, Qt::AlignBottom);
   footer_->setFont(scaledFont(0.87));
 
   auto* content = new QWidget;
@@ -104,7 +107,8 @@ void ComparePage::display() {
   roundsPane_->setVisible(selected != nullptr && !selected->samplesMs.empty());
   if (selected != nullptr) showCandidate(*result, *selected);
   candidate_->addStretch();
-  footer_->setText(qs(result->describe() + "\nSaved in " + workspace_.run.folder().path().string()));
+  footer_->setText(qs(result->describe() + "\nSaved as " + workspace_.run.folder().path().filename().string()));
+  footer_->setToolTip(plainTip(qs(workspace_.run.folder().path().string())));
 }
 
 void ComparePage::showVerdict(const RunResult& result) {

@@ -136,6 +136,11 @@ QWidget* ModelPage::makeSidePanel() {
   return area;
 }
 
+void ModelPage::resizeEvent(QResizeEvent* /*event*/) {
+  // The names need the room more; both columns follow from the parameter count.
+  for (const int column : {kSize, kShare}) tree_->setColumnHidden(column, width() < fontMetrics().height() * 56);
+}
+
 void ModelPage::setSource(const QString& text) {
   source_->setModified(false);
   workspace_.edit(

@@ -19,6 +19,9 @@ class ModelPage : public QWidget {
  public:
   explicit ModelPage(Workspace& workspace);
 
+ protected:
+  void resizeEvent(QResizeEvent* event) override;
+
  private:
   QWidget* makeOverview();
   QWidget* makeSidePanel();
