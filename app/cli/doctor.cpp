@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
-#include "app/cli/commands.h"
 #include "app/cli/interruption.h"
+#include "app/cli/measuring_commands.h"
 #include "app/cli/terminal.h"
 #include "core/base/installation.h"
 #include "core/document/json.h"

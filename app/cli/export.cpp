@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "app/cli/commands.h"
+#include "app/cli/config_commands.h"
 #include "app/cli/terminal.h"
 #include "core/base/error.h"
 #include "core/document/json.h"
@@ -40,7 +40,7 @@ Error invalidSettings(const std::string& reason) {
           "Mend them first; nothing was written."};
 }
 
-Chosen fromResult(const Arguments& arguments) {
+Chosen fromResult(const ConfigArguments& arguments) {
   const RunResult result = ResultFolder(arguments.input).load();
   const std::string name = arguments.candidate.empty() ? result.winner.value_or("") : arguments.candidate;
   const CandidateResult& chosen = pick(result.candidates, name, "This result has no winner.");
@@ -50,7 +50,7 @@ Chosen fromResult(const Arguments& arguments) {
   return {chosen.name, chosen.settings, provenanceOf(chosen.name, chosen.settings, &result)};
 }
 
-Chosen fromDocument(const Arguments& arguments) {
+Chosen fromDocument(const ConfigArguments& arguments) {
   const std::string text = TextFile::read(arguments.input).text;
   const Document document = parseDocument(text);
   const Capabilities capabilities = LocalMachine(arguments.python).knownCapabilities();
@@ -77,7 +77,7 @@ Chosen fromDocument(const Arguments& arguments) {
 
 }  // namespace
 
-int exportSettings(const Arguments& arguments) {
+int exportSettings(const ConfigArguments& arguments) {
   const Target& target = findTarget(arguments.target);
   const Chosen chosen =
       kindOfFile(arguments.input) == FileKind::Result ? fromResult(arguments) : fromDocument(arguments);

@@ -48,7 +48,7 @@ void print(const ModelInfo& info, int depth) {
 
 }  // namespace
 
-int inspect(const Arguments& arguments) {
+int inspect(const ModelArguments& arguments) {
   const LocalMachine machine(arguments.python);
   const StudyInput input = StudyInput::load(arguments, machine.knownCapabilities());
   const ModelInfo info = load(machine, input.study, arguments.trustRemoteCode);

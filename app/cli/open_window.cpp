@@ -1,7 +1,8 @@
+#include "app/cli/open_window.h"
+
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include "app/cli/commands.h"
 #include "core/base/error.h"
 #include "core/base/files.h"
 #include "core/base/installation.h"
@@ -9,8 +10,7 @@
 
 namespace tb::cli {
 
-int openWindow(const Arguments& arguments) {
-  const Words commands{"doctor", "inspect", "validate", "run", "export", "trace", "settings"};
+int openWindow(const Arguments& arguments, const Words& commands) {
   if (const auto meant = closest(arguments.input, commands); meant && !fs::exists(arguments.input)) {
     throw Error(Error::Kind::Usage, "usage", fmt::format("{} is not a command or a file.", arguments.input),
                 fmt::format("Did you mean `tunebench {}`?", *meant));

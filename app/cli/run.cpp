@@ -78,7 +78,7 @@ void print(const RunResult& result, const fs::path& folder) {
 
 }  // namespace
 
-int run(const Arguments& arguments) {
+int run(const ModelArguments& arguments) {
   const LocalMachine machine(arguments.python);
   const StudyInput input = StudyInput::load(arguments, machine.knownCapabilities());
   const fs::path folder =

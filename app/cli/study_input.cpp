@@ -14,7 +14,7 @@
 namespace tb::cli {
 namespace {
 
-Edits workloadEdits(const Arguments& arguments, const Study& study) {
+Edits workloadEdits(const ModelArguments& arguments, const Study& study) {
   const auto orNull = [](const std::string& text) { return text.empty() ? Value() : Value(text); };
   Edits edits;
   for (const auto& [key, given] : Value::Map{{"task", orNull(arguments.task)},
@@ -37,7 +37,7 @@ Edits workloadEdits(const Arguments& arguments, const Study& study) {
 
 }  // namespace
 
-StudyInput StudyInput::load(const Arguments& arguments, const Capabilities& capabilities) {
+StudyInput StudyInput::load(const ModelArguments& arguments, const Capabilities& capabilities) {
   StudyInput input;
   fs::path file = arguments.input;
   switch (kindOfFile(arguments.input)) {

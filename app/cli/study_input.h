@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "app/cli/commands.h"
+#include "app/cli/measuring_commands.h"
 #include "core/settings/study.h"
 
 namespace tb::cli {
@@ -15,7 +15,7 @@ struct StudyInput {
   Study study;
 
   /// Prints its diagnostics to standard error, and throws Error unless it can run.
-  static StudyInput load(const Arguments& arguments, const Capabilities& capabilities);
+  static StudyInput load(const ModelArguments& arguments, const Capabilities& capabilities);
 };
 
 /// Asks whether to go on with a model whose code or pickles were refused for this reason.

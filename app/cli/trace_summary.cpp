@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 
-#include "app/cli/commands.h"
 #include "app/cli/progress_line.h"
 #include "app/cli/terminal.h"
+#include "app/cli/trace_commands.h"
 #include "core/analysis/summary.h"
 #include "core/base/units.h"
 #include "core/document/json.h"
@@ -45,7 +45,7 @@ void printTotals(const char* what, const char* measure, const std::vector<Total>
 
 }  // namespace
 
-int traceSummary(const Arguments& arguments) {
+int traceSummary(const TraceArguments& arguments) {
   const Trace trace = load(arguments.input);
   const TraceSummary summary = summarize(trace);
   for (const std::string& notice : trace.notices) printLine("warning: " + notice, Style::Warning, stderr);

@@ -1,6 +1,6 @@
 #include <fmt/core.h>
 
-#include "app/cli/commands.h"
+#include "app/cli/config_commands.h"
 #include "app/cli/terminal.h"
 #include "core/base/error.h"
 #include "core/document/json.h"
@@ -11,7 +11,7 @@
 
 namespace tb::cli {
 
-int validate(const Arguments& arguments) {
+int validate(const ConfigArguments& arguments) {
   const Target& target = findTarget(arguments.target);
   std::string text;
   Validation validation;
@@ -47,7 +47,7 @@ int validate(const Arguments& arguments) {
   return ok ? 0 : 1;
 }
 
-int settings(const Arguments& arguments) {
+int settings(const ConfigArguments& arguments) {
   printRaw(arguments.json ? toJson(Value::map({{"ok", true}, {"markdown", settingsReference()}}))
                           : settingsReference());
   return 0;
