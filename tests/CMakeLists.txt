@@ -21,5 +21,15 @@ tunebench_tests(ui tunebench_ui tunebench_host)
 add_executable(screenshots ui/screenshots.cpp)
 target_link_libraries(screenshots PRIVATE tunebench_ui tunebench_host Qt6::Test)
 
-add_executable(validation_bench bench/validation_bench.cpp)
-target_link_libraries(validation_bench PRIVATE tunebench_core benchmark::benchmark)
+# One program for each FOLDER/*_bench.cpp.
+function(tunebench_benchmarks folder)
+  file(GLOB files CONFIGURE_DEPENDS "${folder}/*_bench.cpp")
+  foreach(file IN LISTS files)
+    cmake_path(GET file STEM name)
+    add_executable(${name} "${file}")
+    target_link_libraries(${name} PRIVATE benchmark::benchmark ${ARGN})
+  endforeach()
+endfunction()
+
+tunebench_benchmarks(bench tunebench_core)
+tunebench_benchmarks(bench/ui tunebench_ui)

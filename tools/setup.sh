@@ -7,7 +7,7 @@ CACHE_DIR="${XDG_CACHE_HOME:-$HOME/.cache}/tunebench"
 BUILD_PACKAGES=(
   g++ cmake ninja-build ccache mold pkg-config git python3-venv python3-dev ca-certificates
   qt6-base-dev qt6-svg-dev qt6-qpa-plugins libgl-dev libqcustomplot-dev fonts-dejavu-core fonts-open-sans
-  libyaml-dev libsimdjson-dev libisal-dev nlohmann-json3-dev libcli11-dev libfmt-dev
+  libyaml-dev libsimdjson-dev libisal-dev nlohmann-json3-dev libcli11-dev libfmt-dev libsqlite3-dev
   librapidcheck-dev libbenchmark-dev
 )
 # shellcheck disable=SC2034  # read by ./dev

@@ -36,6 +36,9 @@ std::pair<Status, Findings> screen(const Candidate& candidate, const Venue& venu
     findings.push_back(
         {kFailure, "needs_gpu", "The cudagraphs backend needs an NVIDIA GPU.", "Use inductor, or run on a GPU."});
   }
+  if (settings.isChanged("cuda_graph.impl") && !venue.onGpu) {
+    findings.push_back({kFailure, "needs_gpu", "CUDA graphs need an NVIDIA GPU.", "Run on a GPU."});
+  }
   if (!findings.empty()) return {Status::Unavailable, findings};
 
   for (const Diagnostic& diagnostic : candidate.diagnostics) {

@@ -1,5 +1,6 @@
 """Measures the speed targets: ./dev bench [NAME...]. Exits with 1 if one is missed. Run it on an idle machine."""
 
+import importlib
 import json
 import os
 import statistics
@@ -83,6 +84,8 @@ def startup(folder):
 
 def main(names):
     benchmarks = {function.__name__: function for function in (validation, window, agreement, startup)}
+    for file in sorted(Path(__file__).parent.glob("*_targets.py")):
+        benchmarks |= {function.__name__: function for function in importlib.import_module(file.stem).BENCHMARKS}
     if set(names) - set(benchmarks):
         sys.exit("The benchmarks are: " + ", ".join(benchmarks))
     os.environ["PYTHONPATH"] = str(ROOT / "profiling" / "python" / "src")

@@ -64,7 +64,7 @@ class SettingsTest : public QObject {
     row("{attention: {backends: [cudnn]}}", "needs_gpu", false);
     row("{attention: {backends: [math], implementation: eager}}", "attention_not_sdpa", false);
     row("{precision: {autocast: fp16}}", "float16_without_scaler", false);
-    row("{cuda_graph: {impl: local}}", "not_supported", false);
+    row("{precision: {quantization: int8}}", "not_supported", false);
     row("{cuda_graph: {modules: [attn]}}", "cuda_graph_disabled", false);
   }
   void eachFindingHasItsLineAndAFixThatWorks() {
