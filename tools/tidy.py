@@ -15,6 +15,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 TIDY = "clang-tidy-19"
+# The commands are GCC's, which reports the project's use of deprecated names; clang also reports libstdc++ 12's own.
+QUIET = ("-Wno-unknown-warning-option", "-Wno-deprecated-declarations")
 ROOT = Path(__file__).resolve().parent.parent
 
 
@@ -44,8 +46,7 @@ def main(build: Path, cache: Path) -> int:
         stamp = cache / key.hexdigest()
         if stamp.exists():
             return True
-        # GCC reports the project's use of deprecated names; clang also reports libstdc++ 12's own.
-        command = [TIDY, "-p", str(build), "--quiet", "--extra-arg=-Wno-deprecated-declarations", str(source)]
+        command = [TIDY, "-p", str(build), "--quiet", *(f"--extra-arg={flag}" for flag in QUIET), str(source)]
         done = subprocess.run(command, capture_output=True, text=True, check=False)
         if done.returncode == 0:
             stamp.touch()
