@@ -21,6 +21,13 @@ Span markedSpan(const Value& value) {
   return written || source.key.line == 0 ? source.span : source.key;
 }
 
+Span spanAt(std::string_view text, std::size_t offset) {
+  const std::string_view before = text.substr(0, offset);
+  const int line = static_cast<int>(std::count(before.begin(), before.end(), '\n')) + 1;
+  const int column = static_cast<int>(characterCount(before.substr(before.rfind('\n') + 1))) + 1;
+  return {before.size(), before.size(), line, column};
+}
+
 Value toValue(const Diagnostic& diagnostic) {
   return Value::map({{"severity", diagnostic.severity == Severity::Error ? "error" : "warning"},
                      {"code", diagnostic.code},
@@ -28,7 +35,8 @@ Value toValue(const Diagnostic& diagnostic) {
                      {"path", join(diagnostic.path, ".")},
                      {"line", std::max(1, diagnostic.span.line)},
                      {"column", std::max(1, diagnostic.span.column)},
-                     {"fix", diagnostic.fix ? Value(diagnostic.fix->title) : Value()}});
+                     {"fix", diagnostic.fix ? Value(diagnostic.fix->title) : Value()},
+                     {"fix_is_safe", diagnostic.fix && diagnostic.fix->safe}});
 }
 
 }  // namespace tb

@@ -14,6 +14,7 @@ enum class Severity { Error, Warning };
 struct Fix {
   std::string title;  // an order: "Use static shapes"
   std::vector<Edit> edits;
+  bool safe = false;  // it only respells what was plainly meant, so `validate --fix` may apply it unseen
 };
 
 /// Something wrong or doubtful in a document.
@@ -37,6 +38,8 @@ inline bool hasErrors(const Diagnostics& diagnostics) {
 bool startsWith(const Path& path, const Path& prefix);
 /// What to underline for a value: itself if it is a written scalar, otherwise its key.
 Span markedSpan(const Value& value);
+/// The place of a byte of the text.
+Span spanAt(std::string_view text, std::size_t offset);
 Value toValue(const Diagnostic& diagnostic);
 
 }  // namespace tb

@@ -4,6 +4,8 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
+#include "core/document/command_line.h"
+#include "core/document/comments.h"
 #include "core/document/parse.h"
 #include "core/document/splice.h"
 
@@ -28,9 +30,10 @@ Value edited(Value root, const Edit& edit) {
   return root;
 }
 
-/// Splices that may give `wanted`, the smallest first. The last rewrites the innermost mapping that can hold the
-/// change.
-std::vector<Splice> planSplices(const Splicer& splicer, const Value& root, const Edit& edit, const Value& wanted) {
+/// Splices that may give `wanted`, the smallest first. With `mayRewrite`, the last rewrites the innermost mapping that
+/// can hold the change.
+std::vector<Splice> planSplices(const Splicer& splicer, const Value& root, const Edit& edit, const Value& wanted,
+                                bool mayRewrite) {
   // Descend for as long as the text holds the value itself.
   const Value* parent = nullptr;
   const Value* node = &root;
@@ -46,32 +49,56 @@ std::vector<Splice> planSplices(const Splicer& splicer, const Value& root, const
     return splicer.replace(*root.findPath({path.begin(), path.end() - 1}), *root.findPath(path),
                            *wanted.findPath(path));
   };
+  const auto orRewrite = [&](const Splice& splice) {
+    return mayRewrite ? std::vector{splice, rewrite(reached)} : std::vector{splice};
+  };
 
   if (reached.size() == edit.path.size()) {
     if (edit.action == Edit::Action::Set) return {rewrite(reached)};
     reached.pop_back();
     const bool removes = edit.action == Edit::Action::Remove;
-    return {removes ? splicer.remove(*parent, *node) : splicer.rename(*node, edit.value.text()), rewrite(reached)};
+    return orRewrite(removes ? splicer.remove(*parent, *node) : splicer.rename(*node, edit.value.text()));
   }
   const std::string& key = edit.path[reached.size()];
   const Value* entry = wanted.findPath(reached)->find(key);
-  if (entry == nullptr || node->source().alias || node->entries().empty()) return {rewrite(reached)};
-  return {splicer.insert(*node, key, *entry), rewrite(reached)};
+  if (node->source().alias || node->entries().empty()) return {rewrite(reached)};
+  if (entry == nullptr) return orRewrite({});  // a merged key has no text here that could be removed
+  return orRewrite(splicer.insert(*node, key, *entry));
 }
 
 /// Writes out the aliases of whatever the splice touches.
-std::string detachAliases(std::string text, const Document& document, const Splice& splice) {
+std::string detachAliases(const std::string& original, const Document& document, const Splice& splice) {
+  const Splicer splicer(original, document);
+  std::string text = original;
   for (auto alias = document.aliases.rbegin(); alias != document.aliases.rend(); ++alias) {
-    const std::size_t anchorLineEnd = text.find('\n', alias->anchor.end);
+    const std::size_t anchorLineEnd = original.find('\n', alias->anchor.end);
     if (splice.end < alias->anchor.begin || splice.begin > anchorLineEnd) continue;
-    const std::string written = Splicer(text, document.json).onOneLine(alias->value);
+    const std::string written = splicer.copyOnOneLine(alias->value);
     text = Splice{alias->span.begin, alias->span.end, written}.appliedTo(text);
   }
   return text;
 }
 
-std::string applyEdit(const std::string& text, const Edit& edit) {
-  const Document document = parseDocument(text);
+/// Applies the splice, and puts the comments that it would take away on lines of their own above it.
+std::string spliceKeepingComments(const std::string& text, const Document& document, const Splice& splice) {
+  const std::size_t lineStart = std::string_view(text).substr(0, splice.begin).rfind('\n') + 1;
+  const std::string margin = text.substr(lineStart, text.find_first_not_of(" \t", lineStart) - lineStart);
+  std::string kept;
+  for (const std::string_view comment : commentsOf(text, document)) {
+    const auto at = static_cast<std::size_t>(comment.data() - text.data());
+    if (at >= splice.begin && at < splice.end && !contains(splice.text, comment))
+      kept += margin + std::string(comment) + "\n";
+  }
+  return splice.appliedTo(text).insert(lineStart, kept);
+}
+
+std::string applyEdit(const std::string& text, const Edit& edit, Dialect dialect) {
+  const bool ours = dialect == Dialect::Lenient;
+  const auto parse = [&](const std::string& from) { return parseDocument(from, dialect); };
+  const auto apply = [&](const std::string& from, const Document& parsed, const Splice& splice) {
+    return ours ? splice.appliedTo(from) : spliceKeepingComments(from, parsed, splice);
+  };
+  const Document document = parse(text);
   if (document.error) {
     throw Error(Error::Kind::Invalid, "syntax", fmt::format("Line {} cannot be parsed.", document.error->span.line),
                 "Mend it first.");
@@ -80,28 +107,30 @@ std::string applyEdit(const std::string& text, const Edit& edit) {
   if (wanted == document.root) return text;
 
   const auto plan = [&](const std::string& from, const Document& parsed) {
-    return planSplices(Splicer(from, parsed.json), parsed.root, edit, wanted);
+    return planSplices(Splicer(from, parsed), parsed.root, edit, wanted, ours);
   };
   const std::vector<Splice> splices = plan(text, document);
   for (std::size_t i = 0; i < splices.size(); ++i) {
-    std::string result = splices[i].appliedTo(text);
-    if (parseDocument(result).root == wanted) return result;
+    std::string result = apply(text, document, splices[i]);
+    if (parse(result).root == wanted) return result;
     const std::string detached = detachAliases(text, document, splices[i]);
-    const Document reparsed = parseDocument(detached);
+    const Document reparsed = parse(detached);
     if (reparsed.root != document.root) continue;
     const std::vector<Splice> again = plan(detached, reparsed);
-    result = again[std::min(i, again.size() - 1)].appliedTo(detached);
-    if (parseDocument(result).root == wanted) return result;
+    result = apply(detached, reparsed, again[std::min(i, again.size() - 1)]);
+    if (parse(result).root == wanted) return result;
   }
   throw Error(Error::Kind::Invalid, "cannot_edit",
               fmt::format("{} cannot be changed without disturbing other values.", join(edit.path, ".")),
-              "Edit the text by hand.");
+              "It may be repeated, or come through a << merge. Edit the text by hand.");
 }
 
 }  // namespace
 
-std::string applyEdits(std::string text, const std::vector<Edit>& edits) {
-  for (const Edit& edit : edits) text = applyEdit(text, edit);
+std::string applyEdits(std::string text, const std::vector<Edit>& edits, Dialect dialect) {
+  for (const Edit& edit : edits) {
+    text = isCommandLine(dialect) ? editCommandLine(text, edit, dialect) : applyEdit(text, edit, dialect);
+  }
   return text;
 }
 

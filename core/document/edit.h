@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "core/document/dialect.h"
 #include "core/document/value.h"
 
 namespace tb {
@@ -22,7 +23,8 @@ struct Edit {
 
 /// Changes only the text of the values concerned, so that comments, order and quoting elsewhere survive. An alias of a
 /// changed value is written out, and so keeps its meaning. Each result is parsed again and compared with what was
-/// meant. Throws Error if the text is malformed or cannot be edited safely. Line ends must be "\n".
-std::string applyEdits(std::string text, const std::vector<Edit>& edits);
+/// meant. Throws Error if the text is malformed or cannot be edited safely. Line ends must be "\n". In our own files a
+/// comment goes with the value that is removed; in other dialects it stays.
+std::string applyEdits(std::string text, const std::vector<Edit>& edits, Dialect dialect = Dialect::Lenient);
 
 }  // namespace tb

@@ -61,6 +61,16 @@ bool looksLikeJson(std::string_view text) {
   return first == text.size() || contains("\"{}]", text.substr(first, 1));
 }
 
+std::size_t findJsonExtension(std::string_view json) {
+  std::string strings;
+  for (std::size_t at = 0; at < json.size();) {
+    if (skipComment(json, at) != at) return at;
+    if (json[at] == ',' && json.substr(nextToken(json, at + 1), 1).find_first_of("]}") == 0) return at;
+    at = json[at] == '"' ? copyString(json, at, strings) : at + 1;
+  }
+  return std::string_view::npos;
+}
+
 std::string jsonAsYaml(std::string_view json) {
   std::string out;
   out.reserve(json.size());

@@ -12,4 +12,7 @@ bool looksLikeJson(std::string_view text);
 /// Every value keeps its offset and line.
 std::string jsonAsYaml(std::string_view json);
 
+/// The offset of the first comment or trailing comma, which strict readers refuse; npos if there is none.
+std::size_t findJsonExtension(std::string_view json);
+
 }  // namespace tb

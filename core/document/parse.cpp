@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "core/base/text.h"
+#include "core/document/command_line.h"
 #include "core/document/json_as_yaml.h"
 #include "core/document/scalar.h"
 #include "core/document/yaml_events.h"
@@ -19,7 +20,8 @@ std::string textOf(const yaml_char_t* text) {
 /// Builds values from events. Each read function starts at its value's first event and stops at its last.
 class Composer {
  public:
-  Composer(std::string_view text, Document& document) : text_(text), events_(text), document_(document) {}
+  Composer(std::string_view text, Dialect dialect, Document& document)
+      : text_(text), dialect_(dialect), events_(text), document_(document) {}
 
   void readStream() {
     for (events_.advance(); type() != YAML_STREAM_END_EVENT; events_.advance()) {
@@ -114,7 +116,13 @@ class Composer {
     const std::string tag = textOf(scalar.tag);
     if (tag.empty() ? scalar.style != YAML_PLAIN_SCALAR_STYLE : tag == YAML_STR_TAG || tag == "!") return text;
     Value value = typeScalar(text);
-    if (!value.isText()) source.spelling = std::move(text);
+    const bool mayBeTyped = !value.isText() || (!text.empty() && contains("0123456789+-", text.substr(0, 1)));
+    if (dialect_ == Dialect::PyYaml && !document_.json && mayBeTyped) {
+      Value theirs = typeScalarAsPyYaml(text);
+      document_.readsAlikeLeniently &= theirs == value;
+      value = std::move(theirs);
+    }
+    if (mayBeTyped) source.spelling = std::move(text);
     return tag == YAML_FLOAT_TAG && value.isInteger() ? Value(*value.number()) : value;
   }
 
@@ -132,23 +140,21 @@ class Composer {
     source.flow = events_.current().data.mapping_start.style == YAML_FLOW_MAPPING_STYLE;
     Value::Map entries;
     Value::List bases;
-    std::unordered_map<std::string, int> keyLines;
+    std::unordered_map<std::string, std::size_t> keys;  // to their places in `entries`
     for (events_.advance(); type() != YAML_MAPPING_END_EVENT; events_.advance()) {
       const Value key = readValue({}, depth + 1);
       source.lastKey = key.source().span;
       if (key.isMap() || key.isList()) throw ParseFailure("syntax", "A key must be a name. Quote it.", source.lastKey);
       std::string name = spelling(key);
       const bool merges = text_.substr(source.lastKey.begin, source.lastKey.end - source.lastKey.begin) == "<<";
-      if (const auto [earlier, isNew] = keyLines.emplace(name, source.lastKey.line); !isNew && !merges) {
-        throw ParseFailure(
-            "duplicate_key",
-            fmt::format("{} is already set on line {}. Keep one of the two.", elided(name, 60), earlier->second),
-            source.lastKey);
-      }
+      const auto [earlier, isNew] = merges ? std::pair(keys.end(), true) : keys.emplace(name, entries.size());
+      if (!isNew) reportRepeat(name, entries[earlier->second].second.source().key.line, source.lastKey);
       events_.advance();
       Value value = readValue(source.lastKey, depth + 1);
       source.contentEnd = value.source().span.end;
-      if (!merges) {
+      if (!isNew) {
+        entries[earlier->second].second = std::move(value);
+      } else if (!merges) {
         entries.emplace_back(std::move(name), std::move(value));
       } else if (value.isList()) {
         bases.insert(bases.end(), value.items().begin(), value.items().end());
@@ -157,11 +163,20 @@ class Composer {
       }
     }
     source.span.end = source.flow ? events_.span().end : source.contentEnd;
-    for (const Value& base : bases) merge(base, entries, keyLines);
+    for (const Value& base : bases) merge(base, entries, keys);
     return entries;
   }
 
-  static void merge(const Value& base, Value::Map& entries, std::unordered_map<std::string, int>& taken) {
+  void reportRepeat(const std::string& name, int earlierLine, const Span& key) {
+    const bool lastWins = dialect_ == Dialect::PyYaml;
+    std::string message = fmt::format("{} is already set on line {}{}. Keep one of the two.", elided(name, 60),
+                                      earlierLine, lastWins ? ", and this one silently replaces it" : "");
+    if (!lastWins) throw ParseFailure("duplicate_key", std::move(message), key);
+    document_.warnings.push_back({Severity::Warning, "duplicate_key", std::move(message), {name}, key});
+    document_.readsAlikeLeniently = false;
+  }
+
+  static void merge(const Value& base, Value::Map& entries, std::unordered_map<std::string, std::size_t>& taken) {
     if (!base.isMap()) throw ParseFailure("syntax", "<< merges only mappings. Give it one.", base.source().span);
     for (const auto& [name, value] : base.entries()) {
       if (!taken.emplace(name, 0).second) continue;
@@ -172,6 +187,7 @@ class Composer {
   }
 
   std::string_view text_;
+  Dialect dialect_;
   YamlEvents events_;
   Document& document_;
   std::unordered_map<std::string, Anchor> anchors_;
@@ -181,12 +197,16 @@ class Composer {
 
 }  // namespace
 
-Document parseDocument(std::string_view text) {
+Document parseDocument(std::string_view text, Dialect dialect) {
   Document document;
+  if (isCommandLine(dialect)) {
+    document.root = parseCommandLine(text);
+    return document;
+  }
   document.json = looksLikeJson(text);
   const std::string rewritten = document.json ? jsonAsYaml(text) : "";
   try {
-    Composer(document.json ? rewritten : text, document).readStream();
+    Composer(document.json ? rewritten : text, dialect, document).readStream();
   } catch (const ParseFailure& failure) {
     document.root = {};
     document.error = failure.diagnostic;

@@ -21,13 +21,15 @@ struct Alias {
 };
 
 struct Document {
-  Value root;                       // null if the text is empty or malformed
-  std::optional<Diagnostic> error;  // parsing ends at the first
-  std::vector<Alias> aliases;       // in the order of the text
+  Value root = {};                       // null if the text is empty or malformed
+  std::optional<Diagnostic> error = {};  // parsing ends at the first
+  std::vector<Alias> aliases = {};       // in the order of the text
+  Diagnostics warnings = {};             // repeated keys, where the dialect allows them
   bool json = false;
+  bool readsAlikeLeniently = true;  // whether Dialect::Lenient would give the same
 };
 
 /// Parses YAML or JSON (comments and trailing commas allowed) from UTF-8, giving each value its Source.
-Document parseDocument(std::string_view text);
+Document parseDocument(std::string_view text, Dialect dialect = Dialect::Lenient);
 
 }  // namespace tb

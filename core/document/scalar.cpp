@@ -19,9 +19,9 @@ bool isLetter(char c) {
 }
 
 template <typename Number>
-std::optional<Number> parseWhole(std::string_view text) {
+std::optional<Number> parseWhole(std::string_view text, auto... base) {
   Number number{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number, base...);
   return error == std::errc() && end == text.data() + text.size() ? std::optional(number) : std::nullopt;
 }
 
@@ -38,6 +38,22 @@ Value typeNumber(std::string_view plain) {
   return plain;
 }
 
+/// YAML 1.1's integers without their sign: binary, octal, hexadecimal, and base 60 as in `1:30`.
+std::optional<std::int64_t> parseOldInteger(std::string_view digits) {
+  if (digits.starts_with("0x") || digits.starts_with("0b")) {
+    return parseWhole<std::int64_t>(digits.substr(2), digits[1] == 'x' ? 16 : 2);
+  }
+  const std::size_t colon = digits.rfind(':');
+  if (digits.starts_with('0') || colon == std::string_view::npos) {
+    return parseWhole<std::int64_t>(digits, digits.starts_with('0') ? 8 : 10);
+  }
+  constexpr std::size_t kLongestInBase60 = 16;  // so that it cannot overflow
+  const auto low = parseWhole<unsigned>(digits.substr(colon + 1));
+  if (!low || *low >= 60 || digits.size() - colon > 3 || digits.size() > kLongestInBase60) return std::nullopt;
+  const auto high = parseOldInteger(digits.substr(0, colon));
+  return high ? std::optional(*high * 60 + *low) : std::nullopt;
+}
+
 std::string floatToYaml(double number) {
   if (std::isnan(number)) return ".nan";
   if (std::isinf(number)) return number > 0 ? ".inf" : "-.inf";
@@ -49,8 +65,8 @@ std::string floatToYaml(double number) {
 
 bool isSafeUnquoted(const std::string& text) {
   const auto safe = [](char c) { return isLetter(c) || isDigit(c) || contains("-./+", {&c, 1}); };
-  if (text.empty() ||
-      !(isLetter(text.front()) || text.front() == '/' || text.starts_with("./") || text.starts_with("../"))) {
+  if (text.empty() || !(isLetter(text.front()) || text.front() == '/' || text.starts_with("./") ||
+                        text.starts_with("../") || (text.starts_with("--") && text.size() > 2 && isLetter(text[2])))) {
     return false;
   }
   const std::string word = lowered(text);
@@ -68,6 +84,9 @@ std::string quoteForYaml(std::string_view text) {
       out += fmt::format("\\x{:02x}", byte);
     } else if (byte == 0xC2 && rest.size() > 1 && static_cast<unsigned char>(rest[1]) < 0xA0) {
       out += fmt::format("\\x{:02x}", static_cast<unsigned char>(text[++i]));
+    } else if (rest.starts_with("\uFEFF") || rest.starts_with("\uFFFE") || rest.starts_with("\uFFFF")) {
+      out += rest.starts_with("\uFEFF") ? "\\uFEFF" : rest.starts_with("\uFFFE") ? "\\uFFFE" : "\\uFFFF";
+      i += 2;
     } else if (rest.starts_with("\u2028") || rest.starts_with("\u2029")) {  // line ends to YAML 1.1
       out += rest.starts_with("\u2028") ? "\\u2028" : "\\u2029";
       i += 2;
@@ -89,6 +108,28 @@ Value typeScalar(std::string_view plain) {
   if (word == "true" || word == "yes" || word == "on") return true;
   if (word == "false" || word == "no" || word == "off") return false;
   return plain;
+}
+
+Value typeScalarAsPyYaml(std::string_view plain) {
+  Value lenient = typeScalar(plain);
+  if (plain.empty() || plain == "~") return lenient;
+  if (isLetter(plain.front())) {  // lower case, Capitalised or UPPER CASE
+    const auto capitals = std::count_if(plain.begin(), plain.end(), [](char c) { return c < 'a'; });
+    const bool known = capitals == 0 || capitals == std::ssize(plain) || (capitals == 1 && plain.front() < 'a');
+    return known ? lenient : plain;
+  }
+  const bool hasSign = plain.front() == '-' || plain.front() == '+';
+  std::string digits(plain.substr(hasSign ? 1 : 0));
+  if (digits.empty() || !isDigit(digits.front())) {
+    if (lenient.isFloat() && !std::isfinite(*lenient.number())) return lenient;
+    if (hasSign) return plain;
+  }
+  std::erase(digits, '_');
+  if (const auto integer = parseOldInteger(digits)) return plain.front() == '-' ? -*integer : *integer;
+  // A float needs its dot, and its exponent a sign.
+  const std::size_t exponent = digits.find_first_of("eE");
+  const bool signedExponent = exponent == std::string::npos || digits.find_first_of("+-", exponent) == exponent + 1;
+  return lenient.isFloat() && contains(digits, ".") && signedExponent ? lenient : plain;
 }
 
 std::string scalarToYaml(const Value& scalar) {

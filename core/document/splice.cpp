@@ -2,17 +2,11 @@
 
 #include "core/base/text.h"
 #include "core/document/json.h"
+#include "core/document/scalar.h"
 #include "core/document/yaml.h"
 
 namespace tb {
 namespace {
-
-/// Lines to put at the end of an existing one.
-std::string blockBelow(const Value& mapping, int column) {
-  std::string lines = "\n" + toYaml(mapping, static_cast<std::size_t>(column - 1));
-  lines.pop_back();
-  return lines;
-}
 
 bool isBlockCollection(const Value& value) {
   return (value.isMap() || value.isList()) && !value.source().flow && !value.source().alias;
@@ -22,6 +16,47 @@ bool isBlockCollection(const Value& value) {
 
 std::string Splice::appliedTo(std::string_view document) const {
   return std::string(document.substr(0, begin)) + text + std::string(document.substr(end));
+}
+
+Splicer::Splicer(std::string_view text, const Document& document) : text_(text), json_(document.json) {
+  for (const auto& entry : document.root.entries()) {
+    const Source& source = entry.second.source();
+    if (!entry.second.isMap() || !isBlockCollection(entry.second) || source.merged) continue;
+    indentStep_ = std::max(1, source.lastKey.column - source.key.column);
+    break;
+  }
+}
+
+std::string Splicer::blockBelow(const Value& mapping, int column) const {
+  std::string lines =
+      "\n" + toYaml(mapping, static_cast<std::size_t>(column - 1), static_cast<std::size_t>(indentStep_));
+  lines.pop_back();
+  return lines;
+}
+
+std::string Splicer::inStyleOf(const Value& old, const Value& replacement) const {
+  const std::string before = slice(old.source().span.begin, old.source().span.end);
+  const std::string anchor = before.starts_with('&') ? before.substr(0, before.find_first_of(" \n")) + " " : "";
+  const std::string written = onOneLine(replacement);
+  const bool wasQuoted = old.isText() && (before.ends_with('"') || before.ends_with('\''));
+  const bool bare = replacement.isText() && written == replacement.text();
+  return anchor + (wasQuoted && bare ? before.back() + written + before.back() : written);
+}
+
+std::string Splicer::copyOnOneLine(const Value& value) const {
+  if (json_) return toJsonLine(value);
+  Words parts;
+  for (const Value& item : value.items()) parts.push_back(copyOnOneLine(item));
+  for (const auto& [key, item] : value.entries()) {
+    const Span& written = item.source().key;
+    const std::string name = slice(written.begin, written.end);
+    const bool typedKey = name == key && !typeScalar(name).isText() && !name.empty();
+    parts.push_back((typedKey ? name : scalarToYaml(key)) + ": " + copyOnOneLine(item));
+  }
+  if (value.isList()) return "[" + join(parts, ", ") + "]";
+  if (value.isMap()) return "{" + join(parts, ", ") + "}";
+  const std::string& written = value.source().spelling;
+  return written.empty() || written.find_first_of(",:[]{}\n") != std::string::npos ? scalarToYaml(value) : written;
 }
 
 std::string Splicer::onOneLine(const Value& value) const {
@@ -48,12 +83,13 @@ Splice Splicer::replace(const Value& parent, const Value& old, const Value& repl
   const bool wasEmpty = old.isNull() || (old.isMap() && old.entries().empty());
   if (!parent.source().flow && !replacement.entries().empty() && (wasEmpty || isBlockCollection(old))) {
     const std::size_t end = lineEnd(source.span.end);
-    return {afterColon(old), end, slice(source.span.end, end) + blockBelow(replacement, source.key.column + 2)};
+    return {afterColon(old), end,
+            slice(source.span.end, end) + blockBelow(replacement, source.key.column + indentStep_)};
   }
   if (source.span.begin == source.span.end || isBlockCollection(old)) {
     return {afterColon(old), std::max(afterColon(old), source.span.end), " " + onOneLine(replacement)};
   }
-  return {source.span.begin, source.span.end, onOneLine(replacement)};
+  return {source.span.begin, source.span.end, inStyleOf(old, replacement)};
 }
 
 Splice Splicer::replaceRoot(const Value& old, const Value& replacement) const {
@@ -68,7 +104,9 @@ Splice Splicer::insert(const Value& mapping, const std::string& key, const Value
   const Source& source = mapping.source();
   if (!source.flow) {
     const std::size_t end = lineEnd(source.contentEnd);
-    return {end, end, blockBelow(Value::map({{key, value}}), source.lastKey.column)};
+    const bool spacedSections =
+        source.key.line == 0 && value.isMap() && slice(0, source.lastKey.begin).ends_with("\n\n");
+    return {end, end, (spacedSections ? "\n" : "") + blockBelow(Value::map({{key, value}}), source.lastKey.column)};
   }
   const std::string margin = slice(lineStart(source.lastKey.begin), source.lastKey.begin);
   const std::string separator = trimmed(margin).empty() ? ",\n" + margin : ", ";
@@ -90,8 +128,9 @@ Splice Splicer::remove(const Value& mapping, const Value& old) const {
   for (std::size_t i = 0; i + 1 < mapping.entries().size(); ++i) {
     const Value& first = mapping.entries()[i].second;
     const Value& second = mapping.entries()[i + 1].second;
-    if (&first == &old && !second.source().merged) return {source.key.begin, second.source().key.begin, ""};
-    if (&second == &old && source.key.begin == outer.lastKey.begin)
+    if (&first == &old && !second.source().merged && source.key.begin < second.source().key.begin)
+      return {source.key.begin, second.source().key.begin, ""};
+    if (&second == &old && source.key.begin == outer.lastKey.begin && first.source().span.end < source.span.end)
       return {first.source().span.end, source.span.end, ""};
   }
   return {};

@@ -5,6 +5,7 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
+#include "core/document/diff.h"
 
 namespace tb {
 namespace {
@@ -30,6 +31,37 @@ const char* wideName(TextFile::Encoding encoding) {
   return encoding == TextFile::Encoding::Utf16BigEndian ? "UTF-16BE" : nullptr;
 }
 
+std::string withPlainLineEnds(std::string_view text) {
+  std::string plain;
+  plain.reserve(text.size());
+  for (std::size_t end = 0; (end = text.find('\r')) != std::string_view::npos; text.remove_prefix(end + 1)) {
+    plain += text.substr(0, end);
+    if (!text.substr(end).starts_with("\r\n")) plain += '\n';
+  }
+  return plain += text;
+}
+
+std::string withLineEndsOf(std::string_view original, const std::string& text) {
+  const auto nextEnd = [&original]() -> std::string_view {
+    const std::string_view rest = original.substr(std::min(original.find_first_of("\r\n"), original.size()));
+    return rest.substr(0, rest.starts_with("\r\n") ? 2 : 1);
+  };
+  const std::string before = withPlainLineEnds(original);
+  std::string_view end = nextEnd();
+  std::string result;
+  for (const DiffLine& line : diffLines(before, text)) {
+    const bool ended = line.text.ends_with('\n');
+    if (line.mark != '+' && ended) {
+      end = nextEnd();
+      original.remove_prefix(line.text.size() - 1 + end.size());
+    }
+    if (line.mark == '-') continue;
+    result += line.text.substr(0, line.text.size() - (ended ? 1 : 0));
+    if (ended) result += end;
+  }
+  return result;
+}
+
 }  // namespace
 
 TextFile TextFile::read(const fs::path& path) {
@@ -44,22 +76,36 @@ TextFile TextFile::read(const fs::path& path) {
     throw Error(Error::Kind::Invalid, "encoding", fmt::format("{} is not UTF-8 or UTF-16 text.", path.string()),
                 "Check that it is the right file, and save it as UTF-8.");
   }
-  const std::string_view text = std::string_view(*decoded).substr(decoded->starts_with(kMark) ? kMark.size() : 0);
-  file.windowsLineEnds = contains(text, "\r\n");
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    if (!text.substr(at).starts_with("\r\n")) file.text += text[at] == '\r' ? '\n' : text[at];
-  }
+  file.asRead = decoded->substr(decoded->starts_with(kMark) ? kMark.size() : 0);
+  file.text = withPlainLineEnds(file.asRead);
   return file;
 }
 
 std::string TextFile::encoded() const {
-  std::string bytes(encoding == Encoding::Utf8 ? "" : kMark);
-  for (const char c : text) {
-    if (c == '\n' && windowsLineEnds) bytes += '\r';
-    bytes += c;
-  }
+  const std::string bytes = std::string(encoding == Encoding::Utf8 ? "" : kMark) +
+                            (contains(asRead, "\r") ? withLineEndsOf(asRead, text) : text);
   const char* wide = wideName(encoding);
   return wide != nullptr ? transcode(bytes, "UTF-8", wide).value_or(bytes) : bytes;
+}
+
+bool TextFile::changedOnDisk(const fs::path& path) const {
+  try {
+    const TextFile now = read(path);
+    return now.asRead != asRead || now.encoding != encoding;
+  } catch (const Error&) {
+    return true;
+  }
+}
+
+void TextFile::writeBack(const fs::path& path) const {
+  AtomicFile file(path);
+  file.write(encoded());
+  if (changedOnDisk(path)) {
+    throw Error(Error::Kind::Invalid, "changed_on_disk",
+                fmt::format("{} has changed on disk since it was read, so it was not overwritten.", path.string()),
+                "Look at the new differences, and try again.");
+  }
+  file.commit();
 }
 
 }  // namespace tb

@@ -14,11 +14,16 @@ struct TextFile {
 
   std::string text;
   Encoding encoding = Encoding::Utf8;
-  bool windowsLineEnds = false;
+  std::string asRead = {};  // decoded, with the line ends that it had
 
   /// Throws Error.
   static TextFile read(const fs::path& path);
+  /// Lines that are as they were read keep their ends, and a new line takes that of the one before it.
   std::string encoded() const;
+  /// Whether the file at `path` is no longer what was read.
+  bool changedOnDisk(const fs::path& path) const;
+  /// Replaces the file that was read, atomically. Throws Error, and writes nothing, if that has changed meanwhile.
+  void writeBack(const fs::path& path) const;
 };
 
 }  // namespace tb

@@ -13,13 +13,13 @@ std::string toYamlLine(const Value& value) {
   return value.isMap() ? "{" + join(parts, ", ") + "}" : scalarToYaml(value);
 }
 
-std::string toYaml(const Value& value, std::size_t indent) {
+std::string toYaml(const Value& value, std::size_t indent, std::size_t step) {
   const std::string margin(indent, ' ');
   if (value.entries().empty()) return margin + toYamlLine(value) + "\n";
   std::string out;
   for (const auto& [key, item] : value.entries()) {
     out += margin + scalarToYaml(key) + ":";
-    out += item.entries().empty() ? " " + toYamlLine(item) + "\n" : "\n" + toYaml(item, indent + 2);
+    out += item.entries().empty() ? " " + toYamlLine(item) + "\n" : "\n" + toYaml(item, indent + step, step);
   }
   return out;
 }

@@ -8,7 +8,7 @@ namespace tb {
 
 /// On one line, in flow style.
 std::string toYamlLine(const Value& value);
-/// Mappings in block style, every line ended and indented by `indent` spaces.
-std::string toYaml(const Value& value, std::size_t indent = 0);
+/// Mappings in block style, every line ended and indented by `indent` spaces, and `step` more for each level.
+std::string toYaml(const Value& value, std::size_t indent = 0, std::size_t step = 2);
 
 }  // namespace tb

@@ -61,7 +61,7 @@ ParseFailure YamlEvents::syntaxFailure() const {
     return {"syntax", "This is a Markdown fence. Remove that line.", span};
   if (const std::size_t space = text_.substr(0, text_.find('\n', span.begin)).find(":\u00A0");
       space != std::string_view::npos) {
-    return {"syntax", "A no-break space follows this colon. Replace it with an ordinary space.", spanAt(space)};
+    return {"syntax", "A no-break space follows this colon. Replace it with an ordinary space.", spanAt(text_, space)};
   }
   // An unclosed quote or a key without its colon is only noticed further on.
   if (!context.empty() && (span.begin == text_.size() || contains(problem, "expected ':'"))) {
@@ -71,16 +71,9 @@ ParseFailure YamlEvents::syntaxFailure() const {
   return {"syntax", fmt::format("This cannot be parsed: {}. {}", problem, remedyFor(problem, context)), span};
 }
 
-Span YamlEvents::spanAt(std::size_t offset) const {
-  const std::string_view before = text_.substr(0, offset);
-  const int line = static_cast<int>(std::count(before.begin(), before.end(), '\n')) + 1;
-  const int column = static_cast<int>(characterCount(before.substr(before.rfind('\n') + 1))) + 1;
-  return {before.size(), before.size(), line, column};
-}
-
 ParseFailure YamlEvents::encodingFailure() const {
   return {"encoding", fmt::format("This is not UTF-8 text: {}. Save the file as UTF-8.", parser_.problem),
-          spanAt(parser_.problem_offset)};
+          spanAt(text_, parser_.problem_offset)};
 }
 
 }  // namespace tb

@@ -32,7 +32,6 @@ class YamlEvents {
 
  private:
   Span spanOf(const yaml_mark_t& start, const yaml_mark_t& end) const;
-  Span spanAt(std::size_t offset) const;
   ParseFailure syntaxFailure() const;
   ParseFailure encodingFailure() const;
 
