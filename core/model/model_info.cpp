@@ -44,6 +44,11 @@ ModelInfo ModelInfo::fromValue(const Value& value) {
     info.modules.push_back({module["name"].text(), module["type"].text(), static_cast<int>(count(module, "depth")),
                             count(module, "parameter_count"), count(module, "parameter_bytes")});
   }
+  for (const Value& call : value["attention"].items()) {
+    info.attention.push_back({count(call, "head_size"), count(call, "value_head_size"),
+                              call["dropout"].number().value_or(0), call["masked"].isTrue(),
+                              call["causal_across_lengths"].isTrue()});
+  }
   return info;
 }
 
@@ -61,6 +66,14 @@ Value ModelInfo::toValue() const {
                                      {"parameter_count", module.parameterCount},
                                      {"parameter_bytes", module.parameterBytes}}));
   }
+  Value::List attentionRows;
+  for (const AttentionCall& call : attention) {
+    attentionRows.push_back(Value::map({{"head_size", call.headSize},
+                                        {"value_head_size", call.valueHeadSize},
+                                        {"dropout", call.dropout},
+                                        {"masked", call.masked},
+                                        {"causal_across_lengths", call.causalAcrossLengths}}));
+  }
   return Value::map({{"architecture", architecture},
                      {"task", task},
                      {"parameter_count", parameterCount},
@@ -71,7 +84,8 @@ Value ModelInfo::toValue() const {
                      {"sequence_length", sequenceLength},
                      {"sample_count", sampleCount},
                      {"inputs", inputRows},
-                     {"modules", moduleRows}});
+                     {"modules", moduleRows},
+                     {"attention", attentionRows}});
 }
 
 std::string ModelInfo::taskText() const {

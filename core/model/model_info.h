@@ -27,6 +27,15 @@ struct InputInfo {
   std::string shapeText() const;
 };
 
+/// How a model calls scaled_dot_product_attention.
+struct AttentionCall {
+  std::int64_t headSize = 0;  // of queries and keys; 0 if unknown
+  std::int64_t valueHeadSize = 0;
+  double dropout = 0;
+  bool masked = false;
+  bool causalAcrossLengths = false;  // is_causal, with fewer or more queries than keys
+};
+
 /// What a runner found in a model.
 struct ModelInfo {
   std::string architecture;
@@ -39,7 +48,8 @@ struct ModelInfo {
   std::optional<std::int64_t> sequenceLength;
   std::int64_t sampleCount = 0;
   std::vector<InputInfo> inputs;
-  std::vector<ModuleInfo> modules;  // depth first
+  std::vector<ModuleInfo> modules;       // depth first
+  std::vector<AttentionCall> attention;  // each distinct call that was seen
 
   static ModelInfo fromValue(const Value& value);
   Value toValue() const;

@@ -31,5 +31,10 @@ class RuleReport {
 };
 
 void checkCompile(RuleReport& report);
+void checkExecution(RuleReport& report);
+void checkHardware(RuleReport& report);
+
+/// For settings that have the compiler replay CUDA graphs: the key that asks for it, and the fix that stops it.
+std::pair<std::string, Fix> withoutCompiledGraphs(const Settings& settings);
 
 }  // namespace tb

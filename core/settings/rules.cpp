@@ -6,6 +6,7 @@
 #include "core/settings/field_reader.h"
 #include "core/settings/lenient.h"
 #include "core/settings/rule_report.h"
+#include "core/settings/target_defaults.h"
 
 namespace tb {
 namespace {
@@ -75,11 +76,21 @@ void checkSupport(RuleReport& report) {
     if (!field->supported) {
       report.add(Warning, "not_supported", {field->key}, unsupportedMessage(*field, report.settings[field->key]),
                  RuleReport::removing("Use the default", field->key));
-    } else if (field->section() == "cuda_graph" && !report.settings.isChanged("cuda_graph.impl")) {
-      report.add(Warning, "cuda_graph_disabled", {field->key, "cuda_graph.impl"},
-                 fmt::format("{} has no effect while cuda_graph.impl is none.", field->key),
-                 RuleReport::removing("Use the default", field->key));
     }
+  }
+}
+
+bool isWritten(const Value& mapping, std::string_view key) {
+  return mapping.findPath(spelledPath(mapping, split(key, '.'))) != nullptr;
+}
+
+void checkOverridden(RuleReport& report, const Value& mapping, const Settings& inForce) {
+  for (const Field& field : settingsFields()) {
+    if (report.settings[field.key] == inForce[field.key] || !isWritten(mapping, field.key)) continue;
+    report.add(Warning, "overridden_by_target", {field.key},
+               fmt::format("A job in {} runs with {}: {} whatever it is told, so that is what is measured.",
+                           report.context.target, field.key, toYamlLine(inForce[field.key])),
+               RuleReport::removing("Remove it", field.key));
   }
 }
 
@@ -105,13 +116,42 @@ Settings readSettings(const Value& root, const Path& where, const RuleContext& c
   respellBackend(settings, context.capabilities);
 
   RuleReport report(settings, context);
-  for (const auto check : {checkCompile, checkAttention, checkPrecision, checkTorchConfig, checkSupport}) check(report);
+  for (const auto check :
+       {checkCompile, checkAttention, checkPrecision, checkHardware, checkExecution, checkTorchConfig, checkSupport}) {
+    check(report);
+  }
+  Settings inForce = underTarget(settings, mapping, context);
+  if (!context.target.empty()) checkOverridden(report, mapping, inForce);
+  if (inForce["precision.grad_scaler"] != settings["precision.grad_scaler"]) {
+    std::erase_if(report.found, [](const Diagnostic& found) { return found.code == "float16_without_scaler"; });
+  }
   for (Diagnostic& diagnostic : report.found) {
     prepend(where, diagnostic.path);
     for (Path& path : diagnostic.related) prepend(where, path);
     for (Edit& edit : diagnostic.fix->edits) prepend(where, edit.path);
     locate(diagnostic, root);
     diagnostics.push_back(std::move(diagnostic));
+  }
+  return inForce;
+}
+
+void RuleContext::adopt(const Outlook& outlook) {
+  if (outlook.gpu) std::tie(gpu, onGpu) = std::pair(outlook.gpu, true);
+  if (outlook.model) model = *outlook.model;
+  devices = outlook.devices;
+  hosts = outlook.hosts;
+}
+
+Diagnostics hardwareFindings(const Settings& settings, const RuleContext& context) {
+  RuleReport report(settings, context);
+  checkHardware(report);
+  return std::move(report.found);
+}
+
+Settings underTarget(Settings settings, const Value& written, const RuleContext& context) {
+  const bool hasTf32 = context.gpu && context.gpu->capability >= 80;
+  for (const TargetDefault& one : targetDefaults(context.target, settings, context.training == true, hasTf32)) {
+    if (one.forced || !isWritten(written, one.key)) settings.set(one.key, one.value);
   }
   return settings;
 }

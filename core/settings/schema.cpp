@@ -219,10 +219,12 @@ Fields makeStudyFields() {
                "lowest precision in use.",
        .unsetLabel = "Auto"},
       {.key = "measure.target",
-       .label = "Target",
-       .help = "The framework under whose defaults to measure.",
-       .inForm = false,
-       .supported = false},
+       .label = "Framework",
+       .type = Choice,
+       .help = "Measures under this framework's defaults, so that the figures hold for its jobs. automodel, aitune and "
+               "transformers have defaults of their own.",
+       .choices = {"automodel", "megatron", "aitune", "transformers", "torch", "python", "tunebench"},
+       .unsetLabel = "None"},
   };
 }
 

@@ -9,19 +9,26 @@
 #include "core/settings/field_reader.h"
 #include "core/settings/lenient.h"
 #include "core/settings/rules.h"
+#include "core/settings/target_defaults.h"
 
 namespace tb {
 namespace {
 
-Value candidatesToValue(const std::vector<Candidate>& candidates) {
+Value candidatesToValue(const std::vector<Candidate>& candidates, std::string_view target) {
   Value::Map entries;
-  for (const Candidate& candidate : candidates) entries.emplace_back(candidate.name, candidate.settings.toValue());
+  for (const Candidate& candidate : candidates)
+    entries.emplace_back(candidate.name, writtenUnder(target, candidate.settings));
   return entries;
+}
+
+bool isExported(std::string_view model) {
+  return model.ends_with(".pt") || model.ends_with(".pt2");
 }
 
 class StudyReader {
  public:
-  StudyReader(Study& study, const Capabilities& capabilities) : study_(study), capabilities_(capabilities) {}
+  StudyReader(Study& study, const Capabilities& capabilities, const Outlook& outlook)
+      : study_(study), capabilities_(capabilities), outlook_(outlook) {}
 
   void read(const fs::path& folder) {
     checkVersion(study_.root, {}, study_.diagnostics);
@@ -50,6 +57,29 @@ class StudyReader {
 
   std::string device() const { return capabilities_.resolveDevice(study_.conditions["workload.device"].text()); }
 
+  bool exportedModel() const { return study_.model && isExported(study_.model->location); }
+
+  void checkInputs() {
+    const Value& inputs = study_.conditions["workload.inputs"];
+    if (inputs.isNull()) return;
+    const Path path{"workload", "inputs"};
+    const auto isSize = [](const Value& size) { return size.integer() >= 0; };
+    const auto hasShape = [&](const Value& input) {
+      return input["shape"].isList() && std::ranges::all_of(input["shape"].items(), isSize);
+    };
+    if (!inputs.isList() || !std::ranges::all_of(inputs.items(), hasShape)) {
+      report({.code = "wrong_type",
+              .message = "workload.inputs must list a shape for each input, as in [{shape: [8, 128], dtype: int64}].",
+              .path = path});
+    } else if (study_.model && !exportedModel()) {
+      report({.severity = Severity::Warning,
+              .code = "inputs_ignored",
+              .message = "workload.inputs is for .pt and .pt2 models. This model makes its own inputs.",
+              .path = path,
+              .fix = Fix{"Remove it", {Edit::remove(path)}}});
+    }
+  }
+
   void checkConditions() {
     for (const Field* field : study_.conditions.changedFields()) {
       if (field->supported) continue;
@@ -58,7 +88,20 @@ class StudyReader {
               .path = field->path(),
               .fix = Fix{"Use the default", {Edit::remove(field->path())}}});
     }
-    if (capabilities_.probed && capabilities_.deviceName(device()).empty()) {
+    if (exportedModel() && study_.conditions.training()) {
+      report({.code = "exported_model_in_training",
+              .message = "A .pt or .pt2 model is for inference, and the task is training.",
+              .path = {"workload", "task"},
+              .fix = Fix{"Measure inference", {Edit::set({"workload", "task"}, "inference")}}});
+    }
+    checkInputs();
+    if (study_.target() == "aitune" && study_.conditions.training()) {
+      report({.code = "target_cannot_train",
+              .message = "AITune is for inference, and the task is training.",
+              .path = {"measure", "target"},
+              .fix = Fix{"Measure inference", {Edit::set({"workload", "task"}, "inference")}}});
+    }
+    if (capabilities_.probed && capabilities_.deviceName(device()).empty() && !outlook_.gpu) {
       // Only a warning: the study may be meant for another machine.
       report({.severity = Severity::Warning,
               .code = "no_such_device",
@@ -68,7 +111,25 @@ class StudyReader {
     }
   }
 
+  RuleContext ruleContext() const {
+    const Conditions& conditions = study_.conditions;
+    RuleContext context{.capabilities = capabilities_,
+                        .training = conditions.training(),
+                        .target = study_.target(),
+                        .exportedModel = exportedModel()};
+    if (capabilities_.probed || conditions.isChanged("workload.device")) context.onGpu = device() != "cpu";
+    for (std::size_t index = 0; index < capabilities_.gpus.size(); ++index) {
+      if (device() == "cuda:" + std::to_string(index)) context.gpu = capabilities_.gpus[index];
+    }
+    if (study_.model && !outlook_.model) {
+      context.model = ModelFacts::fromConfig(*study_.model, conditions["workload.sequence_length"].integer());
+    }
+    context.adopt(outlook_);
+    return context;
+  }
+
   void readCandidates() {
+    const RuleContext context = ruleContext();
     const Path section = spelledPath(study_.root, {"candidates"});
     const Value& written = study_.root[section.front()];
     if (!written.isMap() && !written.isNull()) {
@@ -80,11 +141,10 @@ class StudyReader {
               .message = fmt::format("A study has at most {} candidates. Split it.", kMostCandidates),
               .path = section});
     } else if (written.entries().empty()) {
-      study_.candidates = defaultCandidates(device() != "cpu");
+      study_.candidates = defaultCandidates(study_.model ? study_.model->location : "", device() != "cpu");
+      for (Candidate& candidate : study_.candidates) candidate.settings = underTarget(candidate.settings, {}, context);
       study_.defaultCandidates = true;
     } else {
-      RuleContext context{.capabilities = capabilities_, .training = study_.conditions.training()};
-      if (capabilities_.probed || study_.conditions.isChanged("workload.device")) context.onGpu = device() != "cpu";
       for (const auto& entry : written.entries()) {
         Candidate& candidate = study_.candidates.emplace_back(Candidate{entry.first, {}});
         const Path where{section.front(), entry.first};
@@ -111,6 +171,7 @@ class StudyReader {
 
   Study& study_;
   const Capabilities& capabilities_;
+  const Outlook& outlook_;
 };
 
 }  // namespace
@@ -126,7 +187,7 @@ Value Study::toValue() const {
   const Value sections = conditions.toValue();
   for (const auto& [name, section] : sections.entries()) result.set(name, section);
   result.set("baseline", baseline);
-  result.set("candidates", candidatesToValue(candidates));
+  result.set("candidates", candidatesToValue(candidates, target()));
   return result;
 }
 
@@ -136,15 +197,19 @@ bool isStudy(const Value& root) {
                      [&](const auto& entry) { return contains(studyKeys, canonicalKey(entry.first)); });
 }
 
-Study readStudy(std::string_view text, const fs::path& folder, const Capabilities& capabilities) {
+Study readStudy(std::string_view text, const fs::path& folder, const Capabilities& capabilities,
+                const Outlook& outlook) {
+  return readStudy(parseDocument(text), folder, capabilities, outlook);
+}
+
+Study readStudy(Document document, const fs::path& folder, const Capabilities& capabilities, const Outlook& outlook) {
   Study study;
-  Document document = parseDocument(text);
   if (document.error) {
     study.blocker = study.diagnostics.emplace_back(*document.error);
     return study;
   }
   study.root = std::move(document.root);
-  StudyReader(study, capabilities).read(folder);
+  StudyReader(study, capabilities, outlook).read(folder);
   if (const Diagnostic* error = firstError(study.diagnostics)) study.blocker = *error;
   for (const Candidate& candidate : study.candidates) {
     study.diagnostics.insert(study.diagnostics.end(), candidate.diagnostics.begin(), candidate.diagnostics.end());
@@ -154,12 +219,17 @@ Study readStudy(std::string_view text, const fs::path& folder, const Capabilitie
   return study;
 }
 
-std::vector<Candidate> defaultCandidates(bool onGpu) {
+std::vector<Candidate> defaultCandidates(std::string_view model, bool onGpu) {
   std::vector<Candidate> candidates;
   const auto add = [&](const char* name, const Value::Map& changes) {
     Candidate& candidate = candidates.emplace_back(Candidate{name, {}});
     for (const auto& [key, value] : changes) candidate.settings.set(key, value);
   };
+  if (isExported(model)) {  // there is nothing left to compile
+    add("native", {});
+    if (onGpu) add("graph", {{"cuda_graph.impl", "full_iteration"}});
+    return candidates;
+  }
   add("eager", {});
   add("bf16", {{"precision.autocast", "bfloat16"}});
   add("compiled", {{"compile.enabled", true}});
@@ -172,12 +242,12 @@ std::vector<Candidate> defaultCandidates(bool onGpu) {
 }
 
 std::string newStudyText(std::string_view model, bool onGpu) {
-  const std::vector<Candidate> candidates = defaultCandidates(onGpu);
+  const std::vector<Candidate> candidates = defaultCandidates(model, onGpu);
   return toYaml(Value::map({{"version", kSettingsVersion},
                             {"model", model},
                             {"workload", Value::map({{"task", "inference"}})},
                             {"baseline", candidates.front().name},
-                            {"candidates", candidatesToValue(candidates)}}));
+                            {"candidates", candidatesToValue(candidates, "")}}));
 }
 
 std::string candidateLetter(std::size_t index) {

@@ -5,10 +5,11 @@
 #include <string_view>
 #include <vector>
 
-#include "core/document/diagnostic.h"
+#include "core/document/parse.h"
 #include "core/model/model_source.h"
 #include "core/settings/capabilities.h"
 #include "core/settings/field_values.h"
+#include "core/settings/outlook.h"
 
 namespace tb {
 
@@ -31,6 +32,8 @@ struct Study {
   Diagnostics diagnostics;            // all of them, the candidates' too, in the order of the text
   std::optional<Diagnostic> blocker;  // the first error outside the candidates: with one, nothing can run
 
+  /// measure.target, or empty.
+  const std::string& target() const { return conditions["measure.target"].text(); }
   const Candidate* find(std::string_view name) const;
   /// The canonical form, with the defaults for the baseline and the candidates filled in.
   Value toValue() const;
@@ -40,10 +43,12 @@ struct Study {
 bool isStudy(const Value& root);
 
 /// Reads and validates a study, as much of it as makes sense. The model's path is relative to `folder`.
-Study readStudy(std::string_view text, const fs::path& folder, const Capabilities& capabilities);
+Study readStudy(std::string_view text, const fs::path& folder, const Capabilities& capabilities,
+                const Outlook& outlook = {});
+Study readStudy(Document document, const fs::path& folder, const Capabilities& capabilities, const Outlook& outlook);
 
-/// What is worth trying first on any model.
-std::vector<Candidate> defaultCandidates(bool onGpu);
+/// What is worth trying first on a model of this name.
+std::vector<Candidate> defaultCandidates(std::string_view model, bool onGpu);
 
 /// The text of a study for a model, with the default candidates written out.
 std::string newStudyText(std::string_view model, bool onGpu);

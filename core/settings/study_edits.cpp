@@ -4,6 +4,7 @@
 #include "core/document/scalar.h"
 #include "core/settings/field_reader.h"
 #include "core/settings/lenient.h"
+#include "core/settings/target_defaults.h"
 
 namespace tb {
 namespace {
@@ -18,11 +19,12 @@ Value writeOutCandidates(const Study& study, Edits& edits) {
   return root;
 }
 
-void editField(const Value& root, Path where, const Field& field, const Value& value, Edits& edits) {
+void editField(const Value& root, Path where, const Field& field, const Value& value, Edits& edits,
+               bool writesDefault = false) {
   const Path own = field.path();
   where.insert(where.end(), own.begin(), own.end());
   Path path = spelledPath(root, where);
-  if (value != field.fallback) {
+  if (value != field.fallback || writesDefault) {
     edits.push_back(Edit::set(path, value));
   } else if (root.findPath(path) != nullptr) {
     const Path section(path.begin(), path.end() - 1);
@@ -44,7 +46,9 @@ bool resolvesAlike(const Study& study, const fs::path& folder) {
 
 Edits editSetting(const Study& study, const std::string& candidate, const Field& field, const Value& value) {
   Edits edits;
-  editField(writeOutCandidates(study, edits), {"candidates", candidate}, field, value, edits);
+  const Candidate* edited = study.find(candidate);
+  editField(writeOutCandidates(study, edits), {"candidates", candidate}, field, value, edits,
+            edited != nullptr && mustBeWritten(study.target(), field.key, edited->settings));
   return edits;
 }
 
@@ -57,7 +61,7 @@ Edits editCondition(const Study& study, const Field& field, const Value& value) 
 Edits addCandidate(const Study& study, const std::string& name, const Settings& settings) {
   Edits edits;
   const Value root = writeOutCandidates(study, edits);
-  edits.push_back(Edit::set(spelledPath(root, {"candidates", name}), settings.toValue()));
+  edits.push_back(Edit::set(spelledPath(root, {"candidates", name}), writtenUnder(study.target(), settings)));
   return edits;
 }
 

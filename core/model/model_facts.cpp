@@ -1,0 +1,90 @@
+#include "core/model/model_facts.h"
+
+#include "core/base/error.h"
+#include "core/base/text.h"
+#include "core/document/json.h"
+
+namespace tb {
+namespace {
+
+constexpr std::size_t kMostConfigBytes = std::size_t{4} << 20;
+
+fs::path hubCache() {
+  if (const std::string chosen = environmentVariable("HF_HUB_CACHE"); !chosen.empty()) return chosen;
+  const fs::path home = environmentVariable("HF_HOME");
+  return (home.empty() ? cacheFolder().parent_path() / "huggingface" : home) / "hub";
+}
+
+Value readConfig(const ModelSource& model) {
+  try {
+    fs::path folder = model.location;
+    if (model.kind == ModelSource::Kind::HubId) {
+      folder = hubCache() / ("models--" + join(split(model.location, '/'), "--"));
+      folder = folder / "snapshots" / trimmed(readHead(folder / "refs" / "main", 64));
+    } else if (model.kind != ModelSource::Kind::Folder) {
+      return {};
+    }
+    return parseJson(readFile(folder / "config.json", kMostConfigBytes)).value_or(Value());
+  } catch (const Error&) {
+    return {};
+  }
+}
+
+/// Each family of models has its own name for the same thing.
+const Value& firstOf(const Value& config, std::initializer_list<std::string_view> keys) {
+  for (const std::string_view key : keys) {
+    if (!config[key].isNull()) return config[key];
+  }
+  return config[""];
+}
+
+std::int64_t sizeOf(const Value& config, std::initializer_list<std::string_view> keys) {
+  return std::clamp<std::int64_t>(firstOf(config, keys).integer().value_or(0), 0, INT32_MAX);
+}
+
+}  // namespace
+
+ModelFacts ModelFacts::fromConfig(const ModelSource& model, std::optional<std::int64_t> sequenceLength) {
+  const Value whole = readConfig(model);
+  if (!whole.isMap()) return {};
+  const Value& config = whole["text_config"].isMap() ? whole["text_config"] : whole;
+  ModelFacts facts;
+  if (const Words names = whole["architectures"].texts(); !names.empty()) facts.architecture = names.front();
+  facts.modelType = whole["model_type"].text();
+  facts.dtype = firstOf(whole, {"dtype", "torch_dtype"}).text();
+  facts.experts = sizeOf(config, {"num_local_experts", "num_experts", "n_routed_experts"});
+
+  AttentionCall call;
+  const std::int64_t heads = sizeOf(config, {"num_attention_heads", "n_head", "n_heads"});
+  call.headSize = sizeOf(config, {"qk_nope_head_dim"}) + sizeOf(config, {"qk_rope_head_dim"});
+  if (call.headSize == 0) call.headSize = sizeOf(config, {"head_dim"});
+  if (call.headSize == 0 && heads > 0)
+    call.headSize = sizeOf(config, {"hidden_size", "n_embd", "dim", "d_model"}) / heads;
+  call.valueHeadSize = config["v_head_dim"].integer().value_or(call.headSize);
+  call.dropout =
+      firstOf(config, {"attention_dropout", "attn_pdrop", "attention_probs_dropout_prob"}).number().value_or(0);
+  const std::int64_t window = config["use_sliding_window"] == Value(false) ? 0 : sizeOf(config, {"sliding_window"});
+  call.masked = window > 0 && sequenceLength >= window;
+  if (call.headSize > 0) facts.attention.push_back(call);
+  return facts;
+}
+
+ModelFacts ModelFacts::fromName(const std::string& name, const fs::path& folder,
+                                std::optional<std::int64_t> sequenceLength) {
+  try {
+    return name.empty() ? ModelFacts() : fromConfig(ModelSource::resolve(name, folder), sequenceLength);
+  } catch (const Error&) {
+    return {};
+  }
+}
+
+ModelFacts ModelFacts::with(const ModelInfo& info) const {
+  ModelFacts facts = *this;
+  if (info.parametersByDtype.size() == 1) facts.dtype = info.parametersByDtype.front().first;
+  if (!info.attention.empty()) facts.attention = info.attention;
+  facts.shapesVary = std::any_of(info.inputs.begin(), info.inputs.end(),
+                                 [](const InputInfo& input) { return !input.dynamicAxes.empty(); });
+  return facts;
+}
+
+}  // namespace tb

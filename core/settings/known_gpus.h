@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "core/settings/capabilities.h"
+
+namespace tb {
+
+/// GPUs that settings can be checked for when none is present, oldest first. Their memory is not given.
+const std::vector<Gpu>& knownGpus();
+
+/// By a name of that list or by compute capability: "H100", "9.0", "sm_90". Throws Error.
+Gpu findGpu(std::string_view name);
+
+/// "H100 (compute capability 9.0)".
+std::string describe(const Gpu& gpu);
+
+}  // namespace tb
