@@ -22,7 +22,8 @@ endif()
 
 # Programs find these at ../share/tunebench, in the build folder as in an installation.
 function(tunebench_share source name)
-  file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/share/tunebench")
+  cmake_path(GET name PARENT_PATH parent)
+  file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/share/tunebench/${parent}")
   file(CREATE_LINK "${source}" "${PROJECT_BINARY_DIR}/share/tunebench/${name}" SYMBOLIC)
   install(DIRECTORY "${source}/" DESTINATION "share/tunebench/${name}"
           PATTERN __pycache__ EXCLUDE PATTERN *.egg-info EXCLUDE)

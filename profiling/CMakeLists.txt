@@ -3,3 +3,18 @@ add_library(tunebench_host STATIC ${sources})
 target_link_libraries(tunebench_host PUBLIC tunebench_core)
 
 tunebench_share("${CMAKE_CURRENT_SOURCE_DIR}/python/src" python)
+
+include(collector/cmake/Torch.cmake)
+add_subdirectory(collector)
+if(TORCH_FOLDER)
+  add_subdirectory(native)
+endif()
+target_link_libraries(tunebench_host PUBLIC tunebench_offline PRIVATE PkgConfig::ISAL)
+
+# `tunebench build-native` builds these again for another torch.
+tunebench_share("${CMAKE_CURRENT_SOURCE_DIR}/collector" profiling/collector)
+tunebench_share("${CMAKE_CURRENT_SOURCE_DIR}/native" profiling/native)
+
+if(TUNEBENCH_TESTS AND CUDA_HEADER_FOLDERS)
+  add_subdirectory("${PROJECT_SOURCE_DIR}/tests/profiling" "${PROJECT_BINARY_DIR}/tests/profiling")
+endif()

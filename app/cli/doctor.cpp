@@ -2,15 +2,36 @@
 
 #include "app/cli/interruption.h"
 #include "app/cli/measuring_commands.h"
+#include "app/cli/progress_line.h"
 #include "app/cli/terminal.h"
 #include "core/base/installation.h"
 #include "core/document/json.h"
 #include "core/tuning/checklist.h"
 #include "profiling/host/local_machine.h"
+#include "profiling/host/python_module.h"
 
 namespace tb::cli {
+namespace {
 
-int doctor(const Arguments& arguments) {
+void addSelfTest(std::vector<Check>& checks, const std::string& python, const fs::path& folder,
+                 const std::stop_token& stop) {
+  ProgressLine progress;
+  const auto show = [&](const std::string& phase) { progress.show({"self-test", phase}); };
+  const Value report = runModule(python, "self_test.main", {"--events", "--out=" + folder.string()}, show, stop);
+  for (const Value& row : report["checks"].items()) {
+    const std::string& status = row["status"].text();
+    using enum Check::State;
+    checks.push_back({row["name"].text(),
+                      status == "ok"        ? Ok
+                      : status == "missing" ? Missing
+                                            : Broken,
+                      row["detail"].text(), row["fix"].text()});
+  }
+}
+
+}  // namespace
+
+int doctor(const DoctorArguments& arguments) {
   const Interruption interruption;
   const LocalMachine machine(arguments.python);
   std::vector<Check> checks;
@@ -19,8 +40,16 @@ int doctor(const Arguments& arguments) {
   } catch (const Error& error) {
     checks = checklist(error);
   }
-  const bool ok = std::none_of(checks.begin(), checks.end(),
-                               [](const Check& check) { return check.state == Check::State::Broken; });
+  const auto isBroken = [](const Check& check) { return check.state == Check::State::Broken; };
+  if (arguments.selfTest && std::none_of(checks.begin(), checks.end(), isBroken)) {
+    const fs::path folder = arguments.output.empty() ? ResultFolder::freshPath("tunebench-results", "self-test")
+                                                     : fs::path(arguments.output);
+    makeFolder(folder);
+    addSelfTest(checks, machine.python(), folder, interruption.token());
+  }
+  const bool ok = std::none_of(checks.begin(), checks.end(), isBroken);
+  std::size_t width = 0;
+  for (const Check& check : checks) width = std::max(width, check.name.size() + 1);
 
   struct Look {
     const char* word;
@@ -36,8 +65,8 @@ int doctor(const Arguments& arguments) {
                                {"detail", check.detail},
                                {"fix", check.remedy.empty() ? Value() : Value(check.remedy)}}));
     if (arguments.json) continue;
-    printRaw(fmt::format("{} {:13} {}\n", styled(look.mark, look.style), check.name, printable(check.detail)));
-    if (!check.remedy.empty()) printLine(std::string(16, ' ') + check.remedy, Style::Muted);
+    printRaw(fmt::format("{} {:{}} {}\n", styled(look.mark, look.style), check.name, width, printable(check.detail)));
+    if (!check.remedy.empty()) printLine(std::string(width + 3, ' ') + check.remedy, Style::Muted);
   }
   if (arguments.json) printRaw(toJson(Value::map({{"ok", ok}, {"tunebench_version", version()}, {"checks", rows}})));
   return ok ? 0 : 1;

@@ -17,7 +17,42 @@ void addModelOptions(CLI::App& command, ModelArguments& arguments, const char* n
 }
 
 void addDoctor(CommandLine& line) {
-  line.add(line.root(), "doctor", "Say what works on this machine, and the remedy for what does not", doctor);
+  const auto [command, arguments] =
+      line.add(line.root(), "doctor", "Say what works on this machine, and the remedy for what does not", doctor);
+  auto* selfTest =
+      command.add_flag("--self-test", arguments.selfTest, "Run known work through both runners and the collector");
+  command
+      .add_option("--out", arguments.output, "Where the self-test keeps its traces (default: in ./tunebench-results)")
+      ->type_name("DIR")
+      ->needs(selfTest);
+}
+
+void addBuildNative(CommandLine& line) {
+  line.add(line.root(), "build-native", "Build the libtorch runner and the collector for the torch in use",
+           buildNative);
+}
+
+void addRecord(CommandLine& line) {
+  const auto [command, arguments] = line.add(line.root(), "record", "Trace any program and its children", record);
+  // Written so that NaN fails too.
+  const CLI::Validator seconds(
+      [](const std::string& text) {
+        const double value = std::strtod(text.c_str(), nullptr);
+        return value >= 0 && value <= 1e8 ? "" : "must be from 0 to 100,000,000 seconds";
+      },
+      "");
+  command.add_option("-o,--output", arguments.output, "The gzipped Chrome trace to write")
+      ->type_name("TRACE")
+      ->required();
+  command.add_option("--delay", arguments.delay, "Begin to record this long after the start")
+      ->type_name("SECONDS")
+      ->check(seconds);
+  command.add_option("--duration", arguments.duration, "Record for this long; the command runs on")
+      ->type_name("SECONDS")
+      ->check(seconds);
+  command.add_option("--recover", arguments.recover, "Make the trace from what a killed `record` left")
+      ->type_name("DIR");
+  command.add_option("COMMAND", arguments.command, "After --");
 }
 
 void addInspect(CommandLine& line) {
@@ -41,7 +76,7 @@ void addRun(CommandLine& line) {
 }  // namespace
 
 void addMeasuringCommands(CommandLine& line) {
-  for (const auto add : {addDoctor, addInspect, addRun}) add(line);
+  for (const auto add : {addDoctor, addInspect, addRun, addRecord, addBuildNative}) add(line);
 }
 
 }  // namespace tb::cli

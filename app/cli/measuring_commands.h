@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "app/cli/arguments.h"
 
@@ -21,7 +22,22 @@ struct ModelArguments : Arguments {
   int depth = 3;
 };
 
-int doctor(const Arguments& arguments);
+struct DoctorArguments : Arguments {
+  bool selfTest = false;
+  std::string output;
+};
+
+struct RecordArguments : Arguments {
+  std::vector<std::string> command;
+  std::string output;
+  std::string recover;
+  double delay = 0;  // these two are in seconds
+  std::optional<double> duration;
+};
+
+int doctor(const DoctorArguments& arguments);
+int buildNative(const Arguments& arguments);
+int record(const RecordArguments& arguments);
 int inspect(const ModelArguments& arguments);
 int run(const ModelArguments& arguments);
 

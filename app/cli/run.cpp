@@ -32,17 +32,27 @@ RunResult measure(const Machine& machine, const RunRequest& request) {
 
 void printTable(const RunResult& result) {
   const ResultCells cells(result);
-  Table table({"Candidate", "Outcome", ">Median", ">Speed-up", ">95% interval", ">Compile", ">Repaid in",
-               ">Peak memory", "Outputs"});
+  Words headings{"Candidate", "Outcome",    ">Median",      ">Speed-up", ">95% interval",
+                 ">Compile",  ">Repaid in", ">Peak memory", ">Tracing",  "Outputs"};
+  if (cells.hasEnergy()) headings.emplace_back(">Energy");
+  Table table(headings);
   for (const CandidateResult& one : result.candidates) {
     const Style style = result.winner == one.name  ? Style::Good
                         : one.status != Status::Ok ? Style::Bad
                         : one.fellBack()           ? Style::Warning
                                                    : Style::Plain;
-    table.addRow(
-        {elided(one.name, 40), outcomeText(result, one), cells.median(one), speedupText(one), intervalText(one),
-         ResultCells::compileTime(one), ResultCells::stepsToRepay(one), cells.memory(one), ResultCells::outputs(one)},
-        style);
+    Words row{elided(one.name, 40),
+              outcomeText(result, one),
+              cells.median(one),
+              speedupText(one),
+              intervalText(one),
+              ResultCells::compileTime(one),
+              ResultCells::stepsToRepay(one),
+              cells.memory(one),
+              ResultCells::traceOverhead(one),
+              ResultCells::outputs(one)};
+    if (cells.hasEnergy()) row.push_back(cells.energy(one));
+    table.addRow(row, style);
   }
   table.print();
 }

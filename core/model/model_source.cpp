@@ -10,7 +10,7 @@ namespace {
 
 constexpr std::string_view kDefaultFunction = "build";
 constexpr const char* kForms =
-    "Give a Hugging Face id, a folder with a config.json, or a file.py that defines build().";
+    "Give a Hugging Face id, a folder with a config.json, a file.py that defines build(), a .pt or a .pt2.";
 
 bool looksLikeHubId(std::string_view text) {
   const auto allowed = [](char c) {
@@ -50,6 +50,7 @@ ModelSource ModelSource::resolve(std::string_view given, const fs::path& base) {
   const std::string extension = fs::path(given).extension().string();
   if (isFile(path)) {
     if (extension == ".py") return {Kind::PythonFile, path.string(), std::string(function)};
+    if (extension == ".pt" || extension == ".pt2") return {Kind::Exported, path.string(), ""};
     if (path.filename() == "config.json") return {Kind::Folder, path.parent_path().string(), ""};
     throw Error(Error::Kind::Invalid, "unsupported_model",
                 fmt::format("This version cannot load a model from {}.", path.filename().string()), kForms);

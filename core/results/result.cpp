@@ -16,6 +16,10 @@ bool CandidateResult::fellBack() const {
                      [](const Finding& finding) { return finding.weight == Finding::Weight::Fallback; });
 }
 
+bool CandidateResult::wasDisturbed() const {
+  return std::any_of(findings.begin(), findings.end(), [](const Finding& one) { return one.code == kDisturbedCode; });
+}
+
 const Finding* CandidateResult::mainFinding() const {
   const auto heaviest = std::max_element(findings.begin(), findings.end(),
                                          [](const Finding& a, const Finding& b) { return a.weight < b.weight; });

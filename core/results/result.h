@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/document/value.h"
+#include "core/results/device_health.h"
 #include "core/settings/field_values.h"
 
 namespace tb {
@@ -28,6 +29,8 @@ struct Finding {
 };
 
 using Findings = std::vector<Finding>;
+
+inline constexpr std::string_view kDisturbedCode = "disturbed";
 
 enum class Status { Pending, Ok, Invalid, Unavailable, Wrong, Error, Crash, Timeout, Cancelled };
 enum class Verdict { Baseline, Faster, Slower, Tie };
@@ -61,11 +64,19 @@ struct CandidateResult {
   std::optional<std::int64_t> peakMemoryBytes;
   std::optional<double> outputError;  // the worst output's; empty if the check could not tell
   std::optional<double> outputTolerance;
+  std::optional<double> gradientError;
+  std::optional<double> gradientTolerance;
+  DeviceHealth health;
+
+  std::string tracer;                   // "collector" or "torch.profiler"
+  std::optional<double> traceOverhead;  // how much longer a traced step took, as a share of the median
 
   std::string trace;  // these two are relative to the result folder
   std::string log;
 
   bool fellBack() const;
+  /// Whether something else slowed the GPU while it was timed.
+  bool wasDisturbed() const;
   /// The finding that explains the status, or else the first fallback; null if there is neither.
   const Finding* mainFinding() const;
 };

@@ -58,6 +58,12 @@ Value candidateToValue(const CandidateResult& candidate) {
                      {"graphs", candidate.graphs},
                      {"output_error", candidate.outputError},
                      {"output_tolerance", candidate.outputTolerance},
+                     {"gradient_error", candidate.gradientError},
+                     {"gradient_tolerance", candidate.gradientTolerance},
+                     {"device_health", candidate.health.toValue()},
+                     {"disturbed", candidate.wasDisturbed()},
+                     {"tracer", textOrNull(candidate.tracer)},
+                     {"trace_overhead", candidate.traceOverhead},
                      {"trace", textOrNull(candidate.trace)},
                      {"log", textOrNull(candidate.log)},
                      {"findings", findings},
@@ -97,6 +103,11 @@ CandidateResult candidateFromValue(const Value& value) {
   candidate.peakMemoryBytes = value["peak_memory_bytes"].integer();
   candidate.outputError = value["output_error"].number();
   candidate.outputTolerance = value["output_tolerance"].number();
+  candidate.gradientError = value["gradient_error"].number();
+  candidate.gradientTolerance = value["gradient_tolerance"].number();
+  candidate.health = DeviceHealth::fromValue(value["device_health"]);
+  candidate.tracer = value["tracer"].text();
+  candidate.traceOverhead = value["trace_overhead"].number();
   candidate.trace = value["trace"].text();
   candidate.log = value["log"].text();
   return candidate;

@@ -5,6 +5,7 @@
 
 #include "core/tuning/contestants.h"
 #include "core/tuning/failure_findings.h"
+#include "core/tuning/follow_up.h"
 
 namespace tb {
 namespace {
@@ -27,7 +28,11 @@ struct BaselineFailed : std::exception {};
 class Comparison {
  public:
   Comparison(Runner& runner, RunRecord& record, const Venue& venue, std::size_t baseline)
-      : record_(record), contestants_(runner, record, venue, baseline), baseline_(baseline) {}
+      : record_(record),
+        starter_(runner, record, baseline),
+        contestants_(starter_, record, venue, baseline),
+        followUp_(starter_, record, venue),
+        baseline_(baseline) {}
 
   void run() {
     if (!isPending(baseline_)) throw BaselineFailed();
@@ -45,8 +50,9 @@ class Comparison {
     contestants_.endAll();
     record_.save();
     for (std::size_t index = 0; index < record_.result().candidates.size(); ++index) {
-      if (record_[index].status == Status::Ok) contestants_.trace(index);
+      if (record_[index].status == Status::Ok) followUp_.trace(index);
     }
+    followUp_.listCaptureHazards();
   }
 
  private:
@@ -163,7 +169,9 @@ class Comparison {
   }
 
   RunRecord& record_;
+  const TrialStarter starter_;
   Contestants contestants_;
+  FollowUp followUp_;
   std::size_t baseline_;
   std::mt19937 random_{std::random_device()()};
 };

@@ -4,8 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "core/tuning/evidence_findings.h"
-#include "core/tuning/run_record.h"
+#include "core/tuning/checker.h"
 
 namespace tb {
 
@@ -13,7 +12,7 @@ namespace tb {
 /// through to the caller.
 class Contestants {
  public:
-  Contestants(Runner& runner, RunRecord& record, Venue venue, std::size_t baseline);
+  Contestants(const TrialStarter& starter, RunRecord& record, const Venue& venue, std::size_t baseline);
 
   /// Starts and warms up the candidate unless it is running. The first time, its outputs are checked, so the baseline
   /// must come first. A candidate with wrong outputs gets that status and is ended.
@@ -24,8 +23,6 @@ class Contestants {
   void debrief(std::size_t index);
   void end(std::size_t index);
   void endAll();
-  /// In a new process, since the profiler slows one for good. A failure here is only a finding.
-  void trace(std::size_t index);
 
   /// Whether the memory that is left would hold another process like those running.
   bool haveRoom() const;
@@ -37,18 +34,15 @@ class Contestants {
     bool checked = false;
   };
 
-  std::unique_ptr<Trial> start(std::size_t index, bool tracing);
   void takePreparation(std::size_t index, const Preparation& preparation);
   void takeEvidence(std::size_t index, const Evidence& evidence);
-  void check(std::size_t index);
 
-  Runner& runner_;
+  const TrialStarter& starter_;
   RunRecord& record_;
-  Venue venue_;
+  const Venue& venue_;
   std::size_t baseline_;
   std::vector<Entry> entries_;
-  Words modelDtypes_;
-  OutputCheck baselineRepeat_;
+  Checker checker_;
   bool baselineDiverged_ = false;
   std::int64_t largestHeldBytes_ = 0;
   std::optional<std::int64_t> freeBytes_;  // after the latest admission; empty once a process has ended

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "core/settings/rules.h"
+#include "core/tuning/gpu_findings.h"
 
 namespace tb {
 namespace {
@@ -46,6 +47,10 @@ std::pair<Status, Findings> screen(const Candidate& candidate, const Venue& venu
       findings.push_back(notApplied(diagnostic.message, "Remove it, or use inductor."));
   }
   return {Status::Pending, findings};
+}
+
+bool freezesPython(const Settings& settings) {
+  return settings.isChanged("runtime") || asksForCudaGraphs(settings, Capabilities::builtIn());
 }
 
 Findings noteEvidence(const Evidence& evidence) {

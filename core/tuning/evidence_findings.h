@@ -16,6 +16,9 @@ struct Venue {
 /// Why a candidate is not worth starting: its status and findings. Pending if it is.
 std::pair<Status, Findings> screen(const Candidate& candidate, const Venue& venue);
 
+/// Whether steps may run from a recording of the Python code, which could have frozen the values of its inputs.
+bool freezesPython(const Settings& settings);
+
 /// Graph breaks and deprecated calls, which explain a failure as well as a time.
 Findings noteEvidence(const Evidence& evidence);
 Findings noteDeprecatedCalls(const Note& note);

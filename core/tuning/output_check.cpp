@@ -5,14 +5,12 @@
 namespace tb {
 namespace {
 
-constexpr double kFloat32Tolerance = 1e-4;
-constexpr double kTenBitTolerance = 1e-2;  // float16 and TF32 have the same mantissa
-constexpr double kBfloat16Tolerance = 3e-2;
 /// The baseline's distance from itself is a single draw, so another may be somewhat larger.
 constexpr double kOwnErrorFactor = 5;
 
 /// Integer outputs, such as an argmax, flip on near ties, so they are judged only where there is nothing else.
-std::vector<OutputDistance> judged(std::vector<OutputDistance> outputs) {
+std::vector<OutputDistance> judged(std::vector<OutputDistance> outputs, bool gradients) {
+  std::erase_if(outputs, [&](const OutputDistance& output) { return output.gradient != gradients; });
   const auto isInteger = [](const OutputDistance& output) { return !output.floating; };
   if (!std::all_of(outputs.begin(), outputs.end(), isInteger)) std::erase_if(outputs, isInteger);
   return outputs;
@@ -32,49 +30,36 @@ bool agrees(const OutputDistance& output, double tolerance) {
 
 Finding describeMismatch(const OutputDistance& output, double tolerance) {
   constexpr auto kFailure = Finding::Weight::Failure;
+  const char* code = output.gradient ? "gradient_mismatch" : "output_mismatch";
+  const std::string subject = (output.gradient ? "The gradient of " : "Output ") + output.path;
   if (!output.sameShape) {
-    return {kFailure, "output_mismatch",
-            fmt::format("Output {} is missing on one side, or has another shape.", output.path),
+    return {kFailure, code, subject + " is missing on one side, or has another shape.",
             "Do not use these settings with this model."};
   }
   if (!output.finiteAlike) {
-    return {kFailure, "non_finite",
-            fmt::format("Output {} has NaN or infinite values where the baseline's differs.", output.path),
+    return {kFailure, "non_finite", subject + " has NaN or infinite values where the baseline's differs.",
             "Use a wider dtype: bfloat16 has the range of float32, and float16 does not."};
   }
-  return {kFailure, "output_mismatch",
-          fmt::format("Output {} differs from the baseline's by {:.2g}; the limit is {:.2g}.", output.path,
-                      output.error, tolerance),
+  const std::string gap = fmt::format("differs from the baseline's by {:.2g}", output.error);
+  if (output.newInputs) {
+    return {kFailure, code, fmt::format("{} {} on new inputs; the limit is {:.2g}.", subject, gap, tolerance),
+            "Capturing or exporting has frozen a value or a branch. Keep whatever depends on the inputs in tensors."};
+  }
+  return {kFailure, code, fmt::format("{} {}; the limit is {:.2g}.", subject, gap, tolerance),
           "Keep the sensitive part of the model in float32, or raise measure.tolerance if you can accept this error."};
 }
 
-Agreement unchecked(const char* reason, const char* fix) {
-  return {false, std::nullopt, {{Finding::Weight::Note, "outputs_unchecked", reason, fix}}};
+Agreement unchecked(bool gradients, const std::string& reason, const char* fix) {
+  const char* code = gradients ? "gradients_unchecked" : "outputs_unchecked";
+  return {false, std::nullopt, {{Finding::Weight::Note, code, reason, fix}}};
 }
 
-}  // namespace
-
-double defaultTolerance(const Settings& a, const Settings& b, const Words& modelDtypes, bool onGpu) {
-  Words dtypes = modelDtypes;
-  bool tf32 = false;
-  for (const Settings* settings : {&a, &b}) {
-    dtypes.push_back((*settings)["precision.autocast"].text());
-    dtypes.push_back((*settings)["precision.weights"].text());
-    tf32 |= onGpu && (*settings)["precision.tf32"] != Value(false);  // convolutions use it by default
-  }
-  if (contains(dtypes, "bfloat16")) return kBfloat16Tolerance;
-  return contains(dtypes, "float16") || tf32 ? kTenBitTolerance : kFloat32Tolerance;
-}
-
-Agreement judgeOutputs(const OutputCheck& check, const OutputCheck& repeat, double tolerance) {
-  const std::vector<OutputDistance> outputs = judged(check.outputs);
-  if (outputs.empty()) {
-    return unchecked("The model returns no tensor that can be compared.",
-                     "Return tensors in a tuple, dict or dataclass.");
-  }
+/// All of `outputs` are of one kind, and there is at least one.
+Agreement judgeKind(const std::vector<OutputDistance>& outputs, const OutputCheck& repeat, double tolerance) {
   const OutputDistance& worst = worstOf(outputs);
+  const char* kind = worst.gradient ? "gradients" : "outputs";
   if (agrees(worst, tolerance) && worst.hasNan) {
-    return unchecked("The baseline's outputs hold NaN too, so agreement proves little.",
+    return unchecked(worst.gradient, fmt::format("The baseline's {} hold NaN too, so agreement proves little.", kind),
                      "Give the model valid inputs.");
   }
   if (agrees(worst, tolerance)) return {false, worst.error, {}};
@@ -84,21 +69,89 @@ Agreement judgeOutputs(const OutputCheck& check, const OutputCheck& repeat, doub
     return agrees(output, tolerance) ||
            std::any_of(repeat.outputs.begin(), repeat.outputs.end(), [&](const OutputDistance& own) {
              const bool comparable = output.sameShape && output.error <= kOwnErrorFactor * own.error;
-             return own.path == output.path && output.finiteAlike && !agrees(own, tolerance) &&
-                    (comparable || !own.sameShape);
+             return own.gradient == output.gradient && own.path == output.path && output.finiteAlike &&
+                    !agrees(own, tolerance) && (comparable || !own.sameShape);
            });
   };
   std::vector<OutputDistance> faults = outputs;
   std::erase_if(faults, excused);
   if (faults.empty()) {
-    return unchecked(
-        "The baseline does not repeat its own outputs from the same state and seed, so these cannot be checked.",
-        "Keep the model's state in buffers, and draw its random numbers from torch.");
+    return unchecked(worst.gradient,
+                     fmt::format("The baseline does not repeat its own {} from the same state and seed, so these "
+                                 "cannot be checked.",
+                                 kind),
+                     "Keep the model's state in buffers, and draw its random numbers from torch.");
   }
+  // New inputs are blamed only where the old ones agree.
+  const auto onNewInputs = [](const OutputDistance& output) { return output.newInputs; };
+  if (!std::all_of(faults.begin(), faults.end(), onNewInputs)) std::erase_if(faults, onNewInputs);
   const OutputDistance& fault = worstOf(faults);
   return {true,
           fault.sameShape && fault.finiteAlike ? std::optional(fault.error) : std::nullopt,
           {describeMismatch(fault, tolerance)}};
+}
+
+/// Of a mantissa of that width.
+double roundingStep(Precision precision) {
+  return precision == Precision::Bfloat16 ? 0x1p-8 : precision == Precision::TenBit ? 0x1p-11 : 0x1p-24;
+}
+
+}  // namespace
+
+Precision lowestPrecision(const Settings& a, const Settings& b, const Words& modelDtypes, bool onGpu) {
+  Words dtypes = modelDtypes;
+  bool tf32 = false;
+  for (const Settings* settings : {&a, &b}) {
+    dtypes.push_back((*settings)["precision.autocast"].text());
+    dtypes.push_back((*settings)["precision.weights"].text());
+    tf32 |= onGpu && (*settings)["precision.tf32"] != Value(false);  // convolutions use it by default
+  }
+  if (contains(dtypes, "bfloat16")) return Precision::Bfloat16;
+  return contains(dtypes, "float16") || tf32 ? Precision::TenBit : Precision::Float32;
+}
+
+Tolerances defaultTolerances(Precision precision) {
+  if (precision == Precision::Bfloat16) return {3e-2, 1e-1};
+  return precision == Precision::TenBit ? Tolerances{1e-2, 5e-2} : Tolerances{1e-4, 1e-3};
+}
+
+Agreement judge(const OutputCheck& check, const OutputCheck& repeat, const Tolerances& tolerances) {
+  const std::vector<OutputDistance> outputs = judged(check.outputs, false);
+  Agreement agreement = outputs.empty() ? unchecked(false, "The model returns no tensor that can be compared.",
+                                                    "Return tensors in a tuple, dict or dataclass.")
+                                        : judgeKind(outputs, repeat, tolerances.output);
+  if (agreement.wrong || !check.hasGradients()) return agreement;
+  const Agreement gradients = judgeKind(judged(check.outputs, true), repeat, tolerances.gradient);
+  agreement.wrong = gradients.wrong;
+  agreement.gradientError = gradients.error;
+  agreement.findings.insert(agreement.findings.begin(), gradients.findings.begin(), gradients.findings.end());
+  return agreement;
+}
+
+std::optional<Agreement> excuseByConditioning(const OutputCheck& check, const OutputCheck& rounding, Precision own,
+                                              Precision compared) {
+  const Tolerances tolerances = defaultTolerances(compared);
+  const double magnified = kOwnErrorFactor * roundingStep(compared) / roundingStep(own);
+  Agreement excused;
+  for (const bool gradients : {false, true}) {
+    const std::vector<OutputDistance> outputs = judged(check.outputs, gradients);
+    if (outputs.empty()) continue;
+    const OutputDistance& worst = worstOf(outputs);
+    if (agrees(worst, gradients ? tolerances.gradient : tolerances.output)) {
+      (gradients ? excused.gradientError : excused.error) = worst.error;
+      continue;
+    }
+    const std::vector<OutputDistance> exact = judged(rounding.outputs, gradients);
+    if (exact.empty() || !agrees(worst, magnified * worstOf(exact).error)) return std::nullopt;
+    excused.findings.push_back(
+        unchecked(gradients,
+                  fmt::format("Inconclusive: its {} differ from the baseline's by {:.2g}, but this model magnifies "
+                              "rounding. The baseline is itself {:.2g} from float64.",
+                              gradients ? "gradients" : "outputs", worst.error, worstOf(exact).error),
+                  "Confirm it with a short job of your own.")
+            .findings.front());
+  }
+  return excused;
 }
 
 Finding describeDivergence(bool baselineToo) {
@@ -124,7 +177,8 @@ Findings noteBehaviour(const OutputCheck& check) {
         {Finding::Weight::Note, "mutates_state",
          fmt::format("The model changes {} in place. They were restored to compare outputs.", listed(names, "and"))});
   }
-  const auto nan = std::find_if(check.outputs.begin(), check.outputs.end(), [](const auto& one) { return one.hasNan; });
+  const auto nan = std::find_if(check.outputs.begin(), check.outputs.end(),
+                                [](const auto& one) { return one.hasNan && !one.gradient && !one.newInputs; });
   if (nan != check.outputs.end()) {
     findings.push_back({Finding::Weight::Note, "non_finite", fmt::format("Output {} holds NaN.", nan->path),
                         "Check the model's inputs and weights."});

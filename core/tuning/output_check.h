@@ -7,17 +7,31 @@
 
 namespace tb {
 
-/// The largest relative L2 error allowed between two candidates, from the lowest precision that either of them uses.
-double defaultTolerance(const Settings& a, const Settings& b, const Words& modelDtypes, bool onGpu);
+enum class Precision { Float32, TenBit, Bfloat16 };  // float16 and TF32 have the same mantissa
+
+/// The largest relative L2 errors that are allowed.
+struct Tolerances {
+  double output = 0;
+  double gradient = 0;
+};
+
+Precision lowestPrecision(const Settings& a, const Settings& b, const Words& modelDtypes, bool onGpu);
+Tolerances defaultTolerances(Precision precision);
 
 struct Agreement {
   bool wrong = false;
-  std::optional<double> error;  // the worst; empty if the check could not tell
+  std::optional<double> error;  // these two are the worst; empty if the check could not tell
   Findings findings;
+  std::optional<double> gradientError = {};
 };
 
 /// `repeat` is the baseline's distance from itself: where that is large, a mismatch proves nothing.
-Agreement judgeOutputs(const OutputCheck& check, const OutputCheck& repeat, double tolerance);
+Agreement judge(const OutputCheck& check, const OutputCheck& repeat, const Tolerances& tolerances);
+
+/// "Inconclusive", if the model magnifies rounding so much that a healthy candidate would be as far off.
+/// `rounding` is the distance of the baseline, which has the precision `own`, from the model in float64.
+std::optional<Agreement> excuseByConditioning(const OutputCheck& check, const OutputCheck& rounding, Precision own,
+                                              Precision compared);
 
 /// For training that ends in weights that are not finite: a failure, unless the baseline's does too.
 Finding describeDivergence(bool baselineToo);

@@ -10,6 +10,7 @@
 
 #include "core/base/files.h"
 #include "core/model/model_info.h"
+#include "core/results/device_health.h"
 #include "core/settings/field_values.h"
 
 namespace tb {
@@ -51,18 +52,34 @@ struct OutputDistance {
   double error = 0;  // relative L2, or for integers the share that differs
   bool finiteAlike = true;
   bool hasNan = false;
+  bool gradient = false;  // of the parameter at `path`
+  bool newInputs = false;
 };
 
 struct OutputCheck {
   std::vector<OutputDistance> outputs;
   std::vector<std::string> mutated;  // "input x", "buffer memory"
   bool usesRandomness = false;
+
+  bool hasGradients() const {
+    return std::any_of(outputs.begin(), outputs.end(), [](const OutputDistance& one) { return one.gradient; });
+  }
 };
 
 struct TraceFacts {
   std::optional<std::int64_t> peakMemoryBytes;
   std::optional<std::vector<std::string>> attentionKernels;
   std::optional<std::int64_t> graphLaunches;
+  std::optional<std::int64_t> kernels = {};
+  std::string tracer = {};                // "collector" or "torch.profiler"
+  std::vector<double> stepsMs = {};       // while traced
+  std::vector<std::string> notices = {};  // what the trace lacks
+};
+
+/// Something in the model that a CUDA graph may not be able to hold. The note's message is the operation.
+struct Hazard {
+  std::string kind;  // "host_sync", "host_copy" or "dynamic_shape"
+  Note note;
 };
 
 struct TrialFailure : std::exception {
@@ -78,21 +95,35 @@ class Trial {
  public:
   virtual ~Trial() = default;
 
-  /// Loads, compiles and warms up. Comes first. `checked` says whether outputs will be recorded or compared.
-  virtual Preparation prepare(bool checked) = 0;
+  /// Loads, compiles and warms up. Comes first.
+  virtual Preparation prepare() = 0;
+  /// In place of prepare() and all that follows it.
+  virtual std::vector<Hazard> findHazards() = 0;
   /// Keeps the outputs for the rest of the run, and reports their distance from those of a second call.
   virtual OutputCheck recordReference() = 0;
   virtual OutputCheck compareWithReference(bool withoutDropout) = 0;
   /// Milliseconds a step, for each of `passes` over the samples, after `discarded` more.
   virtual std::vector<double> time(int passes, int discarded) = 0;
   virtual Evidence evidence() = 0;
+  /// What was seen during time(). It runs more steps, to measure their energy.
+  virtual DeviceHealth health() = 0;
   virtual TraceFacts trace(int steps, const fs::path& destination) = 0;
+};
+
+enum class Purpose {
+  Checking,  // comparing outputs, and then timing
+  Timing,
+  Float64,    // comparing outputs, with weights and inputs in float64
+  Tracing,    // with our collector, wherever it has something to see
+  Profiling,  // with torch.profiler
 };
 
 struct TrialSpec {
   Settings settings;
-  fs::path log;  // appended to
-  std::function<void(const std::string& phase)> onPhase;
+  Purpose purpose = Purpose::Timing;
+  bool newInputs = false;  // whether outputs are also taken on inputs that no capture or export has seen
+  fs::path log = {};       // appended to
+  std::function<void(const std::string& phase)> onPhase = {};
 };
 
 /// Starts trials of one model under one workload.

@@ -19,8 +19,11 @@ Words namesOf(const RunResult& result, Predicate matches) {
 }
 
 std::string winnerDetail(const CandidateResult& winner) {
-  Words parts{"95% interval " + intervalText(winner),
-              winner.outputError ? "outputs match" : "outputs could not be checked"};
+  Words parts{"95% interval " + intervalText(winner), !winner.outputError    ? "outputs could not be checked"
+                                                      : winner.gradientError ? "outputs and gradients match"
+                                                      : winner.gradientTolerance
+                                                          ? "outputs match, gradients could not be checked"
+                                                          : "outputs match"};
   if (winner.stepsToRepay) {
     parts.push_back(fmt::format("repays compiling after {} step{}{}", formatExactCount(*winner.stepsToRepay),
                                 *winner.stepsToRepay == 1 ? "" : "s",
@@ -45,6 +48,9 @@ Words notesOn(const RunResult& result, const CandidateResult& winner) {
   const auto failed = [](const auto& one) { return one.status != Status::Ok && one.status != Status::Wrong; };
   if (const Words names = namesOf(result, failed); !names.empty()) {
     notes.push_back(fmt::format("{} could not be measured.", listed(names, "and")));
+  }
+  if (const Words names = namesOf(result, [](const auto& one) { return one.wasDisturbed(); }); !names.empty()) {
+    notes.push_back(fmt::format("The GPU was disturbed while {} ran. Measure again.", listed(names, "and")));
   }
   if (!namesOf(result, [](const auto& one) { return one.schedule == "pairs" || one.schedule == "blocks"; }).empty()) {
     notes.emplace_back(
@@ -127,6 +133,10 @@ ResultCells::ResultCells(const RunResult& result) {
   }
   time_ = durationScale(shortest.value_or(0) * 1e6);
   memory_ = byteScale(static_cast<double>(smallest.value_or(0)));
+  for (const CandidateResult& one : result.candidates) {
+    const auto joules = one.health.energyJoules;
+    if (joules && (!energy_ || *joules < 1)) energy_ = *joules < 1 ? Scale{1e-3, "mJ", 1} : Scale{1, "J", 2};
+  }
 }
 
 std::string ResultCells::median(const CandidateResult& candidate) const {
@@ -146,9 +156,17 @@ std::string ResultCells::stepsToRepay(const CandidateResult& candidate) {
   return candidate.stepsToRepay ? formatExactCount(*candidate.stepsToRepay) : kDash;
 }
 
+std::string ResultCells::traceOverhead(const CandidateResult& candidate) {
+  return candidate.traceOverhead ? fmt::format("{:+.0f}%", *candidate.traceOverhead * 100) : kDash;
+}
+
+std::string ResultCells::energy(const CandidateResult& candidate) const {
+  return candidate.health.energyJoules ? (*energy_)(*candidate.health.energyJoules) : kDash;
+}
+
 std::string ResultCells::outputs(const CandidateResult& candidate) {
   if (candidate.status == Status::Wrong) return "differ";
-  if (candidate.outputError) return "match";
+  if (candidate.outputError && (candidate.gradientError || !candidate.gradientTolerance)) return "match";
   return candidate.outputTolerance ? "unchecked" : kDash;
 }
 

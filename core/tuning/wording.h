@@ -33,10 +33,14 @@ class ResultCells {
   static std::string compileTime(const CandidateResult& candidate);
   static std::string stepsToRepay(const CandidateResult& candidate);
   static std::string outputs(const CandidateResult& candidate);
+  static std::string traceOverhead(const CandidateResult& candidate);
+  std::string energy(const CandidateResult& candidate) const;
+  bool hasEnergy() const { return energy_.has_value(); }
 
  private:
   Scale time_;
   Scale memory_;
+  std::optional<Scale> energy_;
 };
 
 }  // namespace tb

@@ -41,9 +41,10 @@ Study readRunnableStudy(const RunRequest& request, const Capabilities& capabilit
 
 Words worthPreloading(const Study& study, const Capabilities& known) {
   Words parts{"dynamo"};
-  if (study.model->kind != ModelSource::Kind::PythonFile) parts.emplace_back("transformers");
-  if (std::any_of(study.candidates.begin(), study.candidates.end(),
-                  [](const Candidate& one) { return one.settings.compiles(); })) {
+  if (!study.model->isCode()) parts.emplace_back("transformers");
+  if (std::any_of(study.candidates.begin(), study.candidates.end(), [](const Candidate& one) {
+        return one.settings.compiles() || one.settings["runtime"].text() == "aoti";
+      })) {
     parts.emplace_back("inductor");
     if (known.resolveDevice(study.conditions["workload.device"].text()) == "cpu") parts.emplace_back("cpu_probe");
   }

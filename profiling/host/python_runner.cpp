@@ -7,16 +7,25 @@
 namespace tb {
 namespace {
 
+const char* nameOf(Purpose purpose) {
+  switch (purpose) {
+    case Purpose::Checking: return "checking";
+    case Purpose::Float64: return "float64";
+    case Purpose::Tracing: return "tracing";
+    case Purpose::Profiling: return "profiling";
+    case Purpose::Timing: break;
+  }
+  return "timing";
+}
+
 class PythonTrial : public Trial {
  public:
   PythonTrial(Server& server, Worker::Options options, Value::Map job)
       : worker_(server, std::move(options)), job_(std::move(job)) {}
 
-  Preparation prepare(bool checked) override {
-    Value::Map arguments = job_;
-    arguments.emplace_back("checked", checked);
-    return readPreparation(worker_.call("prepare", std::move(arguments), "starting"));
-  }
+  Preparation prepare() override { return readPreparation(worker_.call("prepare", job_, "starting")); }
+
+  std::vector<Hazard> findHazards() override { return readHazards(worker_.call("find_hazards", job_, "starting")); }
 
   OutputCheck recordReference() override { return readOutputCheck(worker_.call("record_reference", {}, "checking")); }
 
@@ -25,13 +34,12 @@ class PythonTrial : public Trial {
   }
 
   std::vector<double> time(int passes, int discarded) override {
-    const Value reply = worker_.call("time", {{"passes", passes}, {"discarded", discarded}}, "measuring");
-    std::vector<double> stepsMs;
-    for (const Value& step : reply["steps_ms"].items()) stepsMs.push_back(step.number().value_or(0));
-    return stepsMs;
+    return readSteps(worker_.call("time", {{"passes", passes}, {"discarded", discarded}}, "measuring"));
   }
 
   Evidence evidence() override { return readEvidence(worker_.call("evidence", {}, "measuring")); }
+
+  DeviceHealth health() override { return DeviceHealth::fromValue(worker_.call("health", {}, "measuring")); }
 
   TraceFacts trace(int steps, const fs::path& destination) override {
     AtomicFile file(destination);
@@ -55,7 +63,9 @@ PythonRunner::PythonRunner(Server& server, const ModelSource& model, const Condi
     if (field.section() == "workload") workload.set(field.path().back(), conditions[field.key]);
   }
   workload.set("device", device);
-  job_ = {{"model", Value::map({{"kind", model.kind == ModelSource::Kind::PythonFile ? "file" : "hub"},
+  job_ = {{"model", Value::map({{"kind", model.kind == ModelSource::Kind::Exported ? "exported"
+                                         : model.isCode()                          ? "file"
+                                                                                   : "hub"},
                                 {"location", model.location},
                                 {"function", model.function},
                                 {"trusted", trusted}})},
@@ -65,6 +75,8 @@ PythonRunner::PythonRunner(Server& server, const ModelSource& model, const Condi
 std::unique_ptr<Trial> PythonRunner::start(TrialSpec spec) {
   Value::Map job = job_;
   job.emplace_back("settings", spec.settings.toValue());
+  job.emplace_back("purpose", nameOf(spec.purpose));
+  job.emplace_back("new_inputs", spec.newInputs);
   return std::make_unique<PythonTrial>(
       server_, Worker::Options{timeoutSeconds_, std::move(spec.log), std::move(spec.onPhase)}, std::move(job));
 }

@@ -44,15 +44,34 @@ OutputCheck readOutputCheck(const Value& value) {
                              .floating = output["floating"].isTrue(),
                              .error = output["error"].number().value_or(0),
                              .finiteAlike = output["finite_alike"] != Value(false),
-                             .hasNan = output["has_nan"].isTrue()});
+                             .hasNan = output["has_nan"].isTrue(),
+                             .gradient = output["gradient"].isTrue(),
+                             .newInputs = output["new_inputs"].isTrue()});
   }
   return check;
 }
 
 TraceFacts readTraceFacts(const Value& value) {
   const Value& kernels = value["attention_kernels"];
-  return {value["peak_memory_bytes"].integer(), kernels.isList() ? std::optional(kernels.texts()) : std::nullopt,
-          value["graph_launches"].integer()};
+  return {value["peak_memory_bytes"].integer(),
+          kernels.isList() ? std::optional(kernels.texts()) : std::nullopt,
+          value["graph_launches"].integer(),
+          value["kernels"].integer(),
+          value["tracer"].text(),
+          readSteps(value),
+          value["notices"].texts()};
+}
+
+std::vector<double> readSteps(const Value& value) {
+  std::vector<double> stepsMs;
+  for (const Value& step : value["steps_ms"].items()) stepsMs.push_back(step.number().value_or(0));
+  return stepsMs;
+}
+
+std::vector<Hazard> readHazards(const Value& value) {
+  std::vector<Hazard> hazards;
+  for (const Value& item : value["hazards"].items()) hazards.push_back({item["kind"].text(), readNote(item)});
+  return hazards;
 }
 
 TrialFailure readFailure(const Value& value, const std::string& phase) {

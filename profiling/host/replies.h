@@ -14,6 +14,8 @@ Evidence readEvidence(const Value& value);
 Preparation readPreparation(const Value& value);
 OutputCheck readOutputCheck(const Value& value);
 TraceFacts readTraceFacts(const Value& value);
+std::vector<double> readSteps(const Value& value);
+std::vector<Hazard> readHazards(const Value& value);
 TrialFailure readFailure(const Value& value, const std::string& phase);
 
 std::string decodeBase64(std::string_view text);

@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include "core/base/error.h"
-#include "core/base/installation.h"
 #include "core/document/json.h"
+#include "profiling/host/python_module.h"
 
 namespace tb {
 namespace {
@@ -17,27 +17,12 @@ constexpr auto kStopLatency = 50ms;
 constexpr auto kStartTimeout = 15min;
 constexpr std::size_t kMostLogBytes = std::size_t{16} << 20;
 
-/// The working folder is taken off the path, so that a file there cannot shadow a module.
-constexpr const char* kBootstrap =
-    "import sys\n"
-    "if sys.version_info < (3, 10): sys.exit('tunebench needs Python 3.10 or later')\n"
-    "sys.path[:] = [sys.argv[1]] + list(filter(None, sys.path))\n"
-    "from tunebench_runner.server import main\n"
-    "main()";
-
-constexpr const char* kChoosePython = "Name an interpreter that has PyTorch with --python or TUNEBENCH_PYTHON.";
-
-std::string lastLine(std::string_view text) {
-  text = trimmed(text);
-  return std::string(text.substr(text.rfind('\n') + 1));
-}
-
 }  // namespace
 
 Server::Server(std::string python, const Words& preload, std::stop_token stop)
     : python_(std::move(python)), stop_(std::move(stop)) {
   try {
-    process_ = std::make_unique<Process>(Words{python_, "-u", "-c", kBootstrap, (sharedFolder() / "python").string()});
+    process_ = std::make_unique<Process>(moduleCommand(python_, "server"));
   } catch (const std::system_error& error) {
     throw Error(Error::Kind::Invalid, "no_python", fmt::format("Cannot start {}: {}.", python_, error.code().message()),
                 kChoosePython);

@@ -50,7 +50,8 @@ def main(model_file, task, threads):
     channel.send({"op": "start", "worker": 1})
     model = {"kind": "file", "location": model_file, "function": "build"}
     job = {"model": model, "workload": {"task": task, "device": "cpu", "threads": threads}, "settings": {}}
-    passes = math.ceil(TURN_S / ask(op="call", worker=1, call="prepare", arguments=job | {"checked": False})["pass_s"])
+    job |= {"purpose": "timing", "new_inputs": False}
+    passes = math.ceil(TURN_S / ask(op="call", worker=1, call="prepare", arguments=job)["pass_s"])
     turn = {"passes": passes, "discarded": 1 + passes // 5}
     timer = Timer("step()", globals={"step": plain_step(model_file, task)}, num_threads=threads)
 

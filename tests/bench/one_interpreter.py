@@ -2,19 +2,17 @@
 
 import json
 import math
-import os
 import sys
 from pathlib import Path
 
 from tunebench_runner.allocator import steady_allocator
 from tunebench_runner.calls import Calls
-from tunebench_runner.protocol import Channel
 
 steady_allocator()
 job = json.loads(sys.argv[1])
-calls = Calls(Channel(0, os.open(os.devnull, os.O_WRONLY)), Path.cwd())
+calls = Calls(lambda _: None, Path.cwd())
 model = {"kind": "file", "location": job["model"], "function": "build"}
-prepared = calls.prepare(model, job["workload"], job["candidate"]["settings"], checked=True)
+prepared = calls.prepare(model, job["workload"], job["candidate"]["settings"], "checking", new_inputs=False)
 if job["baseline"]:
     calls.record_reference()
 else:

@@ -1,6 +1,7 @@
 #include "core/tuning/comparison.h"
 
 #include "core/results/result_format.h"
+#include "core/tuning/wording.h"
 #include "tests/support/checks.h"
 #include "tests/support/scripted_runner.h"
 
@@ -14,9 +15,10 @@ struct Bench {
   RunResult run() {
     const Study study = readStudy(
         "model: m\ncandidates: {a: {compile: {recompile_limit: 1}}, b: {compile: {recompile_limit: 2}}, c: {compile: "
-        "{recompile_limit: 3}}}",
+        "{recompile_limit: 3}" +
+            moreOfC + "}}",
         "/", Capabilities::builtIn());
-    return compare(study, runner, {}, {}, ResultFolder::create(scratch.path()), {});
+    return compare(study, runner, {Capabilities::builtIn(), onGpu}, {}, ResultFolder::create(scratch.path()), {});
   }
   void setSizes(std::int64_t bytes) {
     for (auto& entry : runner.scripts) entry.second.bytes = bytes;
@@ -24,7 +26,19 @@ struct Bench {
 
   Scratch scratch;
   ScriptedRunner runner;
+  bool onGpu = false;
+  std::string moreOfC;
 };
+
+std::string codesOf(const CandidateResult& candidate) {
+  Words codes;
+  for (const Finding& finding : candidate.findings) codes.push_back(finding.code);
+  return join(codes, " ");
+}
+
+TraceFacts gpuTrace(const char* tracer, std::int64_t kernels, std::int64_t graphLaunches = 0) {
+  return {{}, {}, graphLaunches, kernels, tracer, {11, 12, 40}};
+}
 
 }  // namespace
 
@@ -49,6 +63,56 @@ class ComparisonTest : public QObject {
     CHECK_TEXT(kinds, "ppptprprpr");
     QVERIFY(orders.size() > 1);
     QCOMPARE(bench.runner.alive, 0);
+  }
+
+  void tracesAgainWithTheProfilerIfTheCollectorFailsOrSeesNothing_data() {
+    QTest::addColumn<int>("kernels");
+    QTest::addColumn<QString>("tracer");
+    QTest::addColumn<QString>("codes");
+    QTest::newRow("works") << 5 << "collector" << "";
+    QTest::newRow("sees nothing") << 0 << "torch.profiler" << "tracer_fallback";
+    QTest::newRow("cannot attach") << -1 << "torch.profiler" << "tracer_fallback";
+  }
+  void tracesAgainWithTheProfilerIfTheCollectorFailsOrSeesNothing() {
+    QFETCH(int, kernels);
+    Bench bench;
+    bench.onGpu = true;
+    bench.runner.traces[Purpose::Profiling] = gpuTrace("torch.profiler", 5);
+    if (kernels >= 0) bench.runner.traces[Purpose::Tracing] = gpuTrace("collector", kernels);
+    const CandidateResult baseline = bench.run().candidates.front();
+    QTEST(QString::fromStdString(baseline.tracer), "tracer");
+    QTEST(QString::fromStdString(codesOf(baseline)), "codes");
+    QCOMPARE(baseline.traceOverhead.value_or(0), 0.2);
+  }
+
+  void graphsThatNeverReplayedCannotWin() {
+    for (const int launches : {0, 3}) {
+      Bench bench;
+      bench.onGpu = true;
+      bench.moreOfC = ", cuda_graph: {impl: full_iteration}";
+      bench.runner.scripts[3].stepMs = 1;
+      bench.runner.traces[Purpose::Tracing] = gpuTrace("collector", 5, launches);
+      bench.runner.hazards = {{"host_sync", {"reading a value", "model.py", 7}}};
+      const RunResult result = bench.run();
+      CHECK_TEXT(result.winner.value_or(""), launches == 0 ? "b" : "c");
+      CHECK_TEXT(codesOf(result.candidates[2]),
+                 launches == 0 ? "setting_not_applied capture_hazard" : "capture_hazard");
+      const auto& started = bench.runner.started;
+      QVERIFY(started[0].newInputs && !started[1].newInputs && started[2].newInputs);
+    }
+  }
+
+  void aDisturbedGpuIsMarkedAndStored() {
+    for (const auto& [throttling, others, disturbed] :
+         {std::tuple("power_cap", 0, false), {"thermal", 0, true}, {"power_cap", 1, true}}) {
+      Bench bench;
+      bench.onGpu = true;
+      bench.runner.health = {9.5, 0.25, 1200, 1980, Words{throttling}, others};
+      const RunResult stored = resultFromValue(toValue(bench.run()));
+      QVERIFY(stored.candidates[1].health == bench.runner.health);
+      QCOMPARE(contains(join(headline(stored).notes, " "), "disturbed"), disturbed);
+      CHECK_TEXT(ResultCells(stored).energy(stored.candidates[1]), "250.0 mJ");
+    }
   }
 
   void fallsBackAsMemoryShrinks_data() {

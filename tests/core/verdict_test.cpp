@@ -117,29 +117,29 @@ class VerdictTest : public QObject {
   void theToleranceFollowsTheLowestPrecision() {
     Settings half;
     half.set("precision.autocast", "bfloat16");
-    QCOMPARE(defaultTolerance({}, {}, {"float32"}, false), 1e-4);
-    QCOMPARE(defaultTolerance({}, half, {"float32"}, false), 3e-2);
-    QCOMPARE(defaultTolerance({}, {}, {"float16"}, false), 1e-2);
+    QCOMPARE(defaultTolerances(lowestPrecision({}, {}, {"float32"}, false)).output, 1e-4);
+    QCOMPARE(defaultTolerances(lowestPrecision({}, half, {"float32"}, false)).output, 3e-2);
+    QCOMPARE(defaultTolerances(lowestPrecision({}, {}, {"float16"}, false)).output, 1e-2);
   }
 
   void outputsAreJudgedByTheWorst() {
     const OutputDistance close{.path = "a", .error = 1e-6};
     const OutputDistance far{.path = "b", .error = 0.5};
     const OutputDistance flippedArgmax{.path = "c", .floating = false, .error = 0.5};
-    QVERIFY(judgeOutputs(outputs({close, far}), {}, 1e-4).wrong);
-    QVERIFY(judgeOutputs(outputs({close, flippedArgmax}), {}, 1e-4).error == 1e-6);
-    QVERIFY(judgeOutputs(outputs({flippedArgmax}), {}, 1e-4).wrong);
-    CHECK_TEXT(judgeOutputs(outputs({{.path = "a", .finiteAlike = false}}), {}, 1e-4).findings.front().code,
+    QVERIFY(judge(outputs({close, far}), {}, {1e-4, 1e-3}).wrong);
+    QVERIFY(judge(outputs({close, flippedArgmax}), {}, {1e-4, 1e-3}).error == 1e-6);
+    QVERIFY(judge(outputs({flippedArgmax}), {}, {1e-4, 1e-3}).wrong);
+    CHECK_TEXT(judge(outputs({{.path = "a", .finiteAlike = false}}), {}, {1e-4, 1e-3}).findings.front().code,
                "non_finite");
   }
 
   void anOutputThatTheBaselineCannotRepeatExcusesOnlyItself() {
     const OutputDistance noisy{.path = "a", .error = 0.5};
-    const Agreement excused = judgeOutputs(outputs({noisy}), outputs({noisy}), 1e-4);
+    const Agreement excused = judge(outputs({noisy}), outputs({noisy}), {1e-4, 1e-3});
     QVERIFY(!excused.wrong && !excused.error);
-    QVERIFY(judgeOutputs(outputs({{.path = "a", .sameShape = false}}), outputs({noisy}), 1e-4).wrong);
-    QVERIFY(judgeOutputs(outputs({noisy}), outputs({{.path = "a", .error = 0.01}}), 1e-4).wrong);
-    QVERIFY(judgeOutputs(outputs({noisy, {.path = "b", .error = 0.1}}), outputs({noisy}), 1e-4).wrong);
+    QVERIFY(judge(outputs({{.path = "a", .sameShape = false}}), outputs({noisy}), {1e-4, 1e-3}).wrong);
+    QVERIFY(judge(outputs({noisy}), outputs({{.path = "a", .error = 0.01}}), {1e-4, 1e-3}).wrong);
+    QVERIFY(judge(outputs({noisy, {.path = "b", .error = 0.1}}), outputs({noisy}), {1e-4, 1e-3}).wrong);
   }
 };
 

@@ -23,6 +23,10 @@ class ScriptedRunner : public Runner {
   std::int64_t capacity = 1000;
   bool reportsMemory = false;
   int cancelAtTurn = -1;
+  std::map<Purpose, TraceFacts> traces;  // a tracer that has no entry fails, unless none has one
+  DeviceHealth health;
+  std::vector<Hazard> hazards;
+  std::vector<TrialSpec> started;
 
   std::vector<std::pair<char, std::int64_t>> calls;  // 'p'repare, 't'ime or t'r'ace, and by whom
   int refusals = 0;                                  // for lack of memory
@@ -30,19 +34,21 @@ class ScriptedRunner : public Runner {
   int mostAlive = 0;
 
   std::unique_ptr<Trial> start(TrialSpec spec) override {
-    return std::make_unique<ScriptedTrial>(*this, *spec.settings["compile.recompile_limit"].integer());
+    started.push_back(spec);
+    return std::make_unique<ScriptedTrial>(*this, *spec.settings["compile.recompile_limit"].integer(), spec.purpose);
   }
 
  private:
   class ScriptedTrial : public Trial {
    public:
-    ScriptedTrial(ScriptedRunner& runner, std::int64_t id) : runner_(runner), id_(id), script_(runner.scripts[id]) {}
+    ScriptedTrial(ScriptedRunner& runner, std::int64_t id, Purpose purpose)
+        : runner_(runner), id_(id), purpose_(purpose), script_(runner.scripts[id]) {}
     ~ScriptedTrial() override {
       runner_.used_ -= held_;
       runner_.alive -= held_ > 0 ? 1 : 0;
     }
 
-    Preparation prepare(bool /*checked*/) override {
+    Preparation prepare() override {
       runner_.calls.emplace_back('p', id_);
       if (runner_.used_ + script_.bytes > runner_.capacity) {
         ++runner_.refusals;
@@ -69,9 +75,12 @@ class ScriptedRunner : public Runner {
       return std::vector(static_cast<std::size_t>(passes), script_.stepMs);
     }
     Evidence evidence() override { return {}; }
+    DeviceHealth health() override { return runner_.health; }
+    std::vector<Hazard> findHazards() override { return runner_.hazards; }
     TraceFacts trace(int /*steps*/, const fs::path& /*destination*/) override {
       runner_.calls.emplace_back('r', id_);
-      return {};
+      if (!runner_.traces.empty() && !runner_.traces.contains(purpose_)) fail("collector_unavailable");
+      return runner_.traces.empty() ? TraceFacts() : runner_.traces[purpose_];
     }
 
    private:
@@ -83,6 +92,7 @@ class ScriptedRunner : public Runner {
 
     ScriptedRunner& runner_;
     std::int64_t id_;
+    Purpose purpose_;
     Script script_;
     std::int64_t held_ = 0;
     int turns_ = 0;

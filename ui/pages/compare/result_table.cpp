@@ -41,6 +41,7 @@ ResultTable::ResultTable(Workspace& workspace)
   }
   horizontalHeaderItem(kChart)->setToolTip(
       "Each dot is one round. The bar is the 95% interval of the median; the dotted line is the baseline.");
+  horizontalHeaderItem(kMedian)->setToolTip("Timed with no tracer. Below it: how much longer the traced steps took.");
   horizontalHeaderItem(kSpeedup)->setToolTip(
       "Over the baseline, from rounds taken side by side, with its 95% interval. ≈ marks a tie.");
   horizontalHeader()->setHighlightSections(false);
@@ -107,7 +108,12 @@ void ResultTable::fillRow(int row, const RunResult& result, const CandidateResul
   put(kChart, cause != nullptr && !candidate.medianMs ? cause->message : "", {}, Tone::Muted)
       ->setToolTip(cause != nullptr ? plainTip(qs(cause->message)) : "");
   const ResultCells cells(result);
-  put(kMedian, cells.median(candidate));
+  const bool disturbed = candidate.wasDisturbed();
+  QTableWidgetItem* time = put(kMedian, cells.median(candidate),
+                               disturbed                 ? "disturbed"
+                               : candidate.traceOverhead ? ResultCells::traceOverhead(candidate) + " traced"
+                                                         : "");
+  time->setData(kSecondToneRole, static_cast<int>(disturbed ? Tone::Warning : Tone::Muted));
   const Tone speed = candidate.fellBack()                   ? Tone::Muted
                      : candidate.verdict == Verdict::Faster ? Tone::Better
                      : candidate.verdict == Verdict::Slower ? Tone::Error
@@ -115,7 +121,7 @@ void ResultTable::fillRow(int row, const RunResult& result, const CandidateResul
   put(kSpeedup, speedupText(candidate), candidate.speedupInterval ? intervalText(candidate) : "", speed);
   put(kCompile, ResultCells::compileTime(candidate),
       candidate.stepsToRepay ? "repaid in " + ResultCells::stepsToRepay(candidate) + " steps" : "");
-  put(kMemory, cells.memory(candidate));
+  put(kMemory, cells.memory(candidate), candidate.health.energyJoules ? cells.energy(candidate) + " a step" : "");
   put(kOutputs, ResultCells::outputs(candidate),
       candidate.outputError ? "error " + QString::number(*candidate.outputError, 'g', 1).toStdString() : "",
       candidate.status == Status::Wrong ? Tone::Error : Tone::Text);

@@ -151,7 +151,7 @@ void ModelPage::showStudy() {
   const Study& study = workspace_.study();
   const Value& written = findLeniently(study.root, "model");
   if (!source_->isModified()) source_->setText(written.isNull() ? QString() : qs(spelling(written)));
-  const bool isCode = study.model && study.model->kind == ModelSource::Kind::PythonFile;
+  const bool isCode = study.model && study.model->isCode();
   codeNote_->setVisible(isCode);
   if (isCode) codeNote_->setText("Loading or measuring this model runs " + qs(study.model->shortName()) + ".");
   for (QWidget* part : std::initializer_list<QWidget*>{source_, form_}) part->setEnabled(workspace_.document.parses());
@@ -190,7 +190,7 @@ void ModelPage::showWhyEmpty() {
     overview_->showMessage(qs(study.model->shortName()) + " could not be loaded",
                            qs(model.error()->what() + ("\n" + model.error()->remedy())), {"Try again", load});
   } else {
-    const bool isCode = study.model->kind == ModelSource::Kind::PythonFile;
+    const bool isCode = study.model->isCode();
     overview_->showMessage(qs(study.model->shortName()) + " is not loaded",
                            isCode ? qs("Loading it runs " + study.model->location + ".")
                                   : "Only its config.json is needed to show its modules.",

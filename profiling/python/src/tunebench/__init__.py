@@ -8,8 +8,18 @@ tunebench measures through these same functions.
 """
 
 from tunebench._apply import apply
-from tunebench._errors import SettingsError, UnsupportedSettingError
+from tunebench._errors import CaptureError, SettingsError, UnsupportedSettingError
+from tunebench._export import Exported, export_model
 from tunebench._training import make_optimizer, wrap_step
 
-__all__ = ["SettingsError", "UnsupportedSettingError", "apply", "make_optimizer", "wrap_step"]
+__all__ = [
+    "CaptureError",
+    "Exported",
+    "SettingsError",
+    "UnsupportedSettingError",
+    "apply",
+    "export_model",
+    "make_optimizer",
+    "wrap_step",
+]
 __version__ = "0.1.0"

@@ -5,9 +5,10 @@ from typing import Any, TypeVar
 import torch
 from torch import nn
 
-from tunebench import _attention, _compile, _flags
+from tunebench import _attention, _compile, _flags, _graph_plan, _graphed_step
 from tunebench._errors import SettingsError, UnsupportedSettingError
 from tunebench._forward import Casts, ConfiguredForward
+from tunebench._graphed_module import GraphedModule
 from tunebench._settings import Settings, SettingsSource, load
 from tunebench._tree import as_call, clone_tensors, named_tensors
 
@@ -29,6 +30,12 @@ def apply(model: Model, settings: SettingsSource, *, example_inputs: Any = None)
         UnsupportedSettingError: a setting cannot take effect here. Nothing is ever skipped.
     """
     chosen = load(settings)
+    if chosen.runtime != "python":
+        raise UnsupportedSettingError(f"runtime: {chosen.runtime} runs outside Python. Call tunebench.export_model.")
+    return configure(model, chosen, example_inputs)
+
+
+def configure(model: Model, chosen: Settings, example_inputs: Any) -> Model:
     if isinstance(model.forward, ConfiguredForward):
         raise SettingsError("Settings were already applied to this model. Start from a fresh one.")
 
@@ -36,6 +43,8 @@ def apply(model: Model, settings: SettingsSource, *, example_inputs: Any = None)
     flags = [(*_flags.find_flag(name, value), value) for name, value in chosen.torch_config.items()]
     arguments = _compile.compile_arguments(chosen) if chosen.compile else None
     _check_scope(model, chosen)
+    _graph_plan.check_combination(chosen)
+    graphed = _graph_plan.plan(model, chosen)
     casts = _plan_casts(model, chosen, example_inputs)
     if chosen.attention_implementation is not None:
         _attention.set_implementation(model, chosen.attention_implementation)
@@ -48,8 +57,19 @@ def apply(model: Model, settings: SettingsSource, *, example_inputs: Any = None)
         model.to(casts.weights)
     if arguments is not None:
         _compile.configure_dynamo(chosen)
-    if chosen.compile or chosen.attention_backends or chosen.grad_scaler or casts.autocast or casts.weights:
-        model.forward = ConfiguredForward(model, chosen, casts, arguments)
+    for part in graphed:
+        # Under a graph, a layer is compiled inside it.
+        plain = part.module.forward
+        if arguments is not None and part.training:
+            plain = _compile.LazilyCompiled(plain, arguments)
+        part.module.forward = GraphedModule(
+            part.module, plain, chosen, inference=part.inference, training=part.training
+        )
+    if chosen.graph_impl == "full_iteration":
+        _graphed_step.models.add(model)
+    wraps = chosen.compile or chosen.attention_backends or chosen.grad_scaler or chosen.graph_impl
+    if wraps or casts.autocast or casts.weights:
+        model.forward = ConfiguredForward(model, chosen, casts, None if graphed else arguments)
         vars(model)["_replicate_for_data_parallel"] = _refuse_data_parallel
     return model
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -31,6 +32,22 @@ def compile_arguments(settings: Settings) -> dict[str, Any]:
     except RuntimeError as error:
         raise SettingsError(f"torch.compile refuses these settings: {str(error)[:300]}") from error
     return arguments
+
+
+class LazilyCompiled:
+    """Compiles at the first call, and again in a copy of the model, which must not call the original's weights."""
+
+    def __init__(self, function: Callable[..., Any], arguments: dict[str, Any]) -> None:
+        self.__wrapped__ = function
+        self._arguments = arguments
+        self._compiled: Callable[..., Any] | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_compiled": None}
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        self._compiled = self._compiled or torch.compile(self.__wrapped__, **self._arguments)
+        return self._compiled(*args, **kwargs)
 
 
 def uses_cuda_graphs(settings: Settings) -> bool:

@@ -11,7 +11,8 @@ from typing import Any
 
 import torch
 
-from tunebench import _attention, _compile
+from tunebench import _attention, _compile, _graphed_step
+from tunebench._graphed_module import GraphedModule
 from tunebench._settings import Settings
 from tunebench._training import scaling_is_active
 from tunebench._tree import map_each_once, map_tensors
@@ -55,6 +56,9 @@ class ConfiguredForward:
         self._casts = casts
         self._compile_arguments = compile_arguments
         self._compiled: Callable[..., Any] | None = None
+        self._graphed: GraphedModule | None = None
+        if settings.graph_impl == "full_iteration":
+            self._graphed = GraphedModule(model, self._run, settings, inference=True, training=False)
 
     @property
     def __signature__(self) -> inspect.Signature:
@@ -69,7 +73,19 @@ class ConfiguredForward:
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_compiled": None}
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if self._graphed is not None:
+            _graphed_step.models.add(self._model)
+
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if self._graphed is None or _graphed_step.is_capturing():
+            return self._run(*args, **kwargs)
+        if torch.is_grad_enabled():
+            warnings.warn("full_iteration takes effect only under no_grad or in tunebench.wrap_step.", stacklevel=2)
+        return self._graphed(*args, **kwargs)
+
+    def _run(self, *args: Any, **kwargs: Any) -> Any:
         settings, casts = self._settings, self._casts
         if settings.grad_scaler and torch.is_grad_enabled() and not scaling_is_active():
             warnings.warn("precision.grad_scaler takes effect only in a step from tunebench.wrap_step.", stacklevel=2)

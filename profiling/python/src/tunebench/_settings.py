@@ -32,6 +32,7 @@ _SPELLINGS = {
 class Settings:
     """None means that PyTorch is left alone."""
 
+    runtime: str = "python"
     compile: bool = False
     backend: str = "inductor"
     mode: str | None = None
@@ -47,6 +48,10 @@ class Settings:
     weights: str | None = None
     tf32: bool | None = None
     grad_scaler: bool = False
+    graph_impl: str | None = None
+    graph_modules: tuple[str, ...] = ()
+    graph_scope: str | None = None
+    graph_warm_ups: int = 3
     torch_config: dict[str, Any] = field(default_factory=dict)
 
 
@@ -88,12 +93,21 @@ def _choice(*choices: str) -> Callable[[object], str]:
     return read
 
 
-def _attention_backends(value: object) -> tuple[str, ...]:
-    words = value if isinstance(value, list | tuple) else str(value).split(",")
-    return tuple(dict.fromkeys(map(_choice("flash", "efficient", "cudnn", "math"), words)))
+def _choices(*choices: str) -> Callable[[object], tuple[str, ...]]:
+    def read(value: object) -> tuple[str, ...]:
+        words = value if isinstance(value, list | tuple) else str(value).split(",")
+        return tuple(dict.fromkeys(map(_choice(*choices), words)))
+
+    return read
+
+
+def _warm_ups(value: object) -> int:
+    """At least one runs, since libraries cannot set themselves up during a capture."""
+    return 1 if str(value).strip() == "0" else _count(value)
 
 
 _READERS: dict[str, tuple[str, Callable[[object], object]]] = {
+    "runtime": ("runtime", _choice("python", "torchscript", "aoti", "onnxruntime")),
     "compile.enabled": ("compile", _flag),
     "compile.backend": ("backend", _name),
     "compile.mode": ("mode", lambda value: _name(value).lower().replace("_", "-")),
@@ -103,7 +117,7 @@ _READERS: dict[str, tuple[str, Callable[[object], object]]] = {
     "compile.recompile_limit": ("recompile_limit", _count),
     "compile.capture_scalar_outputs": ("capture_scalar_outputs", _flag),
     "compile.scope": ("scope", _choice("model", "layer")),
-    "attention.backends": ("attention_backends", _attention_backends),
+    "attention.backends": ("attention_backends", _choices("flash", "efficient", "cudnn", "math")),
     "attention.implementation": (
         "attention_implementation",
         _choice("eager", "sdpa", "flash_attention_2", "flex_attention"),
@@ -112,20 +126,17 @@ _READERS: dict[str, tuple[str, Callable[[object], object]]] = {
     "precision.weights": ("weights", _choice("float32", "bfloat16", "float16")),
     "precision.tf32": ("tf32", _flag),
     "precision.grad_scaler": ("grad_scaler", _flag),
+    "cuda_graph.impl": ("graph_impl", _choice("local", "transformer_engine", "full_iteration")),
+    "cuda_graph.modules": ("graph_modules", _choices("attn", "mlp", "moe", "moe_router", "moe_preprocess", "mamba")),
+    "cuda_graph.inference_scope": ("graph_scope", _choice("layer", "block")),
+    "cuda_graph.warmup_steps": ("graph_warm_ups", _warm_ups),
     "torch_config": ("torch_config", _mapping),
 }
 _SECTIONS = ("compile", "attention", "precision", "cuda_graph", "sharding")
 # Part of the file format, but applied by no function here.
-_UNSUPPORTED = (
-    "runtime",
-    "precision.quantization",
-    "cuda_graph.impl",
-    "sharding.axis_dims",
-    "sharding.dcn_axis_dims",
-    "sharding.rules",
-)
+_UNSUPPORTED = ("precision.quantization", "sharding.axis_dims", "sharding.dcn_axis_dims", "sharding.rules")
 # These only qualify one of the above.
-_QUALIFIERS = ("cuda_graph.modules", "cuda_graph.inference_scope", "cuda_graph.warmup_steps", "sharding.axis_names")
+_QUALIFIERS = ("sharding.axis_names",)
 
 
 def _flatten(document: Mapping[str, Any]) -> dict[str, Any]:
@@ -151,7 +162,7 @@ def _is_default(path: str, value: object) -> bool:
         return True
     if path == "sharding.axis_dims":  # one device, whatever the axes are called
         return isinstance(value, list) and all(size in (1, -1) for size in value)
-    return (path, word) in (("runtime", "python"), ("precision.autocast", "false"), ("precision.autocast", "off"))
+    return path == "precision.autocast" and word in ("false", "off")
 
 
 def load(source: SettingsSource) -> Settings:
@@ -167,7 +178,7 @@ def load(source: SettingsSource) -> Settings:
             raise SettingsError(f"{path} is not a setting. `tunebench validate FILE` suggests a correction.")
         elif path in _QUALIFIERS or _is_default(path, value):
             continue
-        elif path in _UNSUPPORTED:
+        elif path in _UNSUPPORTED or (path == "runtime" and _key(value) == "onnxruntime"):
             raise UnsupportedSettingError(f"This version cannot apply {path}: {value}. Remove that setting.")
         else:
             name, read = _READERS[path]

@@ -10,6 +10,7 @@ import torch
 from torch.profiler import record_function
 
 from tunebench._errors import UnsupportedSettingError
+from tunebench._graphed_step import GraphedStep
 from tunebench._settings import SettingsSource, load
 
 Batch = ParamSpec("Batch")
@@ -36,7 +37,8 @@ def wrap_step(
     """Turn a function from a batch to a loss into a whole training step, which returns the detached loss.
 
     The step clears the gradients, calls `compute_loss`, runs the backward pass and steps the optimizer, scaling the
-    loss if `precision.grad_scaler` is set.
+    loss if `precision.grad_scaler` is set. Under `cuda_graph.impl: full_iteration`, `compute_loss` runs only while
+    it is captured, so whatever changes between steps must be among its arguments.
     """
     chosen = load(settings)
     parameters = [parameter for group in optimizer.param_groups for parameter in group["params"]]
@@ -44,8 +46,7 @@ def wrap_step(
         raise UnsupportedSettingError("precision.grad_scaler cannot unscale float16 weights. Keep them in float32.")
     scaler = torch.amp.GradScaler(parameters[0].device.type, enabled=chosen.grad_scaler)
 
-    def step(*args: Batch.args, **kwargs: Batch.kwargs) -> torch.Tensor:
-        optimizer.zero_grad(set_to_none=True)
+    def both_passes(*args: Any, **kwargs: Any) -> torch.Tensor:
         token = _scaling.set(chosen.grad_scaler)
         try:
             with record_function("forward"):
@@ -54,8 +55,18 @@ def wrap_step(
                 scaler.scale(loss).backward()
         finally:
             _scaling.reset(token)
-        scaler.step(optimizer)
-        scaler.update()
-        return loss.detach().clone()  # a CUDA graph's next replay overwrites its outputs
+        return loss.detach()
+
+    passes: Callable[..., torch.Tensor] = both_passes
+    if chosen.graph_impl == "full_iteration":
+        passes = GraphedStep(both_passes, parameters, chosen.graph_warm_ups)
+
+    def step(*args: Batch.args, **kwargs: Batch.kwargs) -> torch.Tensor:
+        optimizer.zero_grad(set_to_none=True)
+        loss = passes(*args, **kwargs)
+        with record_function("optimizer"):
+            scaler.step(optimizer)
+            scaler.update()
+        return loss.clone()  # a CUDA graph's next replay overwrites its outputs
 
     return step

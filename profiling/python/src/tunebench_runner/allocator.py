@@ -9,6 +9,17 @@ _LARGEST_MMAP_THRESHOLD = 32 << 20
 _NEVER = -1
 
 
+def _is_tuned() -> bool:
+    named = {"MALLOC_MMAP_THRESHOLD_", "MALLOC_TRIM_THRESHOLD_"} & os.environ.keys()
+    return bool(named) or "glibc.malloc" in os.environ.get("GLIBC_TUNABLES", "")
+
+
+def steady_environment() -> dict[str, str]:
+    """Does for a new program what steady_allocator() does for this one."""
+    thresholds = {"MALLOC_MMAP_THRESHOLD_": str(_LARGEST_MMAP_THRESHOLD), "MALLOC_TRIM_THRESHOLD_": str(1 << 62)}
+    return {} if _is_tuned() else thresholds
+
+
 def steady_allocator() -> None:
     """Fixes glibc's thresholds, unless the user has.
 
@@ -16,8 +27,7 @@ def steady_allocator() -> None:
     temporaries to the kernel and faults them in again, which can cost a third of a CPU step. Two processes with equal
     settings would differ by that much, in every round alike, so that no statistic could tell it from a real gain.
     """
-    tuned = {"MALLOC_MMAP_THRESHOLD_", "MALLOC_TRIM_THRESHOLD_"} & os.environ.keys()
     mallopt = getattr(ctypes.CDLL(None), "mallopt", None)
-    if mallopt is not None and not tuned and "glibc.malloc" not in os.environ.get("GLIBC_TUNABLES", ""):
+    if mallopt is not None and not _is_tuned():
         mallopt(_M_MMAP_THRESHOLD, _LARGEST_MMAP_THRESHOLD)
         mallopt(_M_TRIM_THRESHOLD, _NEVER)

@@ -3,16 +3,23 @@
 from __future__ import annotations
 
 import base64
+import gzip
+import shutil
+from collections.abc import Callable
 from pathlib import Path
 
 import torch
 
-from tunebench_runner import agreement, timing, tracing
+from tunebench_runner import hazards, health
+from tunebench_runner.agreement import Reference
 from tunebench_runner.device import Device
 from tunebench_runner.evidence import Evidence
 from tunebench_runner.models import describe_model, load_model
+from tunebench_runner.native_subject import NativeSubject, runs_natively, stand_in
 from tunebench_runner.probe import probe
-from tunebench_runner.protocol import Channel, Message
+from tunebench_runner.protocol import Message
+from tunebench_runner.python_subject import PythonSubject
+from tunebench_runner.subject import Job, Subject
 from tunebench_runner.trial import Trial
 
 _CHUNK_BYTES = 3 << 16
@@ -20,11 +27,12 @@ _CHUNK_BYTES = 3 << 16
 
 class Calls:
     # Set by prepare(), which the host calls before anything that uses them.
-    _trial: Trial
-    _recorder: agreement.OutputRecorder
+    _job: Job
+    _subject: Subject
+    _watch: health.Watch
 
-    def __init__(self, channel: Channel, scratch: Path) -> None:
-        self._channel = channel
+    def __init__(self, send: Callable[[Message], None], scratch: Path) -> None:
+        self._send = send
         self._scratch = scratch  # shared by the workers of a run
         self._evidence = Evidence()
 
@@ -35,70 +43,80 @@ class Calls:
         self._phase("loading")
         return describe_model(load_model(model, workload, weights=False))
 
-    def prepare(self, model: Message, workload: Message, settings: Message, checked: bool) -> Message:
-        self._phase("loading")
-        if workload["threads"] is not None:
-            torch.set_num_threads(workload["threads"])
-        device = Device(workload["device"])
+    def prepare(self, model: Message, workload: Message, settings: Message, purpose: str, new_inputs: bool) -> Message:
+        job = self._job = self._begin(workload, settings, purpose, new_inputs)
         loaded = load_model(model, workload)
         description = describe_model(loaded)
-        compiles = settings.get("compile", {}).get("enabled", False)
-        if compiles:
-            self._evidence.watch_compiler()
-        self._trial = Trial(loaded, device, settings, training=workload["task"] == "training")
-        if checked:
-            self._recorder = agreement.OutputRecorder(self._trial)
-        self._phase("compiling" if compiles else "warming up")
-        warmed = timing.warm_up(self._trial, self._evidence, lambda: self._phase("warming up"))
-        return {**warmed, **device.occupancy(), "model": description, "evidence": self.evidence()}
+        if not runs_natively(loaded, settings):
+            self._subject = PythonSubject(loaded, job, self._evidence)
+        elif purpose in ("profiling", "float64"):
+            self._subject = PythonSubject(*stand_in(loaded, job), self._evidence)
+        else:
+            self._subject = NativeSubject(loaded, job)
+        del loaded  # a native subject has no more use for the weights
+        warmed = {} if purpose == "float64" else self._subject.warm_up()
+        self._watch = health.Watch(job.device)
+        return {**warmed, "model": description, "evidence": self.evidence()}
+
+    def find_hazards(
+        self, model: Message, workload: Message, settings: Message, purpose: str, new_inputs: bool
+    ) -> Message:
+        if model["kind"] == "exported":  # it has no lines of Python to point to
+            return {"hazards": []}
+        job = self._begin(workload, settings, purpose, new_inputs)
+        trial = Trial(load_model(model, workload), job.device, settings, training=job.training)
+        return {"hazards": hazards.find(trial)}
 
     def record_reference(self) -> Message:
         """Saves the baseline's outputs, and reports how well a second call repeats them."""
         self._phase("checking")
-        outputs = self._recorder.record(without_dropout=False)
-        torch.save(outputs, self._reference_file(without_dropout=False))
-        repeated = agreement.distances(self._recorder.record(without_dropout=False), outputs)
-        if self._recorder.uses_randomness:
-            with self._evidence.paused():
-                torch.save(self._recorder.record(without_dropout=True), self._reference_file(without_dropout=True))
-        return self._describe_outputs(repeated)
+        self._reference(without_dropout=False).save(self._subject.observe(without_dropout=False))
+        repeated = self.compare(without_dropout=False)
+        if repeated["uses_randomness"]:
+            self._reference(without_dropout=True).save(self._subject.observe(without_dropout=True))
+        return repeated
 
     def compare(self, without_dropout: bool) -> Message:
         self._phase("checking")
-        if without_dropout:
-            with self._evidence.paused():
-                outputs = self._recorder.record(without_dropout=True)
-        else:
-            outputs = self._recorder.record(without_dropout=False)
-        reference = torch.load(self._reference_file(without_dropout), weights_only=True, mmap=True)
-        return self._describe_outputs(agreement.distances(outputs, reference))
+        outputs = self._reference(without_dropout).distances(self._subject.observe(without_dropout=without_dropout))
+        return {"outputs": outputs, **self._subject.behaviour()}
 
     def time(self, passes: int, discarded: int) -> Message:
-        vars(self).pop("_recorder", None)  # frees its copy of the weights
-        return {"steps_ms": timing.time_passes(self._trial, self._evidence, passes, discarded)}
+        steps_ms = self._subject.time(passes, discarded)
+        self._watch.look()
+        return {"steps_ms": steps_ms}
 
     def evidence(self) -> Message:
-        return {**self._evidence.facts(), "diverged": self._trial.has_diverged()}
+        return {**self._evidence.facts(), "diverged": self._subject.has_diverged()}
+
+    def health(self) -> Message:
+        return self._watch.report(self._subject)
 
     def trace(self, steps: int) -> Message:
         self._phase("tracing")
-        packed = self._scratch / "trace.json.gz"
-        facts = tracing.trace_steps(self._trial, steps, packed)
+        plain, packed = self._scratch / "trace.json", self._scratch / "trace.json.gz"
+        facts = self._subject.trace(steps, plain)
+        with plain.open("rb") as source, gzip.open(packed, "wb", compresslevel=3) as sink:
+            shutil.copyfileobj(source, sink)
+        plain.unlink()
         with packed.open("rb") as file:  # sent, not shared: the host may be another machine
             while chunk := file.read(_CHUNK_BYTES):
-                self._channel.send({"event": "chunk", "base64": base64.b64encode(chunk).decode()})
+                self._send({"event": "chunk", "base64": base64.b64encode(chunk).decode()})
         packed.unlink()
         return facts
 
     def failure_context(self) -> Message:
         return {"evidence": self._evidence.facts()}
 
+    def _begin(self, workload: Message, settings: Message, purpose: str, new_inputs: bool) -> Job:
+        self._phase("loading")
+        if workload["threads"] is not None:
+            torch.set_num_threads(workload["threads"])
+        training = workload["task"] == "training"
+        return Job(settings, Device(workload["device"]), training, purpose, new_inputs, self._scratch, self._phase)
+
     def _phase(self, name: str) -> None:
-        self._channel.send({"event": "phase", "phase": name})
+        self._send({"event": "phase", "phase": name})
 
-    def _reference_file(self, without_dropout: bool) -> Path:
-        return self._scratch / ("reference-without-dropout.pt" if without_dropout else "reference.pt")
-
-    def _describe_outputs(self, outputs: list[Message]) -> Message:
-        recorder = self._recorder
-        return {"outputs": outputs, "mutated": recorder.mutated, "uses_randomness": recorder.uses_randomness}
+    def _reference(self, without_dropout: bool) -> Reference:
+        return Reference(self._scratch / ("reference-without-dropout" if without_dropout else "reference"))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import platform
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 import torch
@@ -42,6 +43,22 @@ class Device:
     def synchronize(self) -> None:
         if self.is_cuda:
             torch.cuda.synchronize()
+
+    def time_with_events(self, work: Callable[[], object]) -> float:
+        """Milliseconds, as the current stream sees them."""
+        before, after = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
+        before.record()
+        work()
+        after.record()
+        after.synchronize()
+        return float(before.elapsed_time(after))
+
+    def uuid(self) -> str:
+        return str(torch.cuda.get_device_properties(self.torch_device).uuid)
+
+    def release_cache(self) -> None:
+        if self.is_cuda:
+            torch.cuda.empty_cache()
 
     def random_state(self) -> bytes:
         states = [torch.get_rng_state(), *([torch.cuda.get_rng_state()] if self.is_cuda else [])]

@@ -47,6 +47,7 @@ def _kind(error: BaseException) -> str:
     if "No available kernel" in str(error) or "No viable backend for scaled_dot_product" in str(error):
         return "no_attention_kernel"
     return {
+        "CaptureError": "capture_failed",
         "Unsupported": "graph_break",
         "FailOnRecompileLimitHit": "recompile_limit",
         "BackendCompilerFailed": "compile_failed",
@@ -56,10 +57,11 @@ def _kind(error: BaseException) -> str:
 
 def describe_failure(error: BaseException) -> Message:
     # Dynamo raises from its own frames, and keeps the model's in real_stack.
-    stack = getattr(error, "real_stack", None) or traceback.extract_tb(error.__traceback__)
+    origin = error.__cause__ if isinstance(error, KnownError) and error.__cause__ else error
+    stack = getattr(origin, "real_stack", None) or traceback.extract_tb(origin.__traceback__)
     places = [(frame.filename, frame.lineno) for frame in reversed(stack)]
     if isinstance(error, SyntaxError) and error.filename:
         places.insert(0, (error.filename, error.lineno))
-    ours = isinstance(error, KnownError | tunebench.SettingsError)
+    ours = isinstance(error, KnownError | tunebench.SettingsError | tunebench.CaptureError)
     message = str(error) if ours else f"{type(error).__name__}: {error}".removesuffix(": ")
     return {"kind": _kind(error), "message": message[:_MESSAGE_LIMIT], **frames.user_location(places)}

@@ -11,6 +11,7 @@ from pathlib import Path
 import torch
 
 from tunebench._tree import as_call, named_tensors
+from tunebench_runner.exported_model import load_exported_model
 from tunebench_runner.file_model import load_file_model
 from tunebench_runner.hub_model import load_hub_model
 from tunebench_runner.loaded_model import LoadedModel
@@ -28,6 +29,8 @@ def load_model(source: Message, workload: Message, *, weights: bool = True) -> L
     seed_everything()
     if source["kind"] == "file":
         return load_file_model(Path(source["location"]), source["function"], workload)
+    if source["kind"] == "exported":
+        return load_exported_model(Path(source["location"]), workload, to_run=weights)
     return load_hub_model(source["location"], workload, trusted=source["trusted"], weights=weights)
 
 
@@ -35,12 +38,16 @@ def dtype_name(dtype: torch.dtype) -> str:
     return str(dtype).removeprefix("torch.")
 
 
+def _type_name(module: torch.nn.Module) -> str:
+    return module.original_name if isinstance(module, torch.jit.ScriptModule) else type(module).__name__
+
+
 def _describe_module(name: str, module: torch.nn.Module, depth: int) -> list[Message]:
     """Depth first. Tied weights count in every module that holds them, and once in their common parent."""
     parameters = list(module.parameters())
     row = {
         "name": name,
-        "type": type(module).__name__,
+        "type": _type_name(module),
         "depth": depth,
         "parameter_count": sum(parameter.numel() for parameter in parameters),
         "parameter_bytes": sum(parameter.nbytes for parameter in parameters),
@@ -73,7 +80,7 @@ def describe_model(model: LoadedModel) -> Message:
     for parameter in parameters:
         dtypes[dtype_name(parameter.dtype)] = dtypes.get(dtype_name(parameter.dtype), 0) + parameter.numel()
     return {
-        "architecture": type(model.module).__name__,
+        "architecture": _type_name(model.module),
         "task": model.task,
         "parameter_count": sum(dtypes.values()),
         "trainable_parameter_count": sum(parameter.numel() for parameter in parameters if parameter.requires_grad),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import statistics
 import time
 from collections.abc import Callable
@@ -27,6 +28,16 @@ def time_pass(trial: Trial) -> float:
         trial.device.synchronize()
         total += time.perf_counter_ns() - start
     return total / 1e9
+
+
+def time_pass_on_device(trial: Trial) -> float:
+    """The mean step in milliseconds, between two CUDA events."""
+    total = 0.0
+    for index in range(len(trial.samples)):
+        step = functools.partial(trial.step, trial.fresh_sample(index))
+        trial.device.synchronize()
+        total += trial.device.time_with_events(step)
+    return total / len(trial.samples)
 
 
 def warm_up(trial: Trial, evidence: Evidence, on_compiled: Callable[[], None]) -> Message:

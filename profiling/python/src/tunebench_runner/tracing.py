@@ -1,53 +1,95 @@
-"""Records a few steps with torch.profiler."""
+"""Records a few steps, with our collector or with torch.profiler. A process may use only one of them, once."""
 
 from __future__ import annotations
 
-import gzip
-import shutil
+import contextlib
+import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from torch import nn
+from torch.autograd import DeviceType
+from torch.autograd.profiler import emit_nvtx
 from torch.profiler import profile, record_function
 
 from tunebench._tree import named_tensors
+from tunebench_runner import trace_facts
+from tunebench_runner.collector import Collector
 from tunebench_runner.protocol import Message
 from tunebench_runner.trial import Trial
 
-_ATTENTION_OPERATORS = {
-    "aten::_scaled_dot_product_flash_attention": "flash",
-    "aten::_scaled_dot_product_flash_attention_for_cpu": "flash",
-    "aten::_scaled_dot_product_efficient_attention": "efficient",
-    "aten::_scaled_dot_product_cudnn_attention": "cudnn",
-    "aten::_scaled_dot_product_attention_math": "math",
-}
+
+@contextlib.contextmanager
+def _module_ranges(model: nn.Module) -> Iterator[None]:
+    """Through global hooks: a hook on a module itself would turn off a transformer layer's fast path."""
+    paths = {module: path for path, module in model.named_modules() if path}
+    open_ranges: list[record_function] = []
+
+    def enter(module: nn.Module, _: object) -> None:
+        if module in paths:
+            open_ranges.append(record_function(f"nn.Module: {paths[module]}"))
+            open_ranges[-1].__enter__()
+
+    def leave(module: nn.Module, *_: object) -> None:
+        if module in paths:
+            open_ranges.pop().__exit__(None, None, None)
+
+    hooks = nn.modules.module
+    with hooks.register_module_forward_pre_hook(enter), hooks.register_module_forward_hook(leave, always_call=True):
+        yield
 
 
-def trace_steps(trial: Trial, steps: int, destination: Path) -> Message:
-    """Writes a gzipped Chrome trace, and returns what it shows about memory and attention."""
-    samples = [trial.fresh_sample(index) for index in range(max(steps, len(trial.samples)))]
+class Steps:
+    """`modules` marks each module's forward, which would make compiled code compile again."""
+
+    def __init__(self, trial: Trial, count: int, *, modules: bool) -> None:
+        self.trial = trial
+        self._passes = -(-count // len(trial.samples))
+        self._samples = [trial.fresh_sample(index) for index in range(self._passes * len(trial.samples))]
+        self._modules = modules
+
+    def run(self) -> Message:
+        trial, size = self.trial, len(self.trial.samples)
+        passes_ms = [0.0] * self._passes
+        with _module_ranges(trial.module) if self._modules else contextlib.nullcontext():
+            for index, sample in enumerate(self._samples):
+                start = time.perf_counter()
+                with record_function(f"ProfilerStep#{index}"):
+                    with contextlib.nullcontext() if trial.training else record_function("forward"):
+                        trial.step(sample)
+                    trial.device.synchronize()
+                passes_ms[index // size] += (time.perf_counter() - start) * 1000 / size
+        return {"steps_ms": passes_ms}
+
+
+def with_collector(steps: Steps, collector: Collector, destination: Path) -> Message:
+    with emit_nvtx(record_shapes=True):  # synchronises at both ends
+        collector.begin()
+        times = steps.run()
+    collector.stop()
+    collector.export(destination)
+    return trace_facts.of_our_trace(destination) | times
+
+
+def with_profiler(steps: Steps, destination: Path) -> Message:
+    trial = steps.trial
     trial.module.zero_grad(set_to_none=True)  # so that the running sum of allocations starts with none to free
     resident_bytes = _resident_bytes(trial)
     with profile(activities=trial.device.profiler_activities(), record_shapes=True, profile_memory=True) as profiler:
-        for index, sample in enumerate(samples):
-            with record_function(f"ProfilerStep#{index}"):
-                trial.step(sample)
-                trial.device.synchronize()
-
-    plain = destination.with_suffix("")
-    profiler.export_chrome_trace(str(plain))
-    with plain.open("rb") as source, gzip.open(destination, "wb", compresslevel=3) as packed:
-        shutil.copyfileobj(source, packed)
-    plain.unlink()
+        times = steps.run() | {"tracer": "torch.profiler"}
+    profiler.export_chrome_trace(str(destination))
 
     events = _raw_events(profiler)
     if events is None:
-        return {}
-    names = {event.name() for event in events}
-    return {
-        "peak_memory_bytes": None if trial.device.is_cuda else resident_bytes + _peak_allocated(events),
-        "attention_kernels": sorted({kernel for name, kernel in _ATTENTION_OPERATORS.items() if name in names}),
-        "graph_launches": sum(event.name().startswith(("cudaGraphLaunch", "cuGraphLaunch")) for event in events),
-    }
+        return times
+    on_host = [event.name() for event in events if event.device_type() == DeviceType.CPU]
+    on_gpu = [
+        event.name() for event in events if event.device_type() != DeviceType.CPU and not event.is_user_annotation()
+    ]
+    facts = trace_facts.of_names(on_host, (name for name in on_gpu if not name.startswith(("Memcpy", "Memset"))))
+    peak_bytes = None if trial.device.is_cuda else resident_bytes + _peak_allocated(events)
+    return facts | times | {"peak_memory_bytes": peak_bytes}
 
 
 def _raw_events(profiler: Any) -> list[Any] | None:

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any
+from unittest import mock
 
 import torch
 
 import tunebench
+from tunebench._capture import signature
+from tunebench._graphed_step import is_capturing
 from tunebench._tree import as_call, clone_tensors, leaves, map_each_once
 from tunebench_runner.device import Device
 from tunebench_runner.failures import KnownError
@@ -42,7 +45,41 @@ class Trial:
         self.step: Callable[[Any], object] = self.forward
         if training:
             self.optimizer = tunebench.make_optimizer(self.module, settings, lr=_LEARNING_RATE)
-            self.step = tunebench.wrap_step(lambda sample: _loss_of(self.forward(sample)), self.optimizer, settings)
+            self.step = tunebench.wrap_step(self._loss, self.optimizer, settings)
+        self._scales_loss = settings.get("precision", {}).get("grad_scaler", False)
+        self._observing = False
+        self._captured_outputs: dict[Hashable, Any] = {}
+        self._outputs: Any = None
+
+    def _loss(self, sample: Any) -> torch.Tensor:
+        outputs = self.forward(sample)
+        if is_capturing():  # a replay runs no Python, but fills these tensors
+            self._captured_outputs[self._key(sample)] = map_each_once(torch.detach, outputs)
+        elif self._observing:
+            self._outputs = outputs
+        return _loss_of(outputs)
+
+    def _key(self, sample: Any) -> Hashable:
+        return signature(sample), self.module.training
+
+    def step_without_update(self, sample: Any) -> Any:
+        """The very step that is timed, but for the optimizer's. Gives the model's outputs, and leaves the gradients."""
+        if self.optimizer is None:
+            return self.step(sample)
+        key, self._observing = self._key(sample), True
+        try:
+            with mock.patch.object(self.optimizer, "step", return_value=None):
+                self.step(sample)
+            return self._captured_outputs.get(key, self._outputs)
+        finally:
+            self._observing, self._outputs = False, None
+
+    def gradients(self) -> dict[str, torch.Tensor]:
+        return {name: weight.grad for name, weight in self.module.named_parameters() if weight.grad is not None}
+
+    def loss_scale_overflowed(self) -> bool:
+        """Whether the last step would have been skipped, and the scale lowered."""
+        return self._scales_loss and not all(one.to_dense().isfinite().all() for one in self.gradients().values())
 
     def forward(self, sample: Any) -> Any:
         args, kwargs = as_call(sample)

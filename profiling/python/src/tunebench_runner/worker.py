@@ -25,7 +25,7 @@ def main(descriptor: str, scratch: str, stack_file: str) -> None:
     del sys.argv[1:]
 
     channel = Channel(int(descriptor), int(descriptor))
-    calls = Calls(channel, Path(scratch))
+    calls = Calls(channel.send, Path(scratch))
     for request in channel:
         try:
             channel.send({"event": "reply", "result": getattr(calls, request["call"])(**request["arguments"])})

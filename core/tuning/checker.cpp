@@ -1,0 +1,54 @@
+#include "core/tuning/checker.h"
+
+namespace tb {
+
+void Checker::recordBaseline(Trial& trial, Words modelDtypes) {
+  modelDtypes_ = std::move(modelDtypes);
+  repeat_ = trial.recordReference();
+  record_.addFindings(baseline_, noteBehaviour(repeat_));
+}
+
+void Checker::check(std::size_t index, Trial& trial) {
+  CandidateResult& candidate = record_[index];
+  const Settings& reference = record_[baseline_].settings;
+  const Conditions& conditions = record_.result().conditions;
+  const Precision precision = lowestPrecision(candidate.settings, reference, modelDtypes_, venue_.onGpu);
+  Tolerances tolerances = defaultTolerances(precision);
+  if (const auto chosen = conditions["measure.tolerance"].number()) {
+    tolerances = {*chosen, std::max(*chosen, *chosen * tolerances.gradient / tolerances.output)};
+  }
+
+  OutputCheck check = trial.compareWithReference(false);
+  Agreement agreement = judge(check, repeat_, tolerances);
+  const auto mayBeExcused = [&] { return agreement.wrong && agreement.findings.front().code != "non_finite"; };
+  // Different dropout masks are no error. The first try, where it passes, has checked the very code that is timed.
+  if (mayBeExcused() && repeat_.usesRandomness) {
+    check = trial.compareWithReference(true);
+    agreement = judge(check, repeat_, tolerances);
+  }
+  // A limit that the user chose is not widened.
+  if (mayBeExcused() && conditions["measure.tolerance"].isNull()) {
+    const Precision own = lowestPrecision(reference, reference, modelDtypes_, venue_.onGpu);
+    if (auto excused = excuseByConditioning(check, rounding(), own, precision)) agreement = std::move(*excused);
+  }
+  candidate.outputError = agreement.error;
+  candidate.outputTolerance = tolerances.output;
+  candidate.gradientError = agreement.gradientError;
+  if (check.hasGradients()) candidate.gradientTolerance = tolerances.gradient;
+  record_.addFindings(index, agreement.findings);
+  if (agreement.wrong) candidate.status = Status::Wrong;
+}
+
+const OutputCheck& Checker::rounding() {
+  if (rounding_) return *rounding_;
+  rounding_.emplace();
+  try {
+    const auto trial = starter_.startPlain(Purpose::Float64);
+    trial->prepare();
+    rounding_ = trial->compareWithReference(repeat_.usesRandomness);
+  } catch (const TrialFailure&) {  // NOLINT(bugprone-empty-catch): the log has the cause, and the mismatch stands
+  }
+  return *rounding_;
+}
+
+}  // namespace tb

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <optional>
+
+#include "core/tuning/evidence_findings.h"
+#include "core/tuning/output_check.h"
+#include "core/tuning/trial_starter.h"
+
+namespace tb {
+
+/// Holds each candidate's outputs and gradients against the baseline's. It lets a trial's failures through.
+class Checker {
+ public:
+  Checker(const TrialStarter& starter, RunRecord& record, const Venue& venue, std::size_t baseline)
+      : starter_(starter), record_(record), venue_(venue), baseline_(baseline) {}
+
+  void recordBaseline(Trial& trial, Words modelDtypes);
+  /// A candidate that disagrees gets the status Wrong.
+  void check(std::size_t index, Trial& trial);
+
+ private:
+  /// How far the baseline is from the same model in float64. Empty where that cannot run.
+  const OutputCheck& rounding();
+
+  const TrialStarter& starter_;
+  RunRecord& record_;
+  const Venue& venue_;
+  std::size_t baseline_;
+  Words modelDtypes_;
+  OutputCheck repeat_;
+  std::optional<OutputCheck> rounding_;
+};
+
+}  // namespace tb

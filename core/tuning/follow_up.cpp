@@ -1,0 +1,83 @@
+#include "core/tuning/follow_up.h"
+
+#include "core/tuning/failure_findings.h"
+#include "core/tuning/gpu_findings.h"
+#include "core/tuning/statistics.h"
+
+namespace tb {
+namespace {
+
+constexpr int kTracedSteps = 3;
+
+Finding noteFallback(const std::string& cause) {
+  return {Finding::Weight::Note, "tracer_fallback", "The trace is torch.profiler's. " + cause,
+          "`tunebench doctor --self-test` tests the collector."};
+}
+
+}  // namespace
+
+TraceFacts FollowUp::traceWith(Purpose tracer, std::size_t index, const std::string& name) {
+  const auto trial = starter_.start(index, tracer);
+  trial->prepare();
+  TraceFacts facts = trial->trace(kTracedSteps, record_.folder().path() / name);
+  record_[index].trace = name;
+  return facts;
+}
+
+void FollowUp::trace(std::size_t index) {
+  CandidateResult& candidate = record_[index];
+  const std::string name = ResultFolder::traceName(index, candidate.name);
+  std::string cause = "Our collector saw no kernels.";
+  try {
+    const TraceFacts facts = traceWith(Purpose::Tracing, index, name);
+    if (!venue_.onGpu || facts.kernels > 0) return take(index, facts);
+  } catch (const TrialFailure& failure) {
+    cause = describeFailure(failure).message;
+  }
+  try {
+    const TraceFacts facts = traceWith(Purpose::Profiling, index, name);
+    record_.addFindings(index, {noteFallback(cause)});
+    take(index, facts);
+  } catch (const TrialFailure& failure) {
+    Finding finding = describeFailure(failure);
+    finding.weight = Finding::Weight::Note;
+    finding.code = "trace_failed";
+    finding.message.insert(0, candidate.trace.empty() ? "There is no trace. " : "The trace has no kernels. ");
+    record_.addFindings(index, {finding});
+    take(index, {});
+  }
+}
+
+void FollowUp::take(std::size_t index, const TraceFacts& facts) {
+  CandidateResult& candidate = record_[index];
+  candidate.tracer = facts.tracer;
+  if (!candidate.peakMemoryBytes) candidate.peakMemoryBytes = facts.peakMemoryBytes;
+  if (!facts.stepsMs.empty() && candidate.medianMs) {
+    candidate.traceOverhead = median(facts.stepsMs) / *candidate.medianMs - 1;
+  }
+  for (const std::string& notice : facts.notices) {
+    record_.addFindings(index, {{Finding::Weight::Note, "trace_incomplete", notice}});
+  }
+  record_.addFindings(index, findFallbacks(candidate.settings, facts));
+  record_.addFindings(index, findUnreplayedGraphs(candidate.settings, facts, venue_));
+  record_.save();
+}
+
+void FollowUp::listCaptureHazards() {
+  std::optional<std::vector<Hazard>> hazards;
+  for (std::size_t index = 0; index < record_.result().candidates.size(); ++index) {
+    const CandidateResult& candidate = record_[index];
+    if (candidate.status == Status::Invalid || !asksForCudaGraphs(candidate.settings, venue_.capabilities)) continue;
+    try {
+      if (!hazards) hazards = starter_.startPlain(Purpose::Timing)->findHazards();
+      record_.addFindings(index, noteHazards(*hazards));
+    } catch (const TrialFailure& failure) {
+      record_.addFindings(index,
+                          {{Finding::Weight::Note, "hazards_unchecked",
+                            "The model was not searched for capture hazards. " + describeFailure(failure).message}});
+      return;
+    }
+  }
+}
+
+}  // namespace tb

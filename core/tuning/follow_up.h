@@ -1,0 +1,30 @@
+#pragma once
+
+#include "core/tuning/evidence_findings.h"
+#include "core/tuning/trial_starter.h"
+
+namespace tb {
+
+/// What is found out after timing, in new processes, since a tracer slows one for good. A failure here is only a
+/// finding.
+class FollowUp {
+ public:
+  FollowUp(const TrialStarter& starter, RunRecord& record, const Venue& venue)
+      : starter_(starter), record_(record), venue_(venue) {}
+
+  /// Tries again with torch.profiler where our collector fails, or sees no kernel on a GPU.
+  void trace(std::size_t index);
+  /// For the candidates that ask for CUDA graphs, whether or not they could run.
+  void listCaptureHazards();
+
+ private:
+  /// Throws TrialFailure.
+  TraceFacts traceWith(Purpose tracer, std::size_t index, const std::string& name);
+  void take(std::size_t index, const TraceFacts& facts);
+
+  const TrialStarter& starter_;
+  RunRecord& record_;
+  const Venue& venue_;
+};
+
+}  // namespace tb

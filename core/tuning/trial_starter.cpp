@@ -1,0 +1,38 @@
+#include "core/tuning/trial_starter.h"
+
+#include "core/tuning/evidence_findings.h"
+
+namespace tb {
+
+std::unique_ptr<Trial> TrialStarter::start(std::size_t index, Purpose purpose) const {
+  const bool tracing = purpose == Purpose::Tracing || purpose == Purpose::Profiling;
+  return start(index, {record_[index].settings, purpose, needsNewInputs(index)}, tracing ? "tracing" : nullptr);
+}
+
+std::unique_ptr<Trial> TrialStarter::startPlain(Purpose purpose) const {
+  return start(baseline_, {Settings(), purpose, needsNewInputs(baseline_)}, "checking");
+}
+
+std::unique_ptr<Trial> TrialStarter::start(std::size_t index, TrialSpec spec, const char* shownPhase) const {
+  CandidateResult& candidate = record_[index];
+  if (candidate.log.empty()) {
+    candidate.log = ResultFolder::logName(index, candidate.name);
+    record_.save();  // so that the log can be followed
+  }
+  spec.log = record_.folder().path() / candidate.log;
+  spec.onPhase = [&record = record_, name = candidate.name, shownPhase](const std::string& phase) {
+    record.report({name, shownPhase != nullptr ? shownPhase : phase});
+  };
+  return runner_.start(std::move(spec));
+}
+
+/// If the baseline itself is replayed, only the others' outputs can show its fault.
+bool TrialStarter::needsNewInputs(std::size_t index) const {
+  const auto needs = [](const CandidateResult& one) {
+    return one.status != Status::Invalid && one.status != Status::Unavailable && freezesPython(one.settings);
+  };
+  const auto& all = record_.result().candidates;
+  return index == baseline_ ? std::any_of(all.begin(), all.end(), needs) : needs(all[index]) || needs(all[baseline_]);
+}
+
+}  // namespace tb

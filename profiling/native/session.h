@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace tb::native {
+
+struct Job {
+  std::string model;
+  bool aoti = false;  // otherwise TorchScript
+  std::string samples;
+  std::string device;
+  int threads = 1;
+  std::optional<bool> tf32;
+  std::optional<int> graphWarmUps;  // empty for no CUDA graph
+  bool checkInputs = false;
+};
+
+/// A model that is loaded, warmed up and, if the job says so, captured. A pass is one step on each sample.
+class Session {
+ public:
+  /// Throws Failure or whatever torch throws, as all the methods may.
+  static std::unique_ptr<Session> open(const Job& job);
+  virtual ~Session() = default;
+
+  /// The mean step of each pass in milliseconds, by the wall clock and with the device idle at both ends, as the
+  /// Python runner takes it.
+  virtual std::vector<double> time(int passes) = 0;
+  /// The same between two CUDA events. Empty on a CPU.
+  virtual std::vector<double> timeOnDevice(int passes) = 0;
+  /// The same as time(), with an NVTX range for each step and operator.
+  virtual std::vector<double> timeWithRanges(int passes) = 0;
+  /// Runs samples shaped like the job's, through the graphs if there are any.
+  virtual void saveOutputs(const std::string& samplesFile, const std::string& outputsFile) = 0;
+
+  virtual std::int64_t replays() const = 0;
+  /// Empty where torch's allocator does not see it all.
+  virtual std::optional<std::int64_t> peakBytes() const = 0;
+};
+
+/// Loads the CUDA graph module with every symbol resolved. Throws Failure.
+void requireGraphModule();
+
+}  // namespace tb::native

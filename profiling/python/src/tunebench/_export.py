@@ -1,0 +1,131 @@
+"""Exports a model for libtorch, as `runtime: torchscript` and `runtime: aoti` measure it."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+import tempfile
+import warnings
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import nn
+
+from tunebench import _capture
+from tunebench._apply import configure
+from tunebench._errors import SettingsError, UnsupportedSettingError
+from tunebench._forward import ConfiguredForward
+from tunebench._settings import Settings, SettingsSource, load
+from tunebench._tree import as_call, clone_tensors, leaves, map_each_once, named_tensors
+
+
+@dataclasses.dataclass(frozen=True)
+class Exported:
+    """The exported function takes and gives tensors alone, in these orders."""
+
+    method: str  # "script", "trace" or "aoti"
+    inputs: list[str]
+    outputs: list[str]
+
+
+class _Flat(nn.Module):
+    def __init__(self, model: nn.Module, sample: Any) -> None:
+        super().__init__()
+        self.model = model
+        self._rebuild = lambda tensors: as_call(map_each_once(lambda _: next(tensors), sample))
+
+    def forward(self, *tensors: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        args, kwargs = self._rebuild(iter(tensors))
+        return tuple(named_tensors(self.model(*args, **kwargs)).values())
+
+
+def export_model(
+    model: nn.Module, settings: SettingsSource, file: str | os.PathLike[str], *, example_inputs: Any
+) -> Exported:
+    """Configure `model` in place for inference, and write it as TorchScript (.pt) or an AOTInductor package (.pt2).
+
+    Args:
+        settings: as for `apply`, with `runtime: torchscript` or `aoti`. The program that loads the file must itself
+            apply `precision.tf32` and `cuda_graph.impl`; a warning says so.
+        example_inputs: a tuple or dict of arguments, or a list of them. Axes that differ among them stay dynamic.
+    """
+    chosen = load(settings)
+    samples = example_inputs if isinstance(example_inputs, list) else [example_inputs]
+    _check(chosen, samples)
+    if chosen.graph_impl or chosen.tf32 is not None:
+        warnings.warn("The program that loads the file must apply cuda_graph.impl and precision.tf32.", stacklevel=2)
+    configure(model.eval(), dataclasses.replace(chosen, runtime="python", graph_impl=None), samples[0])
+    destination = Path(file)
+    with torch.no_grad(), tempfile.TemporaryDirectory(dir=destination.parent) as folder:
+        args, kwargs = as_call(clone_tensors(samples[0]))
+        outputs = model(*args, **kwargs)
+        if numbers := [path or "output" for path, leaf in leaves(outputs) if isinstance(leaf, float)]:
+            raise UnsupportedSettingError(f"An exported model gives only tensors, and {numbers[0]} is a Python number.")
+        partial = str(Path(folder) / ("model.pt2" if chosen.runtime == "aoti" else "model.pt"))
+        method = (_write_package if chosen.runtime == "aoti" else _write_torchscript)(model, samples, partial)
+        Path(partial).replace(destination)
+    first_paths = {id(tensor): path for path, tensor in reversed(named_tensors(samples[0]).items())}
+    inputs = [first_paths[id(tensor)] or "input" for tensor in _capture.distinct_tensors(samples[0])]
+    return Exported(method, inputs, [path or "output" for path in named_tensors(outputs)])
+
+
+def _check(settings: Settings, samples: list[Any]) -> None:
+    if settings.runtime == "python":
+        raise SettingsError("export_model needs runtime: torchscript or aoti. For runtime: python, call apply.")
+    for key, unusable in (
+        ("compile.enabled", settings.compile),
+        ("attention.backends", settings.attention_backends),
+        ("precision.grad_scaler", settings.grad_scaler),
+        (f"cuda_graph.impl: {settings.graph_impl}", settings.graph_impl not in (None, "full_iteration")),
+    ):
+        if unusable:
+            raise UnsupportedSettingError(f"{key} has no effect under runtime: {settings.runtime}. Remove one of them.")
+    forms = {
+        tuple((path, leaf.dim() if torch.is_tensor(leaf) else repr(leaf)) for path, leaf in leaves(sample))
+        for sample in samples
+    }
+    if len(forms) > 1:
+        raise UnsupportedSettingError("Exporting fixes all but the tensors' sizes, and the samples differ in more.")
+
+
+def _write_torchscript(model: nn.Module, samples: list[Any], file: str) -> str:
+    args, kwargs = as_call(samples[0])
+    flat = len(_capture.distinct_tensors(args)) == len(args) and all(map(torch.is_tensor, args)) and not kwargs
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", FutureWarning)  # TorchScript is deprecated, and was asked for by name
+        if flat and not isinstance(model.forward, ConfiguredForward):
+            try:
+                torch.jit.script(model).save(file)
+            except Exception as error:  # scripting covers a subset of Python, and fails in many ways
+                warnings.warn(f"The model is traced, as it cannot be scripted: {str(error).strip()}", stacklevel=3)
+            else:
+                return "script"
+        inputs = tuple(_capture.distinct_tensors(clone_tensors(samples[0])))
+        cached = torch.is_autocast_cache_enabled()
+        torch.set_autocast_cache_enabled(False)  # or the casts of weights become constants that need gradients
+        try:
+            torch.jit.trace(_Flat(model, samples[0]).eval(), inputs, check_trace=False).save(file)
+        finally:
+            torch.set_autocast_cache_enabled(cached)
+    return "trace"
+
+
+def _write_package(model: nn.Module, samples: list[Any], file: str) -> str:
+    from torch._inductor import aoti_compile_and_package
+
+    flat = [_capture.distinct_tensors(sample) for sample in samples]
+    dynamic = tuple(
+        {axis: torch.export.Dim.AUTO for axis in range(alike[0].dim()) if len({one.shape[axis] for one in alike}) > 1}
+        for alike in zip(*flat, strict=True)
+    )
+    # The largest, since a size of 1 would be taken for a constant.
+    largest = max(flat, key=lambda tensors: sum(tensor.numel() for tensor in tensors))
+    program = torch.export.export(
+        _Flat(model, samples[0]).eval(),
+        tuple(clone_tensors(largest)),
+        dynamic_shapes=(dynamic,) if any(dynamic) else None,
+        strict=False,
+    )
+    aoti_compile_and_package(program, package_path=file)
+    return "aoti"

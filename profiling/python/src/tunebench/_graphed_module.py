@@ -1,0 +1,204 @@
+"""The callable that replays a module's forward method from CUDA graphs."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import weakref
+from collections.abc import Callable, Hashable
+from typing import Any
+
+import torch
+from torch import nn
+
+from tunebench import _capture, _cuda
+from tunebench._errors import UnsupportedSettingError
+from tunebench._settings import Settings
+from tunebench._tree import clone_tensors, map_each_once
+
+Call = tuple[tuple[Any, ...], dict[str, Any]]
+
+_CHECKPOINTED = (
+    "A module with a CUDA graph of its own cannot run under activation checkpointing or offloading. "
+    "Turn that off, or use cuda_graph.impl: full_iteration."
+)
+
+
+def _with_tensors(template: Any, tensors: Any) -> Any:
+    """`template` with its distinct tensors replaced, in order."""
+    remaining = iter(tensors)
+    return map_each_once(lambda _: next(remaining), template)
+
+
+class InferenceGraph:
+    def __init__(self, plain: Callable[..., Any], call: Call, pool: _cuda.Pool, warm_ups: int) -> None:
+        with torch.inference_mode(False), torch.no_grad():  # inference tensors keep no version
+            args, kwargs = clone_tensors(call)
+        self._inputs = _capture.distinct_tensors((args, kwargs))
+        versions = [tensor._version for tensor in self._inputs]
+        self._replay, self._outputs = pool.capture(lambda: plain(*args, **kwargs), warm_ups)
+        _capture.require_plain(self._outputs, "output")
+        self._changed = [index for index, tensor in enumerate(self._inputs) if tensor._version != versions[index]]
+
+    def __call__(self, call: Call) -> Any:
+        given = _capture.distinct_tensors(call)
+        with torch.no_grad():
+            for static, tensor in zip(self._inputs, given, strict=True):
+                static.copy_(tensor)
+            self._replay()
+            for index in self._changed:
+                given[index].copy_(self._inputs[index])
+            return map_each_once(torch.clone, self._outputs)  # the next replay overwrites them
+
+
+class _Unhooked(nn.Module):
+    """Lets functional_call swap a module's parameters without going through its hooks or its graphed forward."""
+
+    def __init__(self, inner: nn.Module, plain: Callable[..., Any]) -> None:
+        super().__init__()
+        self.inner = inner
+        self._plain = plain
+
+    def forward(self, *args: Any, **kwargs: Any) -> Any:
+        return self._plain(*args, **kwargs)
+
+
+class _TensorsOnly(nn.Module):
+    """A module as make_graphed_callables wants it: no hooks or keywords, and only tensors in and out."""
+
+    def __init__(self, function: Callable[..., tuple[torch.Tensor, ...]]) -> None:
+        super().__init__()
+        self._function = function
+
+    def forward(self, *tensors: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        return self._function(*tensors)
+
+
+class _Lease:
+    """Held by autograd while a replay's activations, which live in the graph's memory, await their backward pass."""
+
+    returned = False
+
+
+class _CopyOut(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, lease: _Lease, *outputs: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        ctx.lease = lease
+        return tuple(output.clone() for output in outputs)
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
+        if ctx.lease.returned:
+            raise UnsupportedSettingError("A CUDA graph's backward pass can run only once. Remove retain_graph.")
+        ctx.lease.returned = True
+        return None, *gradients
+
+
+class TrainingGraph:
+    def __init__(self, module: nn.Module, plain: Callable[..., Any], call: Call, settings: Settings) -> None:
+        named = dict(module.named_parameters())
+        self._parameters = list(named.values())
+        self._lease: Callable[[], _Lease | None] = lambda: None
+        self._outputs: Any = None
+        static_call = clone_tensors(call)
+        inputs = _capture.distinct_tensors(static_call)
+        versions = [tensor._version for tensor in inputs]
+        device = _capture.device_of(call, self._parameters).type
+        casting, dtype = torch.is_autocast_enabled(device), torch.get_autocast_dtype(device)
+        unhooked = _Unhooked(module, plain)
+
+        def run(*tensors: torch.Tensor) -> tuple[torch.Tensor, ...]:
+            weights = {f"inner.{name}": tensor for name, tensor in zip(named, tensors[len(inputs) :], strict=True)}
+            with torch.autocast(device, dtype, enabled=casting, cache_enabled=False):
+                outputs = torch.func.functional_call(unhooked, weights, *_with_tensors(static_call, tensors))
+            _capture.require_plain(outputs, "output")
+            self._outputs = map_each_once(torch.detach, outputs)
+            return tuple(_capture.distinct_tensors(outputs))
+
+        # Aliases of the weights keep their gradient accumulators, and DDP's hooks on those, out of the capture.
+        aliases = [parameter.detach().requires_grad_(parameter.requires_grad) for parameter in self._parameters]
+        with torch.autocast(device, enabled=False):  # as for an eager backward pass
+            self._graphed = _cuda.capture_with_backward(
+                _TensorsOnly(run),
+                (*inputs, *aliases),
+                settings.graph_warm_ups,
+                transformer_engine=settings.graph_impl == "transformer_engine",
+            )
+        if versions != [tensor._version for tensor in inputs]:
+            raise UnsupportedSettingError(
+                f"{type(module).__name__} changes an input in place, so it cannot train from a CUDA graph of its own. "
+                "Use cuda_graph.impl: full_iteration."
+            )
+
+    def is_free(self) -> bool:
+        lease = self._lease()
+        return lease is None or lease.returned
+
+    def __call__(self, call: Call) -> Any:
+        lease = _Lease()
+        self._lease = weakref.ref(lease)
+        outputs = self._graphed(*_capture.distinct_tensors(call), *self._parameters)
+        return _with_tensors(self._outputs, _CopyOut.apply(lease, *outputs))
+
+
+class GraphedModule:
+    """Captures at the first call with each signature. An object, so that a copy of the model captures its own."""
+
+    def __init__(
+        self, module: nn.Module, plain: Callable[..., Any], settings: Settings, *, inference: bool, training: bool
+    ) -> None:
+        self._module = module
+        self.__wrapped__ = plain  # for inspect.signature
+        self._settings = settings
+        self._in_inference = inference
+        self._in_training = training
+        self._pool: _cuda.Pool | None = None
+        self._inference_graphs: dict[Hashable, InferenceGraph] = {}
+        self._training_graphs: dict[Hashable, list[TrainingGraph]] = {}
+        self._own_gradients: dict[int, weakref.ref[torch.Tensor]] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_pool": None, "_inference_graphs": {}, "_training_graphs": {}, "_own_gradients": {}}
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        call = (args, kwargs)
+        tensors = itertools.chain(self._module.parameters(), _capture.distinct_tensors(call))
+        trains = torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors)
+        if not (self._in_training if trains else self._in_inference):
+            return self.__wrapped__(*args, **kwargs)
+        _capture.require_plain(call, "argument")
+        key = (_capture.signature(call), _capture.module_signature(self._module))
+        return self._train(key, call) if trains else self._infer(key, call)
+
+    def _infer(self, key: Hashable, call: Call) -> Any:
+        if key not in self._inference_graphs:
+            _capture.require_room(self._inference_graphs)
+            self._pool = self._pool or _cuda.Pool(_capture.device_of(call, self._module.parameters()))
+            with _capture.rehearsal([self._module]):
+                graph = InferenceGraph(self.__wrapped__, call, self._pool, self._settings.graph_warm_ups)
+            self._inference_graphs[key] = graph
+        return self._inference_graphs[key](call)
+
+    def _train(self, key: Hashable, call: Call) -> Any:
+        with contextlib.ExitStack() as hooks:
+            try:
+                hooks.enter_context(torch.autograd.graph.disable_saved_tensors_hooks(_CHECKPOINTED))
+            except RuntimeError:
+                raise UnsupportedSettingError(_CHECKPOINTED) from None
+        self._keep_gradients()
+        # A module that runs twice before its backward pass needs two graphs.
+        graph = next((graph for graph in self._training_graphs.get(key, []) if graph.is_free()), None)
+        if graph is None:
+            _capture.require_room(list(itertools.chain(*self._training_graphs.values())))
+            with _capture.rehearsal([self._module]):
+                graph = TrainingGraph(self._module, self.__wrapped__, call, self._settings)
+            self._training_graphs.setdefault(key, []).append(graph)
+        return graph(call)
+
+    def _keep_gradients(self) -> None:
+        """Autograd takes a graph's own buffer as the first gradient. One that is to be added to must move out of it."""
+        for index, parameter in enumerate(self._module.parameters()):
+            own = self._own_gradients.get(index)
+            if parameter.grad is not None and (own is None or own() is not parameter.grad):
+                parameter.grad = parameter.grad.clone()
+                self._own_gradients[index] = weakref.ref(parameter.grad)

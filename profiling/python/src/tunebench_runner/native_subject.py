@@ -1,0 +1,187 @@
+"""An exported model, measured on libtorch with no Python in the timed path."""
+
+from __future__ import annotations
+
+import dataclasses
+import gc
+import hashlib
+import json
+import statistics
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import torch
+
+import tunebench
+from tunebench._capture import distinct_tensors
+from tunebench._tree import as_call, clone_tensors, map_each_once
+from tunebench_runner import exported_model, native_files, trace_facts
+from tunebench_runner.agreement import Observation, comparable, differs
+from tunebench_runner.collector import Collector
+from tunebench_runner.failures import KnownError
+from tunebench_runner.loaded_model import ExportedFile, LoadedModel
+from tunebench_runner.native_process import NativeProcess
+from tunebench_runner.new_inputs import varied
+from tunebench_runner.protocol import Message
+from tunebench_runner.subject import Job
+
+_WARM_PASSES = 3
+
+
+def runs_natively(model: LoadedModel, settings: Message) -> bool:
+    return model.file is not None or settings.get("runtime", "python") != "python"
+
+
+def _native_settings(settings: Message) -> Message:
+    """Those that the native runner applies itself."""
+    return {
+        "cuda_graph": settings.get("cuda_graph", {}),
+        "precision": {"tf32": settings.get("precision", {}).get("tf32")},
+    }
+
+
+def _require_repeatable(model: LoadedModel, job: Job) -> None:
+    """The native runner can restore neither buffers nor a seed, so such a model's outputs could not be checked."""
+    buffers = {name: buffer.clone() for name, buffer in model.module.named_buffers()}
+    random_state = job.device.random_state()
+    args, kwargs = as_call(clone_tensors(model.samples[0]))
+    with torch.no_grad():
+        model.module(*args, **kwargs)
+    if job.device.random_state() != random_state:
+        raise KnownError("not_exportable", "it draws random numbers in inference, so its outputs cannot be checked")
+    for name, buffer in model.module.named_buffers():
+        if name not in buffers or differs(buffer, buffers[name]):
+            raise KnownError("not_exportable", f"it changes its buffer {name}, so its outputs cannot be checked")
+
+
+def _export(model: LoadedModel, job: Job) -> ExportedFile:
+    """Once in a run, however many processes the candidate takes."""
+    runtime = job.settings["runtime"]
+    name = hashlib.sha256(json.dumps(job.settings, sort_keys=True).encode()).hexdigest()[:16]
+    file = job.scratch / f"{name}.{'pt2' if runtime == 'aoti' else 'pt'}"
+    notes = file.with_suffix(".json")
+    if not notes.exists():
+        job.on_phase("exporting")
+        model.module.to(job.device.torch_device).eval()
+        samples = map_each_once(lambda tensor: tensor.to(job.device.torch_device), model.samples)
+        _require_repeatable(dataclasses.replace(model, samples=samples), job)
+        start = time.perf_counter()
+        try:
+            exported = tunebench.export_model(model.module, job.settings, file, example_inputs=samples)
+        except (tunebench.SettingsError, torch.OutOfMemoryError):
+            raise
+        except Exception as error:
+            raise KnownError("not_exportable", f"{type(error).__name__}: {error}") from error
+        notes.write_text(json.dumps({"outputs": exported.outputs, "seconds": time.perf_counter() - start}))
+    return ExportedFile(file, runtime, **json.loads(notes.read_text()))
+
+
+def _file_of(model: LoadedModel, job: Job) -> ExportedFile:
+    if job.training:
+        raise KnownError("bad_workload", "an exported model can only run inference")
+    if model.file is None:
+        return _export(model, job)
+    given = {
+        f"{section}.{key}" for section in ("compile", "attention", "precision") for key in job.settings.get(section, {})
+    }
+    given |= {"torch_config"} & job.settings.keys()
+    if job.settings.get("cuda_graph", {}).get("impl", "none") not in ("none", "full_iteration"):
+        given.add("cuda_graph.impl")
+    if job.settings.get("runtime", "python") not in ("python", model.file.runtime):
+        given.add("runtime")
+    if fixed := sorted(given - {"precision.tf32"}):
+        raise tunebench.UnsupportedSettingError(f"{fixed[0]} cannot change a model that is already exported.")
+    return model.file
+
+
+def stand_in(model: LoadedModel, job: Job) -> tuple[LoadedModel, Job]:
+    """The exported file, loaded into Python, where torch.profiler can see it."""
+    settings = _native_settings(job.settings)
+    module = exported_model.load_module(_file_of(model, job), job.device, for_capture="impl" in settings["cuda_graph"])
+    samples = [tuple(distinct_tensors(sample)) for sample in model.samples]
+    return LoadedModel(module, samples, model.task), dataclasses.replace(job, settings=settings)
+
+
+class NativeSubject:
+    _process: NativeProcess
+
+    def __init__(self, model: LoadedModel, job: Job) -> None:
+        native_files.runner()  # before the export, which may take minutes
+        self._job = job
+        self._collector = Collector(job.scratch) if job.purpose == "tracing" else None
+        self._file = _file_of(model, job)
+        if self._file.runtime == "aoti":
+            print("AOTInductor package:", exported_model.package_metadata(self._file.path))  # for the log
+        self._samples = model.samples
+        self._samples_file = job.scratch / "samples.pt"
+
+    def warm_up(self) -> Message:
+        job = self._job
+        job.on_phase("warming up")
+        gc.collect()
+        job.device.release_cache()
+        free_before = job.device.occupancy()["free_bytes"]
+        self._save(self._samples)
+        self._process = NativeProcess(self._options(), job.scratch)
+        prepared: Message = self._process.call("prepare")
+        step_ms = statistics.median_low(self._process.call("time", _WARM_PASSES))
+        room = job.device.occupancy()
+        if None not in (free_before, room["free_bytes"], room["held_bytes"]):
+            room["held_bytes"] += max(0, free_before - room["free_bytes"])
+        return prepared | room | {"pass_s": step_ms * len(self._samples) / 1000, "compile_s": self._file.seconds}
+
+    def observe(self, *, without_dropout: bool) -> Iterator[Observation]:
+        outputs_file = self._job.scratch / "outputs.pt"
+        for new in (False, True) if self._job.new_inputs else (False,):
+            self._save([varied(sample) if new else sample for sample in self._samples])
+            self._process.call("save_outputs", self._samples_file, outputs_file)
+            for index, tensors in enumerate(torch.load(outputs_file, weights_only=True)):
+                paths = self._file.outputs if len(self._file.outputs) == len(tensors) else None
+                yield Observation(
+                    index, new, comparable(dict(zip(paths, tensors, strict=True)) if paths else tensors), {}
+                )
+
+    def behaviour(self) -> Message:
+        return {"mutated": [], "uses_randomness": False}
+
+    def time(self, passes: int, discarded: int) -> list[float]:
+        return list(self._process.call("time", discarded + passes)[discarded:])
+
+    def time_on_device(self, passes: int) -> list[float]:
+        return list(self._process.call("time_on_device", passes))
+
+    def sample_count(self) -> int:
+        return len(self._samples)
+
+    def has_diverged(self) -> bool:
+        return False
+
+    def trace(self, steps: int, destination: Path) -> Message:
+        assert self._collector is not None
+        steps_ms = self._process.call("trace", -(-steps // len(self._samples)))
+        self._collector.export(destination)
+        return trace_facts.of_our_trace(destination) | {"steps_ms": steps_ms}
+
+    def _save(self, samples: list[object]) -> None:
+        flat = tuple(tuple(tensor.detach().cpu() for tensor in distinct_tensors(sample)) for sample in samples)
+        torch.save(flat, self._samples_file)
+
+    def _options(self) -> dict[str, object]:
+        job, settings = self._job, _native_settings(self._job.settings)
+        options: dict[str, object] = {
+            "model": self._file.path,
+            "runtime": self._file.runtime,
+            "samples": self._samples_file,
+            "device": job.device.torch_device,
+            "threads": torch.get_num_threads(),
+        }
+        if settings["precision"]["tf32"] is not None:
+            options["tf32"] = int(settings["precision"]["tf32"])
+        if settings["cuda_graph"].get("impl") == "full_iteration":
+            options["graph_warm_ups"] = max(1, settings["cuda_graph"].get("warmup_steps", 3))
+        if job.purpose == "checking":
+            options["check_inputs"] = 1
+        if self._collector is not None:
+            options |= {"collector": self._collector.file, "spool": self._collector.spool}
+        return options

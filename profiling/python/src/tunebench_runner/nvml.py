@@ -1,0 +1,77 @@
+"""The few calls of NVML that we use. Its Python package is not, as runners need only torch."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+
+_SUCCESS = 0
+_SM_CLOCK = 1
+_MOST_PROCESSES = 1024
+_THROTTLE_REASONS = {
+    0x04: "power_cap",
+    0x08: "hardware_slowdown",
+    0x20: "thermal",
+    0x40: "thermal",
+    0x80: "power_brake",
+}
+
+
+class _Process(ctypes.Structure):
+    """nvmlProcessInfo_v2_t."""
+
+    _fields_ = (
+        ("pid", ctypes.c_uint),
+        ("memory_bytes", ctypes.c_ulonglong),
+        ("gpu_instance", ctypes.c_uint),
+        ("compute_instance", ctypes.c_uint),
+    )
+
+
+class Gpu:
+    """Each reading is None where this GPU or driver does not offer it."""
+
+    def __init__(self, library: ctypes.CDLL, handle: ctypes.c_void_p) -> None:
+        self._library = library
+        self._handle = handle
+
+    @classmethod
+    def open(cls, uuid: str) -> Gpu | None:
+        """By UUID, since NVML's numbers ignore CUDA_VISIBLE_DEVICES."""
+        handle = ctypes.c_void_p()
+        try:
+            library = ctypes.CDLL(os.environ.get("TUNEBENCH_NVML_LIBRARY") or "libnvidia-ml.so.1")
+        except OSError:
+            return None
+        if library.nvmlInit_v2() == _SUCCESS:
+            for prefix in ("GPU-", "MIG-"):
+                if library.nvmlDeviceGetHandleByUUID((prefix + uuid).encode(), ctypes.byref(handle)) == _SUCCESS:
+                    return cls(library, handle)
+        return None
+
+    def clock_mhz(self) -> int | None:
+        clock = ctypes.c_uint()
+        return clock.value if self._ask("nvmlDeviceGetClockInfo", _SM_CLOCK, ctypes.byref(clock)) else None
+
+    def throttling(self) -> set[str] | None:
+        bits = ctypes.c_ulonglong()
+        names = ("nvmlDeviceGetCurrentClocksEventReasons", "nvmlDeviceGetCurrentClocksThrottleReasons")
+        if not any(self._ask(name, ctypes.byref(bits)) for name in names):
+            return None
+        return {reason for bit, reason in _THROTTLE_REASONS.items() if bits.value & bit}
+
+    def energy_joules(self) -> float | None:
+        """Since the driver loaded. It moves in steps of up to 100 ms."""
+        energy = ctypes.c_ulonglong()
+        return energy.value / 1000 if self._ask("nvmlDeviceGetTotalEnergyConsumption", ctypes.byref(energy)) else None
+
+    def process_ids(self) -> list[int] | None:
+        """As the machine numbers them, which a container may not."""
+        count, processes = ctypes.c_uint(_MOST_PROCESSES), (_Process * _MOST_PROCESSES)()
+        if not self._ask("nvmlDeviceGetComputeRunningProcesses_v2", ctypes.byref(count), processes):
+            return None
+        return [process.pid for process in processes[: count.value]]
+
+    def _ask(self, name: str, *arguments: object) -> bool:
+        function = getattr(self._library, name, None)
+        return function is not None and function(self._handle, *arguments) == _SUCCESS

@@ -1,0 +1,99 @@
+"""Takes a trial's outputs and gradients from equal weights, buffers, inputs and seed."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from torch import nn
+
+from tunebench._tree import clone_tensors
+from tunebench_runner.agreement import Observation, comparable, differs
+from tunebench_runner.models import named_inputs, seed_everything
+from tunebench_runner.new_inputs import varied
+from tunebench_runner.trial import Trial
+
+_KEEP_TRAINING = (nn.modules.batchnorm._BatchNorm, nn.RNNBase)
+# Gradients are taken on as many samples as fit in this, and always on the first.
+_GRADIENT_BYTES = 1 << 30
+# A loss scale starts at 2^16, and halves with each step that overflows.
+_MOST_SCALE_CUTS = 20
+
+
+class Observer:
+    """Make it before the first step: it keeps a copy of the state in host memory."""
+
+    def __init__(self, trial: Trial, *, new_inputs: bool) -> None:
+        self._trial = trial
+        self._new_inputs = new_inputs
+        self._initial = {name: tensor.detach().to("cpu", copy=True) for name, tensor in trial.state().items()}
+        # As if in float32, so that every candidate takes the same samples.
+        weight_bytes = 4 * sum(parameter.numel() for parameter in trial.module.parameters())
+        self._samples_with_gradients = max(1, _GRADIENT_BYTES // max(1, weight_bytes)) if trial.training else 0
+        self.mutated: list[str] = []
+        self.uses_randomness = False
+
+    def on_samples(self, *, without_dropout: bool) -> Iterator[Observation]:
+        with _dropout_off(self._trial.module) if without_dropout else contextlib.nullcontext():
+            for index, sample in enumerate(self._trial.samples):
+                observation, used = self._observe(index, sample, new=False)
+                if index == 0:
+                    self._note_mutations(used)
+                yield observation
+
+    def on_new_inputs(self, *, without_dropout: bool) -> Iterator[Observation]:
+        with _dropout_off(self._trial.module) if without_dropout else contextlib.nullcontext():
+            for index, sample in enumerate(self._trial.samples if self._new_inputs else []):
+                yield self._observe(index, varied(sample), new=True)[0]
+
+    def _observe(self, index: int, sample: Any, *, new: bool) -> tuple[Observation, Any]:
+        trial = self._trial
+        for _ in range(_MOST_SCALE_CUTS):
+            self._restore()
+            random_state = trial.device.random_state()
+            used = clone_tensors(sample)
+            outputs = comparable(trial.step_without_update(used))
+            self.uses_randomness |= trial.device.random_state() != random_state
+            if not trial.loss_scale_overflowed():
+                break
+        gradients = trial.gradients() if index < self._samples_with_gradients else {}
+        return Observation(index, new, outputs, comparable(gradients)), used
+
+    def _restore(self) -> None:
+        with torch.no_grad():
+            for name, tensor in self._trial.state().items():
+                if name in self._initial and self._initial[name].shape == tensor.shape:
+                    tensor.copy_(self._initial[name])
+        seed_everything()
+
+    def _note_mutations(self, used_sample: Any) -> None:
+        module = self._trial.module
+        given = named_inputs(module, self._trial.samples[0])
+        used = named_inputs(module, used_sample)
+        self.mutated = [f"input {name}" for name in given if name in used and differs(used[name], given[name])]
+        if not self._trial.training:  # running statistics are meant to change in training
+            buffers = [(name, buffer) for name, buffer in module.named_buffers() if name in self._initial]
+            self.mutated += [f"buffer {name}" for name, buffer in buffers if differs(buffer, self._initial[name])]
+
+
+@contextlib.contextmanager
+def _dropout_off(model: nn.Module) -> Iterator[None]:
+    """Compiled and fused kernels draw other masks from the same seed. Other randomness is drawn as in eager."""
+    from torch._inductor import config
+
+    modes = {module: module.training for module in model.modules()}
+    rates = {module: module.dropout for module in modes if isinstance(module, nn.RNNBase)}
+    for module, training in modes.items():
+        module.training = training and isinstance(module, _KEEP_TRAINING)
+    for recurrent in rates:
+        recurrent.dropout = 0.0
+    try:
+        with config.patch(fallback_random=True):
+            yield
+    finally:
+        for module, training in modes.items():
+            module.training = training
+        for recurrent, rate in rates.items():
+            recurrent.dropout = rate

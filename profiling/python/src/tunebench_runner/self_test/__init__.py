@@ -1,0 +1,1 @@
+"""Proves the GPU path on this machine. It judges in Python, so that it runs where only torch is installed."""

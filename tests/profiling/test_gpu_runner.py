@@ -1,0 +1,131 @@
+"""The Python runner's GPU path, as far as it goes without one: the collector, NVML and the self-test's judges."""
+
+import copy
+import ctypes
+import json
+import os
+from types import SimpleNamespace
+
+import pytest
+
+from support import nvidia_double as double
+from tunebench_runner import health, trace_facts
+from tunebench_runner.self_test import judges
+
+pytestmark = pytest.mark.skipif(not double.is_available(), reason="this torch brings no CUPTI")
+
+
+@pytest.fixture(scope="module")
+def traced(tmp_path_factory):
+    """Training steps under the real emit_nvtx, in which each mm and addmm launches a kernel on the double."""
+    folder = tmp_path_factory.mktemp("traced")
+    script = """
+        import json, pathlib, types, torch
+        from torch import nn
+        from tunebench_runner import tracing
+        from tunebench_runner.collector import Collector
+        from tunebench_runner.device import Device
+        from tunebench_runner.loaded_model import LoadedModel
+        from tunebench_runner.trial import Trial
+
+        def launching(product):
+            def kernel(*arguments, **options):
+                gpu.launch("cudaLaunchKernel", "gemm", 0, 1)
+                return product(*arguments, **options, out=torch.empty(0))
+            return kernel
+
+        library = torch.library.Library("aten", "IMPL")
+        library.impl("mm", launching(torch.mm), "CPU"), library.impl("addmm", launching(torch.addmm), "CPU")
+        torch.cuda.synchronize = lambda: None
+        del os.environ["NVTX_INJECTION64_PATH"]
+        collector = Collector.attach(pathlib.Path.cwd(), types.SimpleNamespace(is_cuda=True))
+        model = LoadedModel(nn.Sequential(nn.Linear(4, 4), nn.Linear(4, 4)), [(torch.randn(2, 4),)], "custom")
+        trial = Trial(model, Device("cpu"), {}, training=True)
+        trial.step(trial.fresh_sample(0))
+        steps = tracing.Steps(trial, 2, modules=True)
+        print(json.dumps(tracing.with_collector(steps, collector, pathlib.Path("trace.json"))))
+        """
+    done = double.run(folder, script, TUNEBENCH_NATIVE_FOLDER=str(double.NATIVE))
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout), double.Trace(folder / "trace.json")
+
+
+def test_a_step_has_ranges_for_its_parts_and_each_kernel_its_operator_and_module(traced):
+    facts, trace = traced
+    assert (facts["tracer"], facts["kernels"], facts["notices"], len(facts["steps_ms"])) == ("collector", 10, [], 2)
+    parts = {"ProfilerStep#0", "ProfilerStep#1", "forward", "backward", "optimizer", "nn.Module: 0", "nn.Module: 1"}
+    assert parts <= set(trace.names("user_annotation"))
+    step = [("aten::addmm", "0"), ("aten::addmm", "1"), ("aten::mm", "1"), ("aten::mm", "1"), ("aten::mm", "0")]
+    assert [(one["args"]["operator"], one["args"]["module"]) for one in trace.slices("kernel")] == 2 * step
+
+
+@pytest.mark.parametrize(
+    ("judge", "category", "damage"),
+    [
+        (judges.kernels_arrive, "kernel", lambda event: event.update(cat="other")),
+        (judges.operators_arrive, "cpu_op", lambda event: event.update(cat="other")),
+        (judges.one_clock, "kernel", lambda event: event.update(ts=event["ts"] + 1e9)),
+        (judges.linked, "cuda_runtime", lambda event: event.update(tid=1)),
+        (judges.linked, "kernel", lambda event: event["args"].update(correlation=-1)),
+        (lambda events: judges.linked(events, "module"), "kernel", lambda event: event["args"].pop("module")),
+    ],
+)
+def test_the_self_test_passes_a_sound_trace_and_fails_a_damaged_one(traced, judge, category, damage):
+    damaged = copy.deepcopy(traced[1])
+    assert judge(damaged.events)
+    for event in damaged.slices(category):
+        damage(event)
+    with pytest.raises(judges.CheckError):
+        judge(damaged.events)
+
+
+def test_the_self_test_compares_counts_and_times_with_the_profilers(traced):
+    ours, slower = traced[1], copy.deepcopy(traced[1])
+    assert "the same 10 kernels" in judges.agrees_with_profiler(ours.events, slower.events)
+    for kernel in slower.slices("kernel"):
+        kernel["dur"] *= 2
+    with pytest.raises(judges.CheckError, match=r"0\.50 of"):
+        judges.agrees_with_profiler(ours.events, slower.events)
+    with pytest.raises(judges.CheckError, match="against"):
+        judges.agrees_with_profiler(ours.events, ours.slices("kernel")[1:])
+    with pytest.raises(judges.CheckError, match="no kernel ran from a graph"):
+        judges.graphs_replay(ours.events)
+
+
+def test_a_replay_shows_its_attention_by_kernel_names():
+    launches = ["cudaGraphLaunch", "cuGraphLaunch"]
+    facts = trace_facts.of_names(launches, ["void pytorch_flash::flash_fwd_kernel<Traits>(Params)", "gemm"])
+    assert facts == {"kernels": 2, "attention_kernels": ["flash"], "graph_launches": 1}
+
+
+def watch(uuid):
+    return health.Watch(SimpleNamespace(is_cuda=True, uuid=lambda: uuid))
+
+
+def test_health_is_the_worst_of_what_nvml_showed_and_energy_is_per_step(monkeypatch):
+    monkeypatch.setenv("TUNEBENCH_NVML_LIBRARY", str(double.DOUBLE))
+    set_health, passes = ctypes.CDLL(double.DOUBLE).double_set_health, []
+    subject = SimpleNamespace(
+        time_on_device=lambda _: [10.0], sample_count=lambda: 2, time=lambda count, _: passes.append(count)
+    )
+    watched = watch("double")
+    for reasons, clock, processes in ((0x41, 1200, 3), (0x04, 1980, 1)):
+        set_health(ctypes.c_ulonglong(reasons), clock, os.getpid(), processes)
+        watched.look()
+    assert watched.report(subject) == {
+        "device_ms": 10.0,
+        "energy_j": 3.0,  # the double's counter moves by 600 J between readings
+        "clock_mhz": [1200, 1980],
+        "throttling": ["power_cap", "thermal"],
+        "other_processes": 2,
+    }
+    assert passes == [100]
+
+    unknown = watch("another")
+    unknown.look()
+    assert [name for name, value in unknown.report(subject).items() if value is not None] == ["device_ms"]
+
+
+def test_in_a_container_processes_are_counted_since_their_ids_differ():
+    ours = {os.getpid(), 2}
+    assert [health.count_others(on_gpu, ours) for on_gpu in ([], [10**7, 10**7 + 1], [-1, -2, -3])] == [0, 0, 1]
