@@ -64,19 +64,67 @@ void addInspect(CommandLine& line) {
       ->check(CLI::NonNegativeNumber);
 }
 
+void addRunOptions(CLI::App& command, ModelArguments& arguments) {
+  command.add_option("--device", arguments.device, "auto, cpu, cuda or cuda:N");
+  command.add_option("--threads", arguments.threads, "CPU threads");
+  command.add_option("--out", arguments.output, "The result folder (default: in ./tunebench-results)")
+      ->type_name("DIR");
+  command.add_option("--objective", arguments.objective, "What the winner is best at (default: latency)")
+      ->check(CLI::IsMember({"latency", "throughput", "memory", "total-time"}));
+  command.add_option("--steps", arguments.steps, "Of your job: minimises its total time, compiling included")
+      ->check(CLI::PositiveNumber);
+  command.add_option("--max-latency", arguments.mostLatency, "A winner's longest step, such as 20ms")
+      ->type_name("TIME");
+  command.add_option("--max-memory", arguments.mostMemory, "A winner's largest peak, such as 24GiB")->type_name("SIZE");
+}
+
 void addRun(CommandLine& line) {
   const auto [command, arguments] = line.add(line.root(), "run", "Measure and compare the candidates", run);
   addModelOptions(command, arguments, "STUDY|MODEL", "A study, or a model to try the default candidates on");
-  command.add_option("--device", arguments.device, "auto, cpu, cuda or cuda:N");
-  command.add_option("--threads", arguments.threads, "CPU threads");
-  command.add_option("--out", arguments.output, "The result folder (default: a new one in ./tunebench-results)")
+  addRunOptions(command, arguments);
+}
+
+void addTune(CommandLine& line) {
+  const auto [command, arguments] =
+      line.add(line.root(), "tune", "Search for the best settings; run it again to resume", tune);
+  addModelOptions(command, arguments, "STUDY|MODEL", "A model, or a study whose candidates are tried first");
+  command.add_option("--budget", arguments.budget, "About how long to search (default: 10m)")->type_name("TIME");
+  command.add_flag("--exhaustive", arguments.exhaustive, "Try every combination that the budget allows");
+  addRunOptions(command, arguments);
+}
+
+void addCheck(CommandLine& line) {
+  const auto [command, arguments] =
+      line.add(line.root(), "check", "Measure a result's choice again, and fail unless it stands", check);
+  command.add_option("RESULT", arguments.input, "A result folder, or its result.json")->required();
+  command.add_option("--candidate", arguments.candidate, "Default: the winner")->type_name("NAME");
+  command.add_option("--out", arguments.output, "The new result's folder (default: in ./tunebench-results)")
       ->type_name("DIR");
+  command.add_flag("--trust-remote-code", arguments.trustRemoteCode,
+                   "Let a Hugging Face model run its own code and pickles");
+}
+
+void addRuns(CommandLine& line) {
+  const auto [command, arguments] =
+      line.add(line.root(), "runs", "List a model's past runs, and say which are stale", runs);
+  command.add_option("STUDY|MODEL", arguments.input)->required();
+}
+
+void addReport(CommandLine& line) {
+  const auto [command, arguments] =
+      line.add(line.root(), "report", "Write a result as one HTML page, or as Markdown", report);
+  command.add_option("RESULT", arguments.input, "A result folder, or its result.json")->required();
+  command.add_option("-o,--output", arguments.output, "Default: standard output")->type_name("FILE");
+  command.add_option("--format", arguments.format, "Default: by the file's name, or else html")
+      ->check(CLI::IsMember({"html", "markdown", "md"}));
 }
 
 }  // namespace
 
 void addMeasuringCommands(CommandLine& line) {
-  for (const auto add : {addDoctor, addInspect, addRun, addRecord, addBuildNative}) add(line);
+  for (const auto add :
+       {addDoctor, addInspect, addRun, addTune, addCheck, addRuns, addReport, addRecord, addBuildNative})
+    add(line);
 }
 
 }  // namespace tb::cli

@@ -20,6 +20,19 @@ struct ModelArguments : Arguments {
 
   std::string output;
   int depth = 3;
+  std::string candidate;
+
+  std::string objective;
+  std::string mostLatency;  // these three are as typed, with their units
+  std::string mostMemory;
+  std::string budget;
+  std::optional<std::int64_t> steps;
+  bool exhaustive = false;
+};
+
+struct ReportArguments : Arguments {
+  std::string output;
+  std::string format;
 };
 
 struct DoctorArguments : Arguments {
@@ -40,5 +53,9 @@ int buildNative(const Arguments& arguments);
 int record(const RecordArguments& arguments);
 int inspect(const ModelArguments& arguments);
 int run(const ModelArguments& arguments);
+int tune(const ModelArguments& arguments);
+int check(const ModelArguments& arguments);
+int runs(const ModelArguments& arguments);
+int report(const ReportArguments& arguments);
 
 }  // namespace tb::cli

@@ -15,7 +15,7 @@ std::string exactly(std::size_t count, std::string_view noun) {
 }
 
 /// On standard error, since standard output is the command's.
-void report(const TraceTally& tally, const std::string& trace) {
+void announce(const TraceTally& tally, const std::string& trace) {
   for (const std::string& notice : tally.notices) printLine(notice, Style::Warning, stderr);
   printLine(fmt::format("Wrote {}: {}, {} and {}.", trace, exactly(tally.ranges, "range"),
                         exactly(tally.calls, "CUDA call"), exactly(tally.kernels, "kernel")),
@@ -36,7 +36,7 @@ int record(const RecordArguments& arguments) {
                 "For example: tunebench record -o trace.json.gz -- python train.py");
   }
   TraceTally tally;
-  const auto onWritten = [&](const TraceTally& written) { report(tally = written, arguments.output); };
+  const auto onWritten = [&](const TraceTally& written) { announce(tally = written, arguments.output); };
   Ending ending;
   if (arguments.recover.empty()) {
     ending = tb::record({arguments.command, arguments.output, arguments.delay, arguments.duration, arguments.json},

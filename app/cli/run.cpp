@@ -1,114 +1,88 @@
-#include <set>
+// The commands that measure candidates: run, tune and check.
 
 #include <fmt/core.h>
 
-#include "app/cli/interruption.h"
-#include "app/cli/progress_line.h"
+#include "app/cli/result_printing.h"
 #include "app/cli/study_input.h"
 #include "app/cli/terminal.h"
-#include "core/document/json.h"
-#include "core/results/result_format.h"
-#include "core/tuning/failure_findings.h"
-#include "core/tuning/wording.h"
+#include "core/base/error.h"
+#include "core/base/units.h"
+#include "core/tuning/recheck.h"
 #include "profiling/host/local_machine.h"
 
 namespace tb::cli {
 namespace {
 
-RunResult measure(const Machine& machine, const RunRequest& request) {
-  const Interruption interruption;
-  ProgressLine progress;
-  std::set<std::string> announced;
-  const auto announce = [&](const RunResult& result) {
-    for (const CandidateResult& candidate : result.candidates) {
-      if (candidate.status == Status::Pending || !announced.insert(candidate.name).second) continue;
-      const bool timed = candidate.medianMs.has_value();
-      progress.print(candidate.name + ": " +
-                     (timed ? formatMilliseconds(*candidate.medianMs) : outcomeText(result, candidate)));
-    }
-  };
-  return machine.run(request, {[&](const Progress& now) { progress.show(now); }, announce}, interruption.token());
+constexpr const char* kResults = "tunebench-results";
+
+fs::path folderFor(const ModelArguments& arguments, const std::string& name) {
+  return arguments.output.empty() ? ResultFolder::freshPath(kResults, name) : fs::path(arguments.output);
 }
 
-void printTable(const RunResult& result) {
-  const ResultCells cells(result);
-  Words headings{"Candidate", "Outcome",    ">Median",      ">Speed-up", ">95% interval",
-                 ">Compile",  ">Repaid in", ">Peak memory", ">Tracing",  "Outputs"};
-  if (cells.hasEnergy()) headings.emplace_back(">Energy");
-  Table table(headings);
-  for (const CandidateResult& one : result.candidates) {
-    const Style style = result.winner == one.name  ? Style::Good
-                        : one.status != Status::Ok ? Style::Bad
-                        : one.fellBack()           ? Style::Warning
-                                                   : Style::Plain;
-    Words row{elided(one.name, 40),
-              outcomeText(result, one),
-              cells.median(one),
-              speedupText(one),
-              intervalText(one),
-              ResultCells::compileTime(one),
-              ResultCells::stepsToRepay(one),
-              cells.memory(one),
-              ResultCells::traceOverhead(one),
-              ResultCells::outputs(one)};
-    if (cells.hasEnergy()) row.push_back(cells.energy(one));
-    table.addRow(row, style);
-  }
-  table.print();
+std::optional<double> quantity(const char* option, const std::string& text,
+                               std::optional<double> (*parse)(std::string_view), const char* examples) {
+  if (text.empty()) return std::nullopt;
+  if (const auto value = parse(text)) return value;
+  throw Error(Error::Kind::Usage, "usage", fmt::format("{} cannot be {}.", option, text),
+              fmt::format("Give a positive number and its unit, such as {}.", examples));
 }
 
-void printFindings(const RunResult& result) {
-  for (const CandidateResult& candidate : result.candidates) {
-    if (!candidate.findings.empty()) printLine();
-    for (const Finding& finding : candidate.findings) {
-      const Style style = finding.weight == Finding::Weight::Failure    ? Style::Bad
-                          : finding.weight == Finding::Weight::Fallback ? Style::Warning
-                                                                        : Style::Strong;
-      printRaw(fmt::format("{} {}\n", styled(candidate.name + ":", style), printable(finding.messageWithPlace())));
-      if (!finding.fix.empty()) printLine("  " + finding.fix, Style::Muted);
-    }
+Objective objectiveOf(const ModelArguments& arguments) {
+  const std::string goal =
+      arguments.objective.empty() && arguments.steps ? "total_time" : replaced(arguments.objective, '-', '_');
+  Objective objective = Objective::fromValue(Value::map({{"goal", goal}, {"steps", arguments.steps}}));
+  if ((objective.goal == Goal::TotalTime) != objective.steps.has_value()) {
+    throw Error(Error::Kind::Usage, "usage", "--steps and --objective total-time go together.",
+                "Give the number of steps in your job, and no other objective.");
   }
+  if (const auto seconds = quantity("--max-latency", arguments.mostLatency, parseSeconds, "20ms or 1.5s"))
+    objective.mostLatencyMs = *seconds * 1000;
+  if (const auto bytes = quantity("--max-memory", arguments.mostMemory, parseBytes, "24GiB or 500MB"))
+    objective.mostMemoryBytes = static_cast<std::int64_t>(*bytes);
+  return objective;
 }
 
-void print(const RunResult& result, const fs::path& folder) {
-  const Headline verdict = headline(result);
-  printLine();
-  printLine(verdict.title, result.succeeded() ? Style::Good : Style::Bad);
-  if (result.succeeded() || result.state == RunResult::State::Stopped) {  // otherwise the findings say it
-    printLine(verdict.detail);
-    for (const std::string& note : verdict.notes) printLine(note);
-  }
-  printLine();
-  printTable(result);
-  printFindings(result);
-  printLine();
-  printLine(result.describe(), Style::Muted);
-  printLine("Result, logs and traces: " + folder.string());
+int runStudy(const ModelArguments& arguments, const std::optional<SearchRequest>& search) {
+  const Objective objective = objectiveOf(arguments);
+  const LocalMachine machine(arguments.python);
+  const StudyInput input = StudyInput::load(arguments, machine.knownCapabilities());
+  // A search keeps one folder, so that the same command takes it up again.
+  const fs::path folder = search && arguments.output.empty() ? ResultFolder::searchPath(kResults, input.name)
+                                                             : folderFor(arguments, input.name);
+  const RunResult result =
+      measure(machine, {input.text, input.folder, folder, arguments.trustRemoteCode, objective, search});
+  printResult(result, folder, arguments.json, {{"ok", result.succeeded()}});
+  return result.succeeded() ? 0 : 1;
 }
 
 }  // namespace
 
 int run(const ModelArguments& arguments) {
-  const LocalMachine machine(arguments.python);
-  const StudyInput input = StudyInput::load(arguments, machine.knownCapabilities());
-  const fs::path folder =
-      arguments.output.empty() ? ResultFolder::freshPath("tunebench-results", input.name) : fs::path(arguments.output);
-  RunRequest request{input.text, input.folder, folder, arguments.trustRemoteCode};
-  RunResult result = measure(machine, request);
-  const Finding* obstacle = result.find(result.baseline)->mainFinding();
-  if (obstacle != nullptr && obstacle->code == kUntrustedCode && askForTrust(obstacle->message)) {
-    request.trusted = true;
-    result = measure(machine, request);
-  }
+  return runStudy(arguments, std::nullopt);
+}
 
-  if (arguments.json) {
-    Value::Map entries = toValue(result).entries();
-    entries.insert(entries.begin(), {{"ok", result.succeeded()}, {"folder", ResultFolder(folder).path().string()}});
-    printRaw(toJson(entries));
-  } else {
-    print(result, folder);
-  }
-  return result.succeeded() ? 0 : 1;
+int tune(const ModelArguments& arguments) {
+  const auto budget = quantity("--budget", arguments.budget, parseSeconds, "90s, 10m or 1h");
+  return runStudy(arguments, SearchRequest{budget.value_or(SearchRequest().budgetSeconds), arguments.exhaustive});
+}
+
+int check(const ModelArguments& arguments) {
+  const RunResult earlier = ResultFolder(arguments.input).load();
+  const std::string choice = choiceIn(earlier, arguments.candidate);
+  RunRequest request = recheckRequest(earlier, choice, folderFor(arguments, "check"));
+  request.trusted = arguments.trustRemoteCode;
+  const RunResult result = measure(LocalMachine(arguments.python), request);
+  const auto objection = objectionTo(choice, result);
+  const Value outcome = Value::map({{"candidate", choice},
+                                    {"code", objection ? Value(objection->code) : Value()},
+                                    {"message", objection ? Value(objection->message) : Value()}});
+  printResult(result, request.resultFolder, arguments.json, {{"ok", !objection}, {"check", outcome}});
+  std::FILE* stream = arguments.json ? stderr : stdout;
+  printLine({}, Style::Plain, stream);
+  printLine(objection ? "Check failed: " + objection->message : fmt::format("Check passed: {} still stands.", choice),
+            objection ? Style::Bad : Style::Good, stream);
+  if (objection) printLine(objection->fix, Style::Muted, stream);
+  return objection ? 1 : 0;
 }
 
 }  // namespace tb::cli

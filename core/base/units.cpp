@@ -1,9 +1,12 @@
 #include "core/base/units.h"
 
+#include <charconv>
 #include <cmath>
 #include <initializer_list>
 
 #include <fmt/core.h>
+
+#include "core/base/text.h"
 
 namespace tb {
 namespace {
@@ -67,6 +70,50 @@ std::string formatRatio(double ratio) {
 std::string formatClock(double seconds) {
   const auto whole = static_cast<std::int64_t>(seconds);
   return fmt::format("{}:{:02}", whole / 60, whole % 60);
+}
+
+namespace {
+
+using Units = std::initializer_list<std::pair<std::string_view, double>>;
+
+/// The sum of its numbers, each with a unit.
+std::optional<double> parseQuantity(std::string_view given, Units units) {
+  const std::string text = lowered(given);
+  double sum = 0;
+  for (std::string_view rest = trimmed(text); !rest.empty();) {
+    double number = 0;
+    const auto [end, error] = std::from_chars(rest.data(), rest.data() + rest.size(), number);
+    rest.remove_prefix(static_cast<std::size_t>(end - rest.data()));
+    const std::string_view word = rest.substr(0, rest.find_first_of("0123456789."));
+    const auto* unit =
+        std::find_if(units.begin(), units.end(), [&](const auto& one) { return one.first == trimmed(word); });
+    if (error != std::errc() || unit == units.end() || number < 0) return std::nullopt;
+    sum += number * unit->second;
+    rest.remove_prefix(word.size());
+  }
+  return sum > 0 && sum < 1e18 ? std::optional(sum) : std::nullopt;
+}
+
+}  // namespace
+
+std::optional<double> parseSeconds(std::string_view text) {
+  return parseQuantity(
+      text, {{"", 1}, {"us", 1e-6}, {"µs", 1e-6}, {"ms", 1e-3}, {"s", 1}, {"m", 60}, {"min", 60}, {"h", 3600}});
+}
+
+std::optional<double> parseBytes(std::string_view text) {
+  return parseQuantity(text, {{"b", 1},
+                              {"kb", 1e3},
+                              {"mb", 1e6},
+                              {"gb", 1e9},
+                              {"tb", 1e12},
+                              {"kib", 0x1p10},
+                              {"mib", 0x1p20},
+                              {"gib", 0x1p30},
+                              {"tib", 0x1p40},
+                              {"k", 0x1p10},
+                              {"m", 0x1p20},
+                              {"g", 0x1p30}});
 }
 
 }  // namespace tb

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -34,5 +35,10 @@ std::string formatExactCount(std::int64_t count);
 std::string formatRatio(double ratio);
 /// "1:05".
 std::string formatClock(double seconds);
+
+/// "20ms", "90", "10m", "1h30m": a bare number is seconds. Empty unless it is positive.
+std::optional<double> parseSeconds(std::string_view text);
+/// "500MB", "24GiB", "24G", which is GiB too. Empty unless it is positive and has a unit.
+std::optional<double> parseBytes(std::string_view text);
 
 }  // namespace tb

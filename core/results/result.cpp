@@ -16,8 +16,8 @@ bool CandidateResult::fellBack() const {
                      [](const Finding& finding) { return finding.weight == Finding::Weight::Fallback; });
 }
 
-bool CandidateResult::wasDisturbed() const {
-  return std::any_of(findings.begin(), findings.end(), [](const Finding& one) { return one.code == kDisturbedCode; });
+bool CandidateResult::has(std::string_view findingCode) const {
+  return std::any_of(findings.begin(), findings.end(), [&](const Finding& one) { return one.code == findingCode; });
 }
 
 const Finding* CandidateResult::mainFinding() const {
@@ -65,6 +65,10 @@ std::string_view nameOf(Status status) {
     case Status::Cancelled: break;
   }
   return "cancelled";
+}
+
+std::string_view nameOf(Finding::Weight weight) {
+  return weight == Finding::Weight::Failure ? "failure" : weight == Finding::Weight::Fallback ? "fallback" : "note";
 }
 
 std::string_view nameOf(Verdict verdict) {

@@ -71,6 +71,10 @@ fs::path ResultFolder::freshPath(const fs::path& parent, std::string_view studyN
   return path;
 }
 
+fs::path ResultFolder::searchPath(const fs::path& parent, std::string_view studyName) {
+  return parent / (slug(studyName) + "-tune");
+}
+
 std::string ResultFolder::logName(std::size_t index, std::string_view candidate) {
   return fmt::format("logs/{}-{}.log", candidateLetter(index), slug(candidate));
 }

@@ -19,6 +19,8 @@ class ResultFolder {
   static ResultFolder create(const fs::path& path);
   /// A path under `parent` that does not exist yet, named for the study and the time.
   static fs::path freshPath(const fs::path& parent, std::string_view studyName);
+  /// The same path each time, so that a search can be taken up again.
+  static fs::path searchPath(const fs::path& parent, std::string_view studyName);
 
   /// Relative to the folder. Candidates' names are only a hint, so that any name is safe.
   static std::string logName(std::size_t index, std::string_view candidate);

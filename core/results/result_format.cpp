@@ -14,10 +14,6 @@ Value textOrNull(const std::string& text) {
   return text.empty() ? Value() : Value(text);
 }
 
-std::string_view nameOf(Finding::Weight weight) {
-  return weight == Finding::Weight::Failure ? "failure" : weight == Finding::Weight::Fallback ? "fallback" : "note";
-}
-
 template <typename Enum>
 std::optional<Enum> named(const Value& name, std::initializer_list<Enum> choices) {
   for (const Enum choice : choices) {
@@ -32,16 +28,54 @@ std::vector<double> numbers(const Value& list) {
   return result;
 }
 
+Value ratioToValue(const std::optional<Ratio>& ratio) {
+  if (!ratio) return {};
+  return Value::map(
+      {{"speedup", ratio->ratio}, {"speedup_interval", Value::list({ratio->interval.low, ratio->interval.high})}});
+}
+
+std::optional<Ratio> ratioFromValue(const Value& value) {
+  const auto ends = numbers(value["speedup_interval"]);
+  return ends.size() == 2 ? std::optional(Ratio{value["speedup"].number().value_or(0), {ends[0], ends[1]}})
+                          : std::nullopt;
+}
+
+std::optional<Words> wordsIfList(const Value& value) {
+  return value.isList() ? std::optional(value.texts()) : std::nullopt;
+}
+
+Value findingToValue(const Finding& finding) {
+  const Value excerpt = Value::map({{"first_line", finding.excerptLine}, {"lines", finding.excerpt}});
+  return Value::map({{"code", finding.code},
+                     {"weight", nameOf(finding.weight)},
+                     {"message", finding.message},
+                     {"file", textOrNull(finding.file)},
+                     {"line", finding.line},
+                     {"fix", textOrNull(finding.fix)},
+                     {"fix_settings", finding.remedy},
+                     {"details", textOrNull(finding.details)},
+                     {"excerpt", finding.excerpt.empty() ? Value() : excerpt}});
+}
+
+Finding findingFromValue(const Value& value) {
+  using enum Finding::Weight;
+  const Value& excerpt = value["excerpt"];
+  return {named(value["weight"], {Fallback, Failure}).value_or(Note),
+          value["code"].text(),
+          value["message"].text(),
+          value["fix"].text(),
+          value["file"].text(),
+          value["line"].integer(),
+          value["details"].text(),
+          excerpt["lines"].texts(),
+          excerpt["first_line"].integer().value_or(0),
+          value["fix_settings"]};
+}
+
 Value candidateToValue(const CandidateResult& candidate) {
   Value::List findings;
-  for (const Finding& finding : candidate.findings) {
-    findings.push_back(Value::map({{"code", finding.code},
-                                   {"weight", nameOf(finding.weight)},
-                                   {"message", finding.message},
-                                   {"file", textOrNull(finding.file)},
-                                   {"line", finding.line},
-                                   {"fix", textOrNull(finding.fix)}}));
-  }
+  for (const Finding& finding : candidate.findings) findings.push_back(findingToValue(finding));
+  const Ran& ran = candidate.ran;
   const auto& interval = candidate.speedupInterval;
   const auto& cacheHit = candidate.compileCacheHit;
   return Value::map({{"name", candidate.name},
@@ -51,6 +85,16 @@ Value candidateToValue(const CandidateResult& candidate) {
                      {"speedup", candidate.speedup},
                      {"speedup_interval", interval ? Value::list({interval->low, interval->high}) : Value()},
                      {"ties_winner", candidate.tiesWinner},
+                     {"confirmation", ratioToValue(candidate.confirmation)},
+                     {"pareto", candidate.onParetoFront},
+                     {"p95_ms", candidate.p95Ms},
+                     {"throughput", candidate.throughput},
+                     {"tokens_per_s", candidate.tokensPerSecond},
+                     {"flop_utilisation", candidate.flopUtilisation},
+                     {"ran", Value::map({{"attention", ran.attention},
+                                         {"matmul_dtypes", ran.matmulDtypes},
+                                         {"cuda_graph_launches", ran.graphLaunches},
+                                         {"cuda_graph_share", ran.graphShare}})},
                      {"compile_s", candidate.compileSeconds},
                      {"compile_cache", cacheHit ? Value(*cacheHit ? "warm" : "cold") : Value()},
                      {"steps_to_repay", candidate.stepsToRepay},
@@ -60,6 +104,7 @@ Value candidateToValue(const CandidateResult& candidate) {
                      {"output_tolerance", candidate.outputTolerance},
                      {"gradient_error", candidate.gradientError},
                      {"gradient_tolerance", candidate.gradientTolerance},
+                     {"diverges_at", textOrNull(candidate.divergesAt)},
                      {"device_health", candidate.health.toValue()},
                      {"disturbed", candidate.wasDisturbed()},
                      {"tracer", textOrNull(candidate.tracer)},
@@ -81,12 +126,7 @@ CandidateResult candidateFromValue(const Value& value) {
   candidate.settings = readCanonicalSettings(value["settings"]);
   candidate.status =
       named(value["status"], {Ok, Invalid, Unavailable, Wrong, Error, Crash, Timeout}).value_or(Cancelled);
-  for (const Value& finding : value["findings"].items()) {
-    using Weight = Finding::Weight;
-    candidate.findings.push_back({named(finding["weight"], {Weight::Fallback, Weight::Failure}).value_or(Weight::Note),
-                                  finding["code"].text(), finding["message"].text(), finding["fix"].text(),
-                                  finding["file"].text(), finding["line"].integer()});
-  }
+  for (const Value& finding : value["findings"].items()) candidate.findings.push_back(findingFromValue(finding));
   candidate.samplesMs = numbers(value["samples_ms"]);
   candidate.baselineSamplesMs = numbers(value["baseline_samples_ms"]);
   candidate.schedule = value["schedule"].text();
@@ -97,6 +137,16 @@ CandidateResult candidateFromValue(const Value& value) {
     candidate.speedupInterval = {ends[0], ends[1]};
   candidate.tiesWinner = value["ties_winner"].isTrue();
   candidate.stepsToRepay = value["steps_to_repay"].integer();
+  candidate.confirmation = ratioFromValue(value["confirmation"]);
+  candidate.onParetoFront = value["pareto"].isTrue();
+  candidate.p95Ms = value["p95_ms"].number();
+  candidate.throughput = value["throughput"].number();
+  candidate.tokensPerSecond = value["tokens_per_s"].number();
+  candidate.flopUtilisation = value["flop_utilisation"].number();
+  const Value& ran = value["ran"];
+  candidate.ran = {wordsIfList(ran["attention"]), wordsIfList(ran["matmul_dtypes"]),
+                   ran["cuda_graph_launches"].integer(), ran["cuda_graph_share"].number()};
+  candidate.divergesAt = value["diverges_at"].text();
   candidate.compileSeconds = value["compile_s"].number();
   if (value["compile_cache"].isText()) candidate.compileCacheHit = value["compile_cache"].text() == "warm";
   candidate.graphs = value["graphs"].integer();
@@ -121,13 +171,18 @@ Value toValue(const RunResult& result) {
                             {"tunebench_version", version()},
                             {"complete", result.state == RunResult::State::Complete},
                             {"started_at", result.startedAt},
-                            {"model", result.model}});
+                            {"model", result.model},
+                            {"model_digest", textOrNull(result.modelDigest)},
+                            {"objective", result.objective.toValue()}});
   // Defaults are written too: they may change, and a result says what was in force.
   for (const Field& field : studyFields()) value.setPath(field.path(), result.conditions[field.key]);
   value.set("inputs", result.inputs);
   value.set("environment", result.environment);
   value.set("baseline", result.baseline);
   value.set("winner", result.winner);
+  value.set("noise_floor", ratioToValue(result.noiseFloor));
+  value.set("flops_per_step", result.flopsPerStep);
+  value.set("search", result.search ? result.search->toValue() : Value());
   Value::List candidates;
   for (const CandidateResult& candidate : result.candidates) candidates.push_back(candidateToValue(candidate));
   value.set("candidates", candidates);
@@ -149,6 +204,11 @@ RunResult resultFromValue(const Value& value) {
   result.state = value["complete"].isTrue() ? RunResult::State::Complete : RunResult::State::Stopped;
   result.startedAt = value["started_at"].text();
   result.model = value["model"].text();
+  result.modelDigest = value["model_digest"].text();
+  result.objective = Objective::fromValue(value["objective"]);
+  result.noiseFloor = ratioFromValue(value["noise_floor"]);
+  result.flopsPerStep = value["flops_per_step"].number();
+  if (value["search"].isMap()) result.search = SearchRecord::fromValue(value["search"]);
   for (const Field& field : studyFields()) {
     if (const Value* stored = value.findPath(field.path())) result.conditions.set(field.key, *stored);
   }

@@ -8,7 +8,7 @@ void Checker::recordBaseline(Trial& trial, Words modelDtypes) {
   record_.addFindings(baseline_, noteBehaviour(repeat_));
 }
 
-void Checker::check(std::size_t index, Trial& trial) {
+void Checker::check(std::size_t index, std::unique_ptr<Trial>& trial) {
   CandidateResult& candidate = record_[index];
   const Settings& reference = record_[baseline_].settings;
   const Conditions& conditions = record_.result().conditions;
@@ -18,25 +18,55 @@ void Checker::check(std::size_t index, Trial& trial) {
     tolerances = {*chosen, std::max(*chosen, *chosen * tolerances.gradient / tolerances.output)};
   }
 
-  OutputCheck check = trial.compareWithReference(false);
+  OutputCheck check = trial->compareWithReference(false);
   Agreement agreement = judge(check, repeat_, tolerances);
   const auto mayBeExcused = [&] { return agreement.wrong && agreement.findings.front().code != "non_finite"; };
   // Different dropout masks are no error. The first try, where it passes, has checked the very code that is timed.
   if (mayBeExcused() && repeat_.usesRandomness) {
-    check = trial.compareWithReference(true);
+    check = trial->compareWithReference(true);
     agreement = judge(check, repeat_, tolerances);
   }
   // A limit that the user chose is not widened.
   if (mayBeExcused() && conditions["measure.tolerance"].isNull()) {
     const Precision own = lowestPrecision(reference, reference, modelDtypes_, venue_.onGpu);
-    if (auto excused = excuseByConditioning(check, rounding(), own, precision)) agreement = std::move(*excused);
+    const auto excused = excuseByConditioning(check, rounding(), own, precision);
+    if (!excused) tolerances = scaledTolerances(rounding(), own, precision);
+    agreement = excused.value_or(judge(check, repeat_, tolerances));
   }
   candidate.outputError = agreement.error;
   candidate.outputTolerance = tolerances.output;
   candidate.gradientError = agreement.gradientError;
   if (check.hasGradients()) candidate.gradientTolerance = tolerances.gradient;
+  if (agreement.wrong) {
+    candidate.status = Status::Wrong;
+    trial.reset();
+    candidate.divergesAt = agreement.faultyParameter.empty()
+                               ? firstDivergingModule(index, tolerances.output)
+                               : agreement.faultyParameter.substr(0, agreement.faultyParameter.rfind('.'));
+    if (!candidate.divergesAt.empty())
+      agreement.findings.front().message += " It first diverges in " + candidate.divergesAt + ".";
+  }
   record_.addFindings(index, agreement.findings);
-  if (agreement.wrong) candidate.status = Status::Wrong;
+}
+
+std::string Checker::firstDivergingModule(std::size_t index, double tolerance) {
+  if (record_[index].settings.isChanged("runtime") || record_[baseline_].settings.isChanged("runtime"))
+    return {};  // an export has no modules left
+  const auto prepared = [&](std::size_t whose) {
+    auto trial = starter_.start(whose, Purpose::Locating, "checking");
+    trial->prepare();
+    return trial;
+  };
+  try {
+    if (!modulesRecorded_) prepared(baseline_)->recordReference();
+    modulesRecorded_ = true;
+    const OutputCheck modules = prepared(index)->compareWithReference(false);
+    for (const OutputDistance& module : modules.outputs) {
+      if (module.sameShape && (!module.finiteAlike || module.error > tolerance)) return module.path;
+    }
+  } catch (const TrialFailure&) {  // NOLINT(bugprone-empty-catch): hooks can break a model that runs without them
+  }
+  return {};
 }
 
 const OutputCheck& Checker::rounding() {

@@ -15,12 +15,14 @@ class Checker {
       : starter_(starter), record_(record), venue_(venue), baseline_(baseline) {}
 
   void recordBaseline(Trial& trial, Words modelDtypes);
-  /// A candidate that disagrees gets the status Wrong.
-  void check(std::size_t index, Trial& trial);
+  /// A candidate that disagrees gets the status Wrong, and its trial is ended.
+  void check(std::size_t index, std::unique_ptr<Trial>& trial);
 
  private:
   /// How far the baseline is from the same model in float64. Empty where that cannot run.
   const OutputCheck& rounding();
+  /// Empty if it cannot be found.
+  std::string firstDivergingModule(std::size_t index, double tolerance);
 
   const TrialStarter& starter_;
   RunRecord& record_;
@@ -29,6 +31,7 @@ class Checker {
   Words modelDtypes_;
   OutputCheck repeat_;
   std::optional<OutputCheck> rounding_;
+  bool modulesRecorded_ = false;
 };
 
 }  // namespace tb

@@ -1,38 +1,21 @@
 #include "core/tuning/comparison.h"
 
-#include <chrono>
-#include <random>
-
-#include "core/tuning/contestants.h"
+#include "core/tuning/confirmation.h"
 #include "core/tuning/failure_findings.h"
-#include "core/tuning/follow_up.h"
+#include "core/tuning/ranking.h"
 
 namespace tb {
 namespace {
 
-using Clock = std::chrono::steady_clock;
 using Group = std::vector<std::size_t>;
-
-constexpr int kFewestRounds = 10;
-constexpr int kRoundsBeforeSettling = 20;
-constexpr int kMostRounds = 100;
-/// Of an interval, relative to the speed-up. Timing ends on precision, never on who leads, which would bias the test.
-constexpr double kSettledWidth = 0.02;
-/// The fewest that give a 95% interval: each costs two new processes.
-constexpr int kBlockPairs = 6;
 
 /// The running processes do not fit in memory together.
 struct Crowded : std::exception {};
-struct BaselineFailed : std::exception {};
 
 class Comparison {
  public:
-  Comparison(Runner& runner, RunRecord& record, const Venue& venue, std::size_t baseline)
-      : record_(record),
-        starter_(runner, record, baseline),
-        contestants_(starter_, record, venue, baseline),
-        followUp_(starter_, record, venue),
-        baseline_(baseline) {}
+  Comparison(Contestants& contestants, RunRecord& record, std::size_t baseline, double budgetSeconds)
+      : record_(record), contestants_(contestants), baseline_(baseline), budgetSeconds_(budgetSeconds) {}
 
   void run() {
     if (!isPending(baseline_)) throw BaselineFailed();
@@ -49,14 +32,12 @@ class Comparison {
     record_[baseline_].status = Status::Ok;
     contestants_.endAll();
     record_.save();
-    for (std::size_t index = 0; index < record_.result().candidates.size(); ++index) {
-      if (record_[index].status == Status::Ok) followUp_.trace(index);
-    }
-    followUp_.listCaptureHazards();
   }
 
  private:
   bool isPending(std::size_t index) { return record_[index].status == Status::Pending; }
+
+  int fewestForAnInterval() { return fewestSamples(rivalCount(record_.result())); }
 
   /// Runs one step of one candidate, and deals with its failure. `alone` says that no other process holds memory.
   template <typename Step>
@@ -105,20 +86,17 @@ class Comparison {
   }
 
   void timeRounds(Group& rivals, const char* schedule) {
-    const double budget = *record_.result().conditions["measure.budget_s"].number();
-    const auto start = Clock::now();
+    const Stopwatch clock;
     for (int round = 0, planned = kMostRounds; round < planned; ++round) {
       record_.report({"", "measuring", round, planned});
-      Group order = withBaseline(rivals);
-      std::shuffle(order.begin(), order.end(), random_);
+      const Group order = shuffled(withBaseline(rivals));
       std::vector<double> turnMs(record_.result().candidates.size());
       for (const std::size_t index : order) {
         attempt(index, rivals.empty(), [&] { turnMs[index] = contestants_.timeTurn(index); });
       }
       addRound(withBaseline(rivals), turnMs, schedule);
 
-      const double roundSeconds = std::chrono::duration<double>(Clock::now() - start).count() / (round + 1);
-      planned = static_cast<int>(std::clamp<double>(std::ceil(budget / roundSeconds), kFewestRounds, kMostRounds));
+      planned = clock.plannedRounds(round + 1, budgetSeconds_, std::max(kFewestRounds, fewestForAnInterval()));
       if (round + 1 >= kRoundsBeforeSettling && haveSettled(rivals)) break;
     }
   }
@@ -136,21 +114,21 @@ class Comparison {
   bool haveSettled(const Group& rivals) {
     return std::all_of(rivals.begin(), rivals.end(), [&](std::size_t index) {
       const CandidateResult& rival = record_[index];
-      return rival.speedupInterval &&
-             rival.speedupInterval->high - rival.speedupInterval->low <= kSettledWidth * *rival.speedup;
+      return rival.speedupInterval && isTight(*rival.speedup, *rival.speedupInterval);
     });
   }
 
   /// One process at a time, in the order R B, B R, R B…, so that steady drift cancels.
   void measureInBlocks(std::size_t rival) {
     contestants_.endAll();
-    for (int pair = 0; pair < kBlockPairs; ++pair) {
+    const int pairs = fewestForAnInterval();  // each costs two new processes
+    for (int pair = 0; pair < pairs; ++pair) {
       std::vector<double> turnMs(record_.result().candidates.size());
       for (const std::size_t index : pair % 2 == 0 ? Group{rival, baseline_} : Group{baseline_, rival}) {
         attempt(index, true, [&] {
           contestants_.admit(index);
           if (!isPending(index)) return;
-          record_.report({"", "measuring", pair, kBlockPairs});
+          record_.report({"", "measuring", pair, pairs});
           turnMs[index] = contestants_.timeTurn(index);
           contestants_.debrief(index);
         });
@@ -169,11 +147,9 @@ class Comparison {
   }
 
   RunRecord& record_;
-  const TrialStarter starter_;
-  Contestants contestants_;
-  FollowUp followUp_;
+  Contestants& contestants_;
   std::size_t baseline_;
-  std::mt19937 random_{std::random_device()()};
+  double budgetSeconds_;
 };
 
 /// A candidate that was timed often enough keeps its figures.
@@ -189,21 +165,29 @@ void closeEarly(RunRecord& record, RunResult::State state) {
 
 }  // namespace
 
-RunResult compare(const Study& study, Runner& runner, const Venue& venue, RunResult result, const ResultFolder& folder,
-                  const RunObserver& observer) {
-  result.baseline = study.baseline;
-  result.conditions = study.conditions;
-  for (const Candidate& candidate : study.candidates) {
-    CandidateResult& added = result.candidates.emplace_back();
-    added.name = candidate.name;
-    added.settings = candidate.settings;
-    std::tie(added.status, added.findings) = screen(candidate, venue);
+CandidateResult entryFor(const Candidate& candidate, const Venue& venue) {
+  CandidateResult entry;
+  entry.name = candidate.name;
+  entry.settings = candidate.settings;
+  std::tie(entry.status, entry.findings) = screen(candidate, venue);
+  return entry;
+}
+
+void comparePending(const TrialStarter& starter, Contestants& contestants, FollowUp& followUp, RunRecord& record,
+                    std::size_t baseline, double budgetSeconds) {
+  Comparison(contestants, record, baseline, budgetSeconds).run();
+  for (std::size_t index = 0; index < record.result().candidates.size(); ++index) {
+    if (record[index].status == Status::Ok && !record[index].wasOnlyScreened()) followUp.trace(index);
   }
-  RunRecord record(std::move(result), folder, observer);
+  confirmLeader(starter, record, baseline, budgetSeconds / 2);  // only now is it known who fell back
+  followUp.listCaptureHazards();
+  followUp.countFlops();
+}
+
+void conclude(RunRecord& record, const std::function<void()>& work) {
   record.save();
   try {
-    Comparison(runner, record, venue, static_cast<std::size_t>(study.find(study.baseline) - study.candidates.data()))
-        .run();
+    work();
     record.result().state = RunResult::State::Complete;
     record.save();
   } catch (const BaselineFailed&) {
@@ -214,6 +198,21 @@ RunResult compare(const Study& study, Runner& runner, const Venue& venue, RunRes
     closeEarly(record, RunResult::State::Stopped);
     throw;
   }
+}
+
+RunResult compare(const Study& study, Runner& runner, const Venue& venue, RunResult result, const ResultFolder& folder,
+                  const RunObserver& observer) {
+  result.baseline = study.baseline;
+  result.conditions = study.conditions;
+  for (const Candidate& candidate : study.candidates) result.candidates.push_back(entryFor(candidate, venue));
+  RunRecord record(std::move(result), folder, observer);
+  conclude(record, [&] {
+    const auto baseline = static_cast<std::size_t>(study.find(study.baseline) - study.candidates.data());
+    const TrialStarter starter(runner, record, baseline);
+    Contestants contestants(starter, record, venue, baseline);
+    FollowUp followUp(starter, record, venue);
+    comparePending(starter, contestants, followUp, record, baseline, *study.conditions["measure.budget_s"].number());
+  });
   return record.result();
 }
 

@@ -1,27 +1,14 @@
 #include "core/tuning/contestants.h"
 
-#include <cmath>
-
 #include "core/tuning/gpu_findings.h"
 #include "core/tuning/statistics.h"
 
 namespace tb {
-namespace {
-
-// A turn is long enough to outlast the switch between processes, and short enough for drift to hit all alike.
-constexpr double kTurnSeconds = 0.05;
-constexpr int kMostPassesInTurn = 500;
-/// A shorter pass would feel the caches that the previous turn left cold.
-constexpr double kColdPassSeconds = 0.25;
-
-}  // namespace
-
 Contestants::Contestants(const TrialStarter& starter, RunRecord& record, const Venue& venue, std::size_t baseline)
     : starter_(starter),
       record_(record),
       venue_(venue),
       baseline_(baseline),
-      entries_(record.result().candidates.size()),
       checker_(starter, record, venue, baseline) {}
 
 void Contestants::admit(std::size_t index) {
@@ -37,7 +24,7 @@ void Contestants::admit(std::size_t index) {
   if (index == baseline_) {
     checker_.recordBaseline(*entry.trial, preparation.model.dtypes());
   } else {
-    checker_.check(index, *entry.trial);
+    checker_.check(index, entry.trial);
   }
   entry.checked = true;
   if (record_[index].status == Status::Wrong) end(index);
@@ -46,10 +33,11 @@ void Contestants::admit(std::size_t index) {
 
 void Contestants::takePreparation(std::size_t index, const Preparation& preparation) {
   CandidateResult& candidate = record_[index];
-  candidate.compileSeconds = preparation.compileSeconds;
-  candidate.peakMemoryBytes = preparation.peakMemoryBytes;
-  if (const auto hits = preparation.evidence.cacheHits; hits && candidate.compileSeconds)
-    candidate.compileCacheHit = hits > 0;
+  if (preparation.peakMemoryBytes) candidate.peakMemoryBytes = preparation.peakMemoryBytes;
+  if (!candidate.compileSeconds && preparation.compileSeconds) {  // a resumed search has the colder figure already
+    candidate.compileSeconds = preparation.compileSeconds;
+    if (const auto hits = preparation.evidence.cacheHits) candidate.compileCacheHit = hits > 0;
+  }
   takeEvidence(index, preparation.evidence);
   if (index != baseline_) return;
   const ModelInfo& model = preparation.model;
@@ -69,13 +57,14 @@ void Contestants::takeEvidence(std::size_t index, const Evidence& evidence) {
 }
 
 double Contestants::timeTurn(std::size_t index) {
-  const Entry& entry = entries_[index];
-  const int passes =
-      static_cast<int>(std::clamp<double>(std::ceil(kTurnSeconds / entry.passSeconds), 1, kMostPassesInTurn));
-  return median(entry.trial->time(passes, entry.passSeconds < kColdPassSeconds ? 1 + passes / 5 : 0));
+  Entry& entry = entries_[index];
+  const std::vector<double> stepsMs = entry.takeTurn();
+  entry.stepsMs.insert(entry.stepsMs.end(), stepsMs.begin(), stepsMs.end());
+  return median(stepsMs);
 }
 
 void Contestants::debrief(std::size_t index) {
+  record_[index].p95Ms = percentile(entries_[index].stepsMs, 0.95);
   takeEvidence(index, entries_[index].trial->evidence());
   if (!venue_.onGpu) return;
   record_[index].health = entries_[index].trial->health();
@@ -88,7 +77,7 @@ void Contestants::end(std::size_t index) {
 }
 
 void Contestants::endAll() {
-  for (std::size_t index = 0; index < entries_.size(); ++index) end(index);
+  for (const auto& entry : entries_) end(entry.first);
 }
 
 bool Contestants::haveRoom() const {

@@ -1,10 +1,11 @@
 #pragma once
 
-#include <memory>
+#include <map>
 #include <optional>
 #include <vector>
 
 #include "core/tuning/checker.h"
+#include "core/tuning/turns.h"
 
 namespace tb {
 
@@ -23,25 +24,29 @@ class Contestants {
   void debrief(std::size_t index);
   void end(std::size_t index);
   void endAll();
+  /// For an index that will be another candidate's.
+  void forget(std::size_t index) { entries_.erase(index); }
+
+  /// It must be running.
+  Trial& trial(std::size_t index) { return *entries_[index].trial; }
+  void takeEvidence(std::size_t index, const Evidence& evidence);
 
   /// Whether the memory that is left would hold another process like those running.
   bool haveRoom() const;
 
  private:
-  struct Entry {
-    std::unique_ptr<Trial> trial;
-    double passSeconds = 0;
+  struct Entry : Player {
+    std::vector<double> stepsMs;
     bool checked = false;
   };
 
   void takePreparation(std::size_t index, const Preparation& preparation);
-  void takeEvidence(std::size_t index, const Evidence& evidence);
 
   const TrialStarter& starter_;
   RunRecord& record_;
   const Venue& venue_;
   std::size_t baseline_;
-  std::vector<Entry> entries_;
+  std::map<std::size_t, Entry> entries_;
   Checker checker_;
   bool baselineDiverged_ = false;
   std::int64_t largestHeldBytes_ = 0;

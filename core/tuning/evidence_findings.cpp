@@ -56,9 +56,8 @@ bool freezesPython(const Settings& settings) {
 Findings noteEvidence(const Evidence& evidence) {
   Findings findings;
   for (const Note& note : evidence.graphBreaks) {
-    const bool readsScalar = contains(note.message, "Tensor.item()");
-    findings.push_back({Finding::Weight::Note, "graph_break", sentence("Graph break: " + note.message),
-                        readsScalar ? "Set compile.capture_scalar_outputs to true." : "", note.file, note.line});
+    findings.push_back({Finding::Weight::Note, "graph_break", sentence("Graph break: " + note.message), "", note.file,
+                        note.line, note.details});
   }
   for (const auto* notes : {&evidence.graphBreaks, &evidence.warnings}) {
     for (const Note& note : *notes) {
@@ -83,16 +82,18 @@ Findings findFallbacks(const Settings& settings, const Evidence& evidence, const
                         "Remove the graph breaks, and check that TORCHDYNAMO_DISABLE is not set."});
   }
   if (const auto& limit = evidence.recompileLimit) {
+    const std::string guard =
+        limit->message.empty() ? "" : " The guard that keeps failing: " + sentence(limit->message);
     findings.push_back(
-        {kFallback, "recompile_limit", "The recompile limit was reached, so some steps ran uncompiled.",
-         settings["compile.dynamic"] == Value(false)
-             ? "If shapes vary, set compile.dynamic to true; otherwise raise compile.recompile_limit."
-             : "The log names the guard that keeps failing. Remove its cause, or raise compile.recompile_limit.",
-         limit->file, limit->line});
+        {kFallback, "recompile_limit", "The recompile limit was reached, so some steps ran uncompiled." + guard,
+         "Remove what keeps changing, or raise compile.recompile_limit.", limit->file, limit->line, limit->details});
   }
   if (compilesCudaGraphs(settings, venue.capabilities) && !venue.onGpu) {
     findings.push_back(
-        notApplied("CUDA graphs were requested, but a CPU has none.", "Run on a GPU, or use the default mode."));
+        notApplied("CUDA graphs were requested, but a CPU has none.", "Run on a GPU, or use a mode without them."));
+    const std::string& mode = settings["compile.mode"].text();
+    if (mode == "reduce-overhead") findings.back().remedy.set("compile.mode", Settings()["compile.mode"]);
+    if (mode == "max-autotune") findings.back().remedy.set("compile.mode", "max-autotune-no-cudagraphs");
   } else if (compilesCudaGraphs(settings, venue.capabilities) && evidence.cudaGraphSkips > 0) {
     findings.push_back(notApplied("CUDA graphs were requested, but the compiler skipped some.",
                                   "The log gives the reason after \"skipping cudagraphs\"."));
@@ -100,11 +101,21 @@ Findings findFallbacks(const Settings& settings, const Evidence& evidence, const
   if (settings["precision.tf32"].isTrue() && !venue.onGpu) {
     findings.push_back(
         notApplied("TF32 was requested, but a CPU has none.", "Run on a GPU, or remove precision.tf32."));
+    findings.back().remedy.set("precision.tf32", Value());
   }
   return findings;
 }
 
-Findings findFallbacks(const Settings& settings, const TraceFacts& facts) {
+Findings findUnusedPrecision(const Settings& settings, const TraceFacts& facts) {
+  const std::string& wanted =
+      settings[settings.isChanged("precision.autocast") ? "precision.autocast" : "precision.weights"].text();
+  const Words ran = facts.matmulDtypes.value_or(Words());
+  if (!wanted.ends_with("float16") || ran.empty() || contains(ran, wanted)) return {};
+  return {notApplied(fmt::format("{} was requested, but every matrix product ran in {}.", wanted, listed(ran, "or")),
+                     "The model chooses its own dtype. Remove its casts, or its autocast(enabled=False).")};
+}
+
+Findings findOtherAttention(const Settings& settings, const TraceFacts& facts) {
   const Words allowed = settings["attention.backends"].texts();
   if (allowed.empty()) return {};
   if (!facts.attentionKernels) {

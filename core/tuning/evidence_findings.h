@@ -24,6 +24,7 @@ Findings noteEvidence(const Evidence& evidence);
 Findings noteDeprecatedCalls(const Note& note);
 /// The settings that did not take effect in a trial that ran.
 Findings findFallbacks(const Settings& settings, const Evidence& evidence, const Venue& venue);
-Findings findFallbacks(const Settings& settings, const TraceFacts& facts);
+Findings findUnusedPrecision(const Settings& settings, const TraceFacts& facts);
+Findings findOtherAttention(const Settings& settings, const TraceFacts& facts);
 
 }  // namespace tb

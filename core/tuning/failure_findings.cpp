@@ -35,7 +35,7 @@ constexpr Wording kWordings[] = {
     {"graph_break", Status::Error, "graph_break", "compile.fullgraph forbids a graph break: {0}",
      "Turn compile.fullgraph off, or rewrite that line."},
     {"recompile_limit", Status::Error, "recompile_limit", "The recompile limit was reached under compile.fullgraph",
-     "If shapes vary, set compile.dynamic to true; otherwise raise compile.recompile_limit."},
+     "Remove what keeps changing, or raise compile.recompile_limit."},
     {"compile_failed", Status::Error, "compile_failed", "The compiler failed: {0}",
      "Try another mode or backend. The log has the compiler's output."},
     {"capture_failed", Status::Error, "capture_failed", "A CUDA graph cannot be captured: {0}",
@@ -82,12 +82,14 @@ Status statusOf(const TrialFailure& failure) {
 Finding describeFailure(const TrialFailure& failure) {
   const Wording& wording = wordingOf(failure);
   const std::string cause = elided(firstLine(failure.note.message), kLongestCause);
-  Finding finding{Finding::Weight::Failure,
-                  std::string(wording.code),
-                  sentence(fmt::format(fmt::runtime(wording.message), cause, failure.phase)),
-                  std::string(wording.fix),
-                  failure.note.file,
-                  failure.note.line};
+  Finding finding{
+      Finding::Weight::Failure,
+      std::string(wording.code),
+      sentence(fmt::format(fmt::runtime(wording.message), cause, failure.phase)),
+      std::string(wording.fix),
+      failure.note.file,
+      failure.note.line,
+      failure.note.details.empty() && cause != failure.note.message ? failure.note.message : failure.note.details};
   if (failure.kind == "crash" && lackedMemory(failure)) {
     finding.fix = fmt::format("That is how the system ends a process when memory runs out. {}", kLessMemory);
   }

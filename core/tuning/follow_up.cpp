@@ -2,6 +2,7 @@
 
 #include "core/tuning/failure_findings.h"
 #include "core/tuning/gpu_findings.h"
+#include "core/tuning/rates.h"
 #include "core/tuning/statistics.h"
 
 namespace tb {
@@ -17,7 +18,7 @@ Finding noteFallback(const std::string& cause) {
 }  // namespace
 
 TraceFacts FollowUp::traceWith(Purpose tracer, std::size_t index, const std::string& name) {
-  const auto trial = starter_.start(index, tracer);
+  const auto trial = starter_.start(index, tracer, "tracing");
   trial->prepare();
   TraceFacts facts = trial->trace(kTracedSteps, record_.folder().path() / name);
   record_[index].trace = name;
@@ -50,17 +51,37 @@ void FollowUp::trace(std::size_t index) {
 
 void FollowUp::take(std::size_t index, const TraceFacts& facts) {
   CandidateResult& candidate = record_[index];
-  candidate.tracer = facts.tracer;
+  if (!candidate.trace.empty()) candidate.tracer = facts.tracer;
+  const bool sawTheDevice = !venue_.onGpu || facts.kernels > 0;
+  candidate.ran = {facts.attentionKernels, facts.matmulDtypes, sawTheDevice ? facts.graphLaunches : std::nullopt,
+                   facts.graphShare};
   if (!candidate.peakMemoryBytes) candidate.peakMemoryBytes = facts.peakMemoryBytes;
-  if (!facts.stepsMs.empty() && candidate.medianMs) {
+  if (!candidate.trace.empty() && !facts.stepsMs.empty() && candidate.medianMs) {
     candidate.traceOverhead = median(facts.stepsMs) / *candidate.medianMs - 1;
   }
   for (const std::string& notice : facts.notices) {
     record_.addFindings(index, {{Finding::Weight::Note, "trace_incomplete", notice}});
   }
-  record_.addFindings(index, findFallbacks(candidate.settings, facts));
+  record_.addFindings(index, findOtherAttention(candidate.settings, facts));
+  record_.addFindings(index, findUnusedPrecision(candidate.settings, facts));
   record_.addFindings(index, findUnreplayedGraphs(candidate.settings, facts, venue_));
   record_.save();
+}
+
+void FollowUp::glanceAt(std::size_t index, Trial& trial) {
+  try {
+    if (const TraceFacts facts = trial.glance(); !facts.tracer.empty() && (!venue_.onGpu || facts.kernels > 0))
+      take(index, facts);
+  } catch (const TrialFailure&) {  // NOLINT(bugprone-empty-catch): should it reach the final, it is traced there
+  }
+}
+
+void FollowUp::countFlops() {
+  if (!peakFlops(record_.result().environment["device_name"].text(), "float16")) return;
+  try {
+    record_.result().flopsPerStep = starter_.startPlain(Purpose::Timing)->countFlops();
+  } catch (const TrialFailure&) {  // NOLINT(bugprone-empty-catch): utilisation stays unknown, and the log has the cause
+  }
 }
 
 void FollowUp::listCaptureHazards() {

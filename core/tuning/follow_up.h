@@ -14,6 +14,10 @@ class FollowUp {
 
   /// Tries again with torch.profiler where our collector fails, or sees no kernel on a GPU.
   void trace(std::size_t index);
+  /// A trace's facts without the trace, from a trial that is about to end. Throws nothing but Cancelled.
+  void glanceAt(std::size_t index, Trial& trial);
+  /// Where the device's peak is known.
+  void countFlops();
   /// For the candidates that ask for CUDA graphs, whether or not they could run.
   void listCaptureHazards();
 

@@ -10,11 +10,18 @@
 
 namespace tb {
 
+struct SearchRequest {
+  double budgetSeconds = 600;
+  bool exhaustive = false;
+};
+
 struct RunRequest {
   std::string studyText;
   fs::path studyFolder;
   fs::path resultFolder;
   bool trusted = false;  // may run code and pickles from the Hub; only ever set on the user's word
+  Objective objective = {};
+  std::optional<SearchRequest> search = {};  // takes up an unfinished one in the result folder
 };
 
 /// Somewhere that models can run. The calls block, may be made from several threads at once, and throw Error or

@@ -7,6 +7,8 @@ namespace {
 
 /// The baseline's distance from itself is a single draw, so another may be somewhat larger.
 constexpr double kOwnErrorFactor = 5;
+/// A real fault gives an error of about 1.
+constexpr double kWidestGradientTolerance = 0.5;
 
 /// Integer outputs, such as an argmax, flip on near ties, so they are judged only where there is nothing else.
 std::vector<OutputDistance> judged(std::vector<OutputDistance> outputs, bool gradients) {
@@ -88,7 +90,19 @@ Agreement judgeKind(const std::vector<OutputDistance>& outputs, const OutputChec
   const OutputDistance& fault = worstOf(faults);
   return {true,
           fault.sameShape && fault.finiteAlike ? std::optional(fault.error) : std::nullopt,
-          {describeMismatch(fault, tolerance)}};
+          {describeMismatch(fault, tolerance)},
+          {},
+          fault.gradient ? faults.back().path : ""};
+}
+
+double worstError(const OutputCheck& check, bool gradients) {
+  const std::vector<OutputDistance> outputs = judged(check.outputs, gradients);
+  return outputs.empty() ? 0 : worstOf(outputs).error;
+}
+
+/// On a GPU, TF32 is allowed for convolutions, but a model may have none.
+Precision precisionShown(const OutputCheck& rounding, Precision allowed) {
+  return worstError(rounding, false) <= defaultTolerances(Precision::Float32).output ? Precision::Float32 : allowed;
 }
 
 /// Of a mantissa of that width.
@@ -124,12 +138,24 @@ Agreement judge(const OutputCheck& check, const OutputCheck& repeat, const Toler
   const Agreement gradients = judgeKind(judged(check.outputs, true), repeat, tolerances.gradient);
   agreement.wrong = gradients.wrong;
   agreement.gradientError = gradients.error;
+  agreement.faultyParameter = gradients.faultyParameter;
   agreement.findings.insert(agreement.findings.begin(), gradients.findings.begin(), gradients.findings.end());
   return agreement;
 }
 
+Tolerances scaledTolerances(const OutputCheck& rounding, Precision own, Precision compared) {
+  Tolerances tolerances = defaultTolerances(compared);
+  const double predicted =
+      worstError(rounding, true) * roundingStep(compared) / roundingStep(precisionShown(rounding, own));
+  tolerances.gradient = std::clamp(predicted, tolerances.gradient, kWidestGradientTolerance);
+  return tolerances;
+}
+
 std::optional<Agreement> excuseByConditioning(const OutputCheck& check, const OutputCheck& rounding, Precision own,
                                               Precision compared) {
+  own = precisionShown(rounding, own);
+  if (std::max(worstError(rounding, false), worstError(rounding, true)) <= defaultTolerances(own).gradient)
+    return std::nullopt;
   const Tolerances tolerances = defaultTolerances(compared);
   const double magnified = kOwnErrorFactor * roundingStep(compared) / roundingStep(own);
   Agreement excused;
@@ -141,13 +167,13 @@ std::optional<Agreement> excuseByConditioning(const OutputCheck& check, const Ou
       (gradients ? excused.gradientError : excused.error) = worst.error;
       continue;
     }
-    const std::vector<OutputDistance> exact = judged(rounding.outputs, gradients);
-    if (exact.empty() || !agrees(worst, magnified * worstOf(exact).error)) return std::nullopt;
+    const double ownError = worstError(rounding, gradients);
+    if (!agrees(worst, magnified * ownError)) return std::nullopt;
     excused.findings.push_back(
         unchecked(gradients,
                   fmt::format("Inconclusive: its {} differ from the baseline's by {:.2g}, but this model magnifies "
                               "rounding. The baseline is itself {:.2g} from float64.",
-                              gradients ? "gradients" : "outputs", worst.error, worstOf(exact).error),
+                              gradients ? "gradients" : "outputs", worst.error, ownError),
                   "Confirm it with a short job of your own.")
             .findings.front());
   }

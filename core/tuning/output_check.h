@@ -23,13 +23,17 @@ struct Agreement {
   std::optional<double> error;  // these two are the worst; empty if the check could not tell
   Findings findings;
   std::optional<double> gradientError = {};
+  std::string faultyParameter = {};  // of those whose gradient is wrong, the last, which the backward pass meets first
 };
 
 /// `repeat` is the baseline's distance from itself: where that is large, a mismatch proves nothing.
 Agreement judge(const OutputCheck& check, const OutputCheck& repeat, const Tolerances& tolerances);
 
-/// "Inconclusive", if the model magnifies rounding so much that a healthy candidate would be as far off.
-/// `rounding` is the distance of the baseline, which has the precision `own`, from the model in float64.
+// In these two, `rounding` is the distance of the baseline, which has the precision `own`, from the model in float64.
+
+/// Widens the limit for gradients as far as the baseline's own error predicts, but not to that of a real fault.
+Tolerances scaledTolerances(const OutputCheck& rounding, Precision own, Precision compared);
+/// "Inconclusive", if the baseline is itself too far off for a mismatch to prove anything.
 std::optional<Agreement> excuseByConditioning(const OutputCheck& check, const OutputCheck& rounding, Precision own,
                                               Precision compared);
 

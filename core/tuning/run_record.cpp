@@ -3,6 +3,7 @@
 #include "core/tuning/evidence_findings.h"
 #include "core/tuning/failure_findings.h"
 #include "core/tuning/ranking.h"
+#include "core/tuning/remedies.h"
 
 namespace tb {
 
@@ -11,7 +12,8 @@ RunRecord::RunRecord(RunResult result, ResultFolder folder, RunObserver observer
 
 void RunRecord::addFindings(std::size_t index, const Findings& findings) {
   Findings& known = result_.candidates[index].findings;
-  for (const Finding& finding : findings) {
+  for (Finding finding : findings) {
+    addRemedyAndExcerpt(finding, result_.candidates[index].settings);
     const auto same = [&](const Finding& other) {
       const bool samePlace = other.file == finding.file && other.line == finding.line;
       return other.code == finding.code && samePlace && (finding.line || other.message == finding.message);
@@ -30,7 +32,10 @@ void RunRecord::fail(std::size_t index, const TrialFailure& failure) {
   candidate.status = statusOf(failure);
   candidate.samplesMs.clear();
   candidate.baselineSamplesMs.clear();
-  addFindings(index, {describeFailure(failure)});
+  Finding cause = describeFailure(failure);
+  if (const auto& limit = failure.evidence.recompileLimit; limit && cause.code == "recompile_limit")
+    cause.details = limit->details;
+  addFindings(index, {cause});
   addFindings(index, noteEvidence(failure.evidence));
   addFindings(index, noteDeprecatedCalls(failure.note));
   save();

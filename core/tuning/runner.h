@@ -22,7 +22,8 @@ struct Note {
   std::string message;
   std::string file = {};
   std::optional<std::int64_t> line = {};
-  std::string source = {};  // the text of that line
+  std::string source = {};   // the text of that line
+  std::string details = {};  // a stack, or the guard that failed
 };
 
 struct Evidence {
@@ -74,6 +75,8 @@ struct TraceFacts {
   std::string tracer = {};                // "collector" or "torch.profiler"
   std::vector<double> stepsMs = {};       // while traced
   std::vector<std::string> notices = {};  // what the trace lacks
+  std::optional<std::vector<std::string>> matmulDtypes = {};
+  std::optional<double> graphShare = {};
 };
 
 /// Something in the model that a CUDA graph may not be able to hold. The note's message is the operation.
@@ -97,8 +100,9 @@ class Trial {
 
   /// Loads, compiles and warms up. Comes first.
   virtual Preparation prepare() = 0;
-  /// In place of prepare() and all that follows it.
+  /// These two take the place of prepare() and all that follows it.
   virtual std::vector<Hazard> findHazards() = 0;
+  virtual std::optional<double> countFlops() = 0;
   /// Keeps the outputs for the rest of the run, and reports their distance from those of a second call.
   virtual OutputCheck recordReference() = 0;
   virtual OutputCheck compareWithReference(bool withoutDropout) = 0;
@@ -108,12 +112,15 @@ class Trial {
   /// What was seen during time(). It runs more steps, to measure their energy.
   virtual DeviceHealth health() = 0;
   virtual TraceFacts trace(int steps, const fs::path& destination) = 0;
+  /// What torch.profiler sees in a few steps, without keeping a trace. The trial is of no use for timing afterwards.
+  virtual TraceFacts glance() = 0;
 };
 
 enum class Purpose {
   Checking,  // comparing outputs, and then timing
   Timing,
   Float64,    // comparing outputs, with weights and inputs in float64
+  Locating,   // comparing each module's output, in the order in which they finish
   Tracing,    // with our collector, wherever it has something to see
   Profiling,  // with torch.profiler
 };
@@ -122,7 +129,9 @@ struct TrialSpec {
   Settings settings;
   Purpose purpose = Purpose::Timing;
   bool newInputs = false;  // whether outputs are also taken on inputs that no capture or export has seen
-  fs::path log = {};       // appended to
+  std::optional<std::int64_t> batchSize = {};  // in place of the workload's
+  std::optional<double> phaseSeconds = {};     // where that is less than its timeout
+  fs::path log = {};                           // appended to
   std::function<void(const std::string& phase)> onPhase = {};
 };
 

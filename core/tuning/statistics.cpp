@@ -4,18 +4,32 @@
 #include <cmath>
 
 namespace tb {
+namespace {
+
+constexpr double kTail = 0.025;
+
+}  // namespace
 
 double median(std::vector<double> values) {
   std::sort(values.begin(), values.end());
   return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
 }
 
-std::optional<Interval> medianInterval(std::vector<double> values) {
+double percentile(std::vector<double> values, double share) {
+  std::sort(values.begin(), values.end());
+  return values[static_cast<std::size_t>(std::max(1.0, std::ceil(share * static_cast<double>(values.size())))) - 1];
+}
+
+int fewestSamples(std::size_t together) {
+  return static_cast<int>(std::ceil(-std::log2(kTail / static_cast<double>(together))));
+}
+
+std::optional<Interval> medianInterval(std::vector<double> values, std::size_t together) {
   const auto count = static_cast<double>(values.size());
-  // The largest rank r for which P(Binomial(count, 1/2) < r) is at most 2.5%. Logarithms keep 2^-count in range.
+  // The largest rank r for which P(Binomial(count, 1/2) < r) is within its share. Logarithms keep 2^-count in range.
   std::size_t rank = 0;
   double logChance = -count * std::log(2.0);
-  for (double tail = std::exp(logChance); tail <= 0.025; tail += std::exp(logChance)) {
+  for (double tail = std::exp(logChance); tail <= kTail / static_cast<double>(together); tail += std::exp(logChance)) {
     logChance += std::log((count - static_cast<double>(rank)) / static_cast<double>(rank + 1));
     ++rank;
   }
@@ -24,10 +38,11 @@ std::optional<Interval> medianInterval(std::vector<double> values) {
   return Interval{values[rank - 1], values[values.size() - rank]};
 }
 
-std::optional<Speedup> pairedSpeedup(const std::vector<double>& referenceMs, const std::vector<double>& candidateMs) {
+std::optional<Speedup> pairedSpeedup(const std::vector<double>& referenceMs, const std::vector<double>& candidateMs,
+                                     std::size_t together) {
   std::vector<double> ratios(std::min(referenceMs.size(), candidateMs.size()));
   for (std::size_t round = 0; round < ratios.size(); ++round) ratios[round] = referenceMs[round] / candidateMs[round];
-  const auto interval = medianInterval(ratios);
+  const auto interval = medianInterval(ratios, together);
   if (!interval) return std::nullopt;
   Speedup speedup{median(ratios), *interval};
   if (interval->low > 1 && speedup.ratio > 1 + kSmallestGap) speedup.verdict = Verdict::Faster;

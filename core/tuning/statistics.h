@@ -13,9 +13,14 @@ inline constexpr double kSmallestGap = 0.02;
 /// The values must not be empty.
 double median(std::vector<double> values);
 
-/// The sign test's interval for the median, at 95% or a little more. It assumes no distribution, so outliers cannot
-/// widen it. Empty for fewer than six values, which cannot reach that confidence.
-std::optional<Interval> medianInterval(std::vector<double> values);
+/// The smallest value that this share of them does not exceed. They must not be empty.
+double percentile(std::vector<double> values, double share);
+
+/// The sign test's interval for the median. It assumes no distribution, so outliers cannot widen it. With 95%
+/// confidence or a little more, `together` such intervals all hold at once (Bonferroni). Empty for fewer than
+/// fewestSamples().
+std::optional<Interval> medianInterval(std::vector<double> values, std::size_t together = 1);
+int fewestSamples(std::size_t together);
 
 struct Speedup {
   double ratio = 1;
@@ -24,6 +29,7 @@ struct Speedup {
 };
 
 /// From times taken in the same rounds, so that drift cancels. Empty if there are too few.
-std::optional<Speedup> pairedSpeedup(const std::vector<double>& referenceMs, const std::vector<double>& candidateMs);
+std::optional<Speedup> pairedSpeedup(const std::vector<double>& referenceMs, const std::vector<double>& candidateMs,
+                                     std::size_t together = 1);
 
 }  // namespace tb

@@ -4,9 +4,12 @@
 
 namespace tb {
 
-std::unique_ptr<Trial> TrialStarter::start(std::size_t index, Purpose purpose) const {
-  const bool tracing = purpose == Purpose::Tracing || purpose == Purpose::Profiling;
-  return start(index, {record_[index].settings, purpose, needsNewInputs(index)}, tracing ? "tracing" : nullptr);
+std::unique_ptr<Trial> TrialStarter::start(std::size_t index, Purpose purpose, const char* shownPhase) const {
+  return start(index, {record_[index].settings, purpose, needsNewInputs(index)}, shownPhase);
+}
+
+std::unique_ptr<Trial> TrialStarter::startAt(std::size_t index, std::int64_t batchSize) const {
+  return start(index, {record_[index].settings, Purpose::Timing, false, batchSize}, "sweeping");
 }
 
 std::unique_ptr<Trial> TrialStarter::startPlain(Purpose purpose) const {
@@ -19,6 +22,7 @@ std::unique_ptr<Trial> TrialStarter::start(std::size_t index, TrialSpec spec, co
     candidate.log = ResultFolder::logName(index, candidate.name);
     record_.save();  // so that the log can be followed
   }
+  spec.phaseSeconds = phaseSeconds_;
   spec.log = record_.folder().path() / candidate.log;
   spec.onPhase = [&record = record_, name = candidate.name, shownPhase](const std::string& phase) {
     record.report({name, shownPhase != nullptr ? shownPhase : phase});
@@ -32,7 +36,8 @@ bool TrialStarter::needsNewInputs(std::size_t index) const {
     return one.status != Status::Invalid && one.status != Status::Unavailable && freezesPython(one.settings);
   };
   const auto& all = record_.result().candidates;
-  return index == baseline_ ? std::any_of(all.begin(), all.end(), needs) : needs(all[index]) || needs(all[baseline_]);
+  return index == baseline_ ? baselineNeedsNewInputs_ || std::any_of(all.begin(), all.end(), needs)
+                            : needs(all[index]) || needs(all[baseline_]);
 }
 
 }  // namespace tb

@@ -12,9 +12,16 @@ class TrialStarter {
   TrialStarter(Runner& runner, RunRecord& record, std::size_t baseline)
       : runner_(runner), record_(record), baseline_(baseline) {}
 
-  std::unique_ptr<Trial> start(std::size_t index, Purpose purpose) const;
+  /// `shownPhase` is reported in place of the trial's own.
+  std::unique_ptr<Trial> start(std::size_t index, Purpose purpose, const char* shownPhase = nullptr) const;
+  std::unique_ptr<Trial> startAt(std::size_t index, std::int64_t batchSize) const;
   /// With PyTorch's defaults, to learn something about the model itself. It writes to the baseline's log.
   std::unique_ptr<Trial> startPlain(Purpose purpose) const;
+
+  /// For when the candidates are not all known yet.
+  void alwaysGiveBaselineNewInputs() { baselineNeedsNewInputs_ = true; }
+  /// Of the trials that start from now on.
+  void limitPhases(std::optional<double> seconds) { phaseSeconds_ = seconds; }
 
  private:
   std::unique_ptr<Trial> start(std::size_t index, TrialSpec spec, const char* shownPhase) const;
@@ -23,6 +30,8 @@ class TrialStarter {
   Runner& runner_;
   RunRecord& record_;
   std::size_t baseline_;
+  bool baselineNeedsNewInputs_ = false;
+  std::optional<double> phaseSeconds_;
 };
 
 }  // namespace tb

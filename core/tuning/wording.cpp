@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "core/tuning/goal.h"
 #include "core/tuning/ranking.h"
 
 namespace tb {
@@ -24,6 +25,7 @@ std::string winnerDetail(const CandidateResult& winner) {
                                                       : winner.gradientTolerance
                                                           ? "outputs match, gradients could not be checked"
                                                           : "outputs match"};
+  if (winner.confirmation) parts.emplace_back("confirmed in new processes");
   if (winner.stepsToRepay) {
     parts.push_back(fmt::format("repays compiling after {} step{}{}", formatExactCount(*winner.stepsToRepay),
                                 *winner.stepsToRepay == 1 ? "" : "s",
@@ -32,8 +34,52 @@ std::string winnerDetail(const CandidateResult& winner) {
   return join(parts, " · ");
 }
 
+Words searchNotes(const RunResult& result) {
+  const SearchRecord& search = *result.search;
+  Words notes{fmt::format("The search tried {} in {}{}.", counted(result.candidates.size(), "candidate"),
+                          formatSeconds(search.spentSeconds),
+                          search.finished ? "" : ", and ran out of time: tune again to go on")};
+  const std::string& end = search.sweepEnd;
+  const char* reason = end == "saturated" ? "a larger one gains under 3%"
+                       : end == "memory"  ? "a larger one does not fit"
+                       : end == "limit"   ? "a larger one is over the limits"
+                       : end == "budget"  ? "the time ran out before a larger one"
+                                          : "no other could be run";
+  if (!end.empty()) {
+    notes.push_back(search.bestBatchSize ? fmt::format("Use a batch of {}: {}.", *search.bestBatchSize, reason)
+                                         : "No batch size that was tried keeps to the limits.");
+  }
+  return notes;
+}
+
+/// For a winner that is not simply faster than the baseline.
+std::optional<std::string> titleByObjective(const RunResult& result, const CandidateResult& winner,
+                                            const CandidateResult& baseline) {
+  const Objective& objective = result.objective;
+  if (objective.goal == Goal::Memory) {
+    const std::string peak = formatBytes(costOf(result, winner));
+    if (&winner == &baseline) return fmt::format("Keep {}: nothing needs less than its {}", winner.name, peak);
+    return fmt::format("{} needs the least memory, {}", winner.name, peak);
+  }
+  if (objective.goal == Goal::TotalTime) {
+    return fmt::format("{}{} is done with {} steps soonest, in {}", &winner == &baseline ? "Keep the baseline: " : "",
+                       winner.name, formatExactCount(objective.steps.value_or(1)),
+                       formatSeconds(costOf(result, winner)));
+  }
+  if (excessOf(result, baseline) > 0) return winner.name + " is the fastest within the limits";
+  return std::nullopt;
+}
+
 Words notesOn(const RunResult& result, const CandidateResult& winner) {
-  Words notes;
+  Words notes = result.search ? searchNotes(result) : Words();
+  if (const Words names = namesOf(
+          result, [&](const auto& one) { return one.verdict && !one.wasOnlyScreened() && excessOf(result, one) > 0; });
+      !names.empty()) {
+    notes.push_back(fmt::format("Over the limits: {}.", join(names, ", ")));
+  }
+  if (const Words names = namesOf(result, [](const auto& one) { return one.has(kLostLeadCode); }); !names.empty()) {
+    notes.push_back(fmt::format("The lead of {} did not hold in new processes.", listed(names, "and")));
+  }
   if (const Words ties = namesOf(result, [](const auto& one) { return one.tiesWinner; }); !ties.empty()) {
     notes.push_back(fmt::format("{} cannot be told apart from {}.", listed(ties, "and"), winner.name));
   }
@@ -43,7 +89,7 @@ Words notesOn(const RunResult& result, const CandidateResult& winner) {
   }
   if (const Words names = namesOf(result, [](const auto& one) { return one.status == Status::Wrong; });
       !names.empty()) {
-    notes.push_back(fmt::format("{} gave wrong outputs.", listed(names, "and")));
+    notes.push_back(fmt::format("{} gave wrong results.", listed(names, "and")));
   }
   const auto failed = [](const auto& one) { return one.status != Status::Ok && one.status != Status::Wrong; };
   if (const Words names = namesOf(result, failed); !names.empty()) {
@@ -56,14 +102,20 @@ Words notesOn(const RunResult& result, const CandidateResult& winner) {
     notes.emplace_back(
         "The candidates did not fit in memory together, so each was timed against the baseline in turn.");
   }
+  if (const auto& twin = result.noiseFloor) {
+    notes.push_back(fmt::format("Noise floor: a twin of the baseline measured {}× ({}–{}).", formatRatio(twin->ratio),
+                                formatRatio(twin->interval.low), formatRatio(twin->interval.high)));
+  }
   return notes;
 }
 
 Headline unfinished(const RunResult& result) {
   const bool running = result.state == RunResult::State::Running;
   const CandidateResult* ahead = leader(result);
-  std::string detail =
-      running ? "Every candidate is warmed up first; then they take turns." : "Run again for a verdict.";
+  std::string detail = result.search ? (running ? "Each candidate gets a quick look; the best few then take turns."
+                                                : "Tune again to go on from here.")
+                       : running     ? "Every candidate is warmed up first; then they take turns."
+                                     : "Run again for a verdict.";
   if (ahead != nullptr && ahead->name != result.baseline) {
     detail = fmt::format("{} {} at {}.", ahead->name, running ? "leads so far" : "was leading", speedupText(*ahead));
   }
@@ -81,19 +133,23 @@ Headline headline(const RunResult& result) {
   if (result.state != RunResult::State::Complete) return unfinished(result);
   if (!result.winner) {
     return {"No candidate can be recommended",
-            "The baseline's settings did not take effect, and nothing else is as fast.", notesOn(result, *baseline)};
+            baseline->fellBack() ? "The baseline's settings did not take effect, and nothing else is as good."
+                                 : "None is known to keep to the limits.",
+            notesOn(result, *baseline)};
   }
   const CandidateResult& winner = *result.find(*result.winner);
+  const std::string step = fmt::format("A step takes {}.", formatMilliseconds(winner.medianMs.value_or(0)));
+  if (auto title = titleByObjective(result, winner, *baseline))
+    return {std::move(*title), step, notesOn(result, winner)};
   if (winner.verdict == Verdict::Faster) {
     return {fmt::format("{} is {} as fast as {}", winner.name, speedupText(winner), baseline->name),
             winnerDetail(winner), notesOn(result, winner)};
   }
-  const std::string step = fmt::format("A step takes {}.", formatMilliseconds(winner.medianMs.value_or(0)));
   if (&winner != baseline) {
     return {fmt::format("Use {}: it is as fast as {}, which fell back", winner.name, baseline->name), step,
             notesOn(result, winner)};
   }
-  const std::size_t timed = namesOf(result, [](const auto& one) { return one.verdict && !one.fellBack(); }).size();
+  const std::size_t timed = namesOf(result, [](const auto& one) { return one.speedup && !one.fellBack(); }).size();
   return {fmt::format("Keep {}: {}", winner.name, timed > 1 ? "nothing is measurably faster" : "it has no valid rival"),
           step, notesOn(result, winner)};
 }
@@ -111,7 +167,7 @@ std::string intervalText(const CandidateResult& candidate) {
 std::string outcomeText(const RunResult& result, const CandidateResult& candidate) {
   switch (candidate.status) {
     case Status::Pending: return candidate.samplesMs.empty() ? "waiting" : "measuring";
-    case Status::Wrong: return "wrong outputs";
+    case Status::Wrong: return candidate.has("gradient_mismatch") ? "wrong gradients" : "wrong outputs";
     case Status::Error: return "failed";
     case Status::Crash: return "crashed";
     case Status::Timeout: return "timed out";
@@ -120,6 +176,8 @@ std::string outcomeText(const RunResult& result, const CandidateResult& candidat
   }
   if (candidate.fellBack()) return "fell back";
   if (result.winner == candidate.name) return "winner";
+  if (candidate.wasOnlyScreened()) return "screened out";
+  if (candidate.verdict && excessOf(result, candidate) > 0) return "over the limits";
   if (candidate.tiesWinner) return "ties winner";
   return candidate.verdict ? std::string(nameOf(*candidate.verdict)) : "ok";
 }
@@ -135,7 +193,7 @@ ResultCells::ResultCells(const RunResult& result) {
   memory_ = byteScale(static_cast<double>(smallest.value_or(0)));
   for (const CandidateResult& one : result.candidates) {
     const auto joules = one.health.energyJoules;
-    if (joules && (!energy_ || *joules < 1)) energy_ = *joules < 1 ? Scale{1e-3, "mJ", 1} : Scale{1, "J", 2};
+    if (joules && (!energy_ || *joules < 1)) energy_ = *joules < 1 ? Scale{1e-3, " mJ", 1} : Scale{1, " J", 2};
   }
 }
 

@@ -7,6 +7,8 @@
 
 #include "core/base/error.h"
 #include "core/document/edit.h"
+#include "core/results/history.h"
+#include "core/search/search.h"
 #include "core/settings/study_edits.h"
 #include "core/tuning/comparison.h"
 #include "core/tuning/failure_findings.h"
@@ -39,10 +41,10 @@ Study readRunnableStudy(const RunRequest& request, const Capabilities& capabilit
               "Mend the study first.");
 }
 
-Words worthPreloading(const Study& study, const Capabilities& known) {
+Words worthPreloading(const Study& study, const Capabilities& known, bool searching) {
   Words parts{"dynamo"};
   if (!study.model->isCode()) parts.emplace_back("transformers");
-  if (std::any_of(study.candidates.begin(), study.candidates.end(), [](const Candidate& one) {
+  if (searching || std::any_of(study.candidates.begin(), study.candidates.end(), [](const Candidate& one) {
         return one.settings.compiles() || one.settings["runtime"].text() == "aoti";
       })) {
     parts.emplace_back("inductor");
@@ -65,6 +67,7 @@ RunResult describeRun(const Study& study, const Capabilities& capabilities, cons
   RunResult result;
   result.startedAt = utcNow();
   result.model = study.model->absoluteName();
+  result.modelDigest = digestOf(*study.model);
   result.environment =
       Value::map({{"device", device},
                   {"device_name", capabilities.deviceName(device)},
@@ -108,7 +111,7 @@ ModelInfo LocalMachine::inspect(const ModelSource& model, const Conditions& cond
 
 RunResult LocalMachine::run(const RunRequest& request, const RunObserver& observer, const std::stop_token& stop) const {
   const Capabilities known = knownCapabilities();
-  const Words preload = worthPreloading(readRunnableStudy(request, known), known);
+  const Words preload = worthPreloading(readRunnableStudy(request, known), known, request.search.has_value());
   if (observer.onProgress) observer.onProgress({"", "starting PyTorch"});
   Server server(python_, preload, stop);
 
@@ -122,11 +125,17 @@ RunResult LocalMachine::run(const RunRequest& request, const RunObserver& observ
                 "Set workload.device to auto or cpu. `tunebench doctor` says what is missing.");
   }
 
-  const ResultFolder folder = ResultFolder::create(request.resultFolder);
-  writeFile(folder.studyFile(), applyEdits(request.studyText, prepareForSaving(study, folder.path())));
+  RunResult fresh = describeRun(study, capabilities, device, server);
+  fresh.objective = request.objective;
+  const auto earlier =
+      request.search ? searchToResume(request.resultFolder, fresh, study, *request.search) : std::nullopt;
+  const ResultFolder folder = earlier ? ResultFolder(request.resultFolder) : ResultFolder::create(request.resultFolder);
+  if (!earlier) writeFile(folder.studyFile(), applyEdits(request.studyText, prepareForSaving(study, folder.path())));
+  rememberRun(*study.model, folder);
   PythonRunner runner(server, *study.model, study.conditions, device, request.trusted);
-  return compare(study, runner, {capabilities, device != "cpu"}, describeRun(study, capabilities, device, server),
-                 folder, observer);
+  const Venue venue{capabilities, device != "cpu"};
+  if (!request.search) return compare(study, runner, venue, std::move(fresh), folder, observer);
+  return search(study, *request.search, runner, venue, earlier.value_or(fresh), folder, observer);
 }
 
 }  // namespace tb

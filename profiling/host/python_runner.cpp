@@ -11,6 +11,7 @@ const char* nameOf(Purpose purpose) {
   switch (purpose) {
     case Purpose::Checking: return "checking";
     case Purpose::Float64: return "float64";
+    case Purpose::Locating: return "locating";
     case Purpose::Tracing: return "tracing";
     case Purpose::Profiling: return "profiling";
     case Purpose::Timing: break;
@@ -26,6 +27,10 @@ class PythonTrial : public Trial {
   Preparation prepare() override { return readPreparation(worker_.call("prepare", job_, "starting")); }
 
   std::vector<Hazard> findHazards() override { return readHazards(worker_.call("find_hazards", job_, "starting")); }
+
+  std::optional<double> countFlops() override {
+    return worker_.call("count_flops", job_, "starting")["flops"].number();
+  }
 
   OutputCheck recordReference() override { return readOutputCheck(worker_.call("record_reference", {}, "checking")); }
 
@@ -47,6 +52,8 @@ class PythonTrial : public Trial {
     file.commit();
     return readTraceFacts(reply);
   }
+
+  TraceFacts glance() override { return readTraceFacts(worker_.call("glance", {}, "screening")); }
 
  private:
   Worker worker_;
@@ -73,12 +80,17 @@ PythonRunner::PythonRunner(Server& server, const ModelSource& model, const Condi
 }
 
 std::unique_ptr<Trial> PythonRunner::start(TrialSpec spec) {
-  Value::Map job = job_;
+  Value described = job_;
+  if (spec.batchSize) described.setPath({"workload", "batch_size"}, *spec.batchSize);
+  Value::Map job = described.entries();
   job.emplace_back("settings", spec.settings.toValue());
   job.emplace_back("purpose", nameOf(spec.purpose));
   job.emplace_back("new_inputs", spec.newInputs);
   return std::make_unique<PythonTrial>(
-      server_, Worker::Options{timeoutSeconds_, std::move(spec.log), std::move(spec.onPhase)}, std::move(job));
+      server_,
+      Worker::Options{std::min(timeoutSeconds_, spec.phaseSeconds.value_or(timeoutSeconds_)), std::move(spec.log),
+                      std::move(spec.onPhase)},
+      std::move(job));
 }
 
 ModelInfo PythonRunner::inspect() {

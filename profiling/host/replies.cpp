@@ -4,7 +4,12 @@ namespace tb {
 namespace {
 
 Note readNote(const Value& value) {
-  return {value["message"].text(), value["file"].text(), value["line"].integer(), value["source"].text()};
+  return {value["message"].text(), value["file"].text(), value["line"].integer(), value["source"].text(),
+          value["details"].text()};
+}
+
+std::optional<Words> wordsIfList(const Value& value) {
+  return value.isList() ? std::optional(value.texts()) : std::nullopt;
 }
 
 std::vector<Note> readNotes(const Value& list) {
@@ -52,14 +57,15 @@ OutputCheck readOutputCheck(const Value& value) {
 }
 
 TraceFacts readTraceFacts(const Value& value) {
-  const Value& kernels = value["attention_kernels"];
   return {value["peak_memory_bytes"].integer(),
-          kernels.isList() ? std::optional(kernels.texts()) : std::nullopt,
+          wordsIfList(value["attention_kernels"]),
           value["graph_launches"].integer(),
           value["kernels"].integer(),
           value["tracer"].text(),
           readSteps(value),
-          value["notices"].texts()};
+          value["notices"].texts(),
+          wordsIfList(value["matmul_dtypes"]),
+          value["graph_share"].number()};
 }
 
 std::vector<double> readSteps(const Value& value) {

@@ -67,6 +67,7 @@ void Worker::reportDeath(const std::string& phase, bool timedOut) {
   const Value exit = state.exit.value_or(Value());
   state.log << "\n" << exit["stack"].text() << std::flush;
   TrialFailure failure = readFailure(exit, phase);
+  failure.note.details = exit["stack"].text();
   failure.kind = timedOut ? "timeout" : "crash";
   failure.note.message = timedOut ? fmt::format("{} s", options_.timeoutSeconds)
                          : exit["signal"].isText()

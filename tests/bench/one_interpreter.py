@@ -13,11 +13,12 @@ job = json.loads(sys.argv[1])
 calls = Calls(lambda _: None, Path.cwd())
 model = {"kind": "file", "location": job["model"], "function": "build"}
 prepared = calls.prepare(model, job["workload"], job["candidate"]["settings"], "checking", new_inputs=False)
-if job["baseline"]:
+if job["first"] and job["baseline"]:
     calls.record_reference()
-else:
+elif job["first"]:
     calls.compare(without_dropout=False)
 passes = math.ceil(0.05 / prepared["pass_s"])
 for _ in job["candidate"]["samples_ms"]:
     calls.time(passes, discarded=1 + passes // 5)
-calls.trace(steps=3)
+if job["first"]:
+    calls.trace(steps=3)

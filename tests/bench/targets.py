@@ -74,8 +74,17 @@ def startup(folder):
     assert all(one["compile_cache"] != "cold" for one in result["candidates"])
 
     start = time.perf_counter()
-    for one in result["candidates"]:
-        job = {"model": str(EXAMPLE), "workload": workload, "candidate": one, "baseline": one["name"] == "eager"}
+    by_name = {one["name"]: one for one in result["candidates"]}
+    confirmed = [one for one in result["candidates"] if one["confirmation"]]
+    again = [by_name["eager"]] * 2 * max(1, len(confirmed)) + confirmed  # the baseline, its twin and each leader
+    for one, first in [*((one, True) for one in result["candidates"]), *((one, False) for one in again)]:
+        job = {
+            "model": str(EXAMPLE),
+            "workload": workload,
+            "candidate": one,
+            "baseline": one["name"] == "eager",
+            "first": first,
+        }
         command = [sys.executable, Path(__file__).with_name("one_interpreter.py"), json.dumps(job)]
         subprocess.run(command, cwd=folder, check=True, capture_output=True)
     theirs = time.perf_counter() - start
@@ -90,7 +99,7 @@ def main(names):
         sys.exit("The benchmarks are: " + ", ".join(benchmarks))
     os.environ["PYTHONPATH"] = str(ROOT / "profiling" / "python" / "src")
     missed = False
-    for name in names or benchmarks:
+    for name in names or [name for name, one in benchmarks.items() if not hasattr(one, "only_by_name")]:
         with tempfile.TemporaryDirectory() as folder:
             for label, figure, target in benchmarks[name](Path(folder)):
                 missed |= figure > target

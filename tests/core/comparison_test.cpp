@@ -46,7 +46,7 @@ class ComparisonTest : public QObject {
   Q_OBJECT
 
  private slots:
-  void preparesAllThenInterleavesThenTracesAfresh() {
+  void preparesAllThenInterleavesThenTracesAndConfirmsAfresh() {
     Bench bench;
     const RunResult result = bench.run();
     QVERIFY(result.winner == "b");
@@ -55,12 +55,12 @@ class ComparisonTest : public QObject {
     std::vector<std::int64_t> round;
     for (const auto& [kind, id] : bench.runner.calls) {
       if (kind != 't' || !kinds.ends_with('t')) kinds += kind;
-      if (kind == 't') round.push_back(id);
+      if (kinds == "pppt") round.push_back(id);
       if (round.size() < 3) continue;
       QCOMPARE(std::set(round.begin(), round.end()).size(), 3U);
       orders.insert(std::exchange(round, {}));
     }
-    CHECK_TEXT(kinds, "ppptprprpr");
+    CHECK_TEXT(kinds, "ppptprprprpppt");
     QVERIFY(orders.size() > 1);
     QCOMPARE(bench.runner.alive, 0);
   }

@@ -133,6 +133,43 @@ class VerdictTest : public QObject {
                "non_finite");
   }
 
+  void limitsFollowTheBaselinesOwnErrorButNotToARealFault() {
+    const auto errors = [](double output, double gradient) {
+      return outputs({{.path = "logits", .error = output}, {.path = "weight", .error = gradient, .gradient = true}});
+    };
+    const auto outcome = [](const OutputCheck& check, const OutputCheck& rounding, Precision own) {
+      if (excuseByConditioning(check, rounding, own, Precision::Bfloat16)) return "inconclusive";
+      return judge(check, {}, scaledTolerances(rounding, own, Precision::Bfloat16)).wrong ? "wrong" : "passes";
+    };
+    // The first two are pretrained GPT-2 and ResNet-50 under bfloat16 autocast.
+    for (const Precision own : {Precision::Float32, Precision::TenBit}) {
+      CHECK_TEXT(outcome(errors(0.0038, 0.18), errors(2.5e-7, 1.5e-5), own), "passes");
+      CHECK_TEXT(outcome(errors(0.044, 1.4), errors(5.9e-6, 0.011), own), "inconclusive");
+      CHECK_TEXT(outcome(errors(0.0038, 1), errors(2.5e-7, 1.5e-5), own), "wrong");
+      CHECK_TEXT(outcome(errors(0.0038, 0.18), errors(2.5e-7, 7e-7), own), "wrong");
+      CHECK_TEXT(outcome(errors(0.97, 1.1), errors(5e-5, 5e-5), own), "wrong");
+      CHECK_TEXT(outcome(errors(0.0038, 0.18), {}, own), "wrong");
+    }
+  }
+
+  void intervalsWidenWithTheNumberOfRivals() {
+    std::vector<double> values(20);
+    std::iota(values.begin(), values.end(), 1);
+    QVERIFY(medianInterval(values, 10)->low == 4 && fewestSamples(1) == 6 && fewestSamples(500) == 15);
+  }
+
+  void utilisationIsAgainstThePeakOfTheDtypeThatRan() {
+    RunResult result = resultOf({{"eager", 10}, {"bf16", 5}, {"unseen", 5}});
+    result.environment.set("device_name", "NVIDIA A100-SXM4-80GB");
+    result.flopsPerStep = 0.156e12;
+    result.candidates[0].ran.matmulDtypes = {"float32"};
+    result.candidates[1].ran.matmulDtypes = {"bfloat16", "float32"};
+    rank(result);
+    QCOMPARE(*result.candidates[0].flopUtilisation, 0.8);
+    QCOMPARE(*result.candidates[1].flopUtilisation, 0.1);
+    QVERIFY(!result.candidates[2].flopUtilisation);
+  }
+
   void anOutputThatTheBaselineCannotRepeatExcusesOnlyItself() {
     const OutputDistance noisy{.path = "a", .error = 0.5};
     const Agreement excused = judge(outputs({noisy}), outputs({noisy}), {1e-4, 1e-3});

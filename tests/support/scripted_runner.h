@@ -9,7 +9,7 @@
 namespace tb {
 
 /// Stands in for processes where a test needs a device of a chosen size, or a failure at a chosen call.
-/// It knows a candidate by its compile.recompile_limit.
+/// It knows a candidate by its compile.recompile_limit, unless it is given `scriptFor`.
 class ScriptedRunner : public Runner {
  public:
   struct Script {
@@ -17,9 +17,13 @@ class ScriptedRunner : public Runner {
     std::int64_t bytes = 1;
     double outputError = 0;
     int crashAtTurn = -1;
+    Evidence evidence = {};
+    double compileSeconds = 0;
   };
 
   std::map<std::int64_t, Script> scripts;
+  std::function<Script(const TrialSpec&)> scriptFor;
+  std::function<double()> noise;  // multiplies each turn's time
   std::int64_t capacity = 1000;
   bool reportsMemory = false;
   int cancelAtTurn = -1;
@@ -35,14 +39,15 @@ class ScriptedRunner : public Runner {
 
   std::unique_ptr<Trial> start(TrialSpec spec) override {
     started.push_back(spec);
-    return std::make_unique<ScriptedTrial>(*this, *spec.settings["compile.recompile_limit"].integer(), spec.purpose);
+    const std::int64_t id = *spec.settings["compile.recompile_limit"].integer();
+    return std::make_unique<ScriptedTrial>(*this, id, spec.purpose, scriptFor ? scriptFor(spec) : scripts[id]);
   }
 
  private:
   class ScriptedTrial : public Trial {
    public:
-    ScriptedTrial(ScriptedRunner& runner, std::int64_t id, Purpose purpose)
-        : runner_(runner), id_(id), purpose_(purpose), script_(runner.scripts[id]) {}
+    ScriptedTrial(ScriptedRunner& runner, std::int64_t id, Purpose purpose, Script script)
+        : runner_(runner), id_(id), purpose_(purpose), script_(std::move(script)) {}
     ~ScriptedTrial() override {
       runner_.used_ -= held_;
       runner_.alive -= held_ > 0 ? 1 : 0;
@@ -58,6 +63,9 @@ class ScriptedRunner : public Runner {
       runner_.mostAlive = std::max(runner_.mostAlive, ++runner_.alive);
       Preparation preparation;
       preparation.passSeconds = script_.stepMs / 1000;
+      preparation.model.batchSize = 4;
+      preparation.peakMemoryBytes = held_;
+      if (script_.compileSeconds > 0) preparation.compileSeconds = script_.compileSeconds;
       if (runner_.reportsMemory) {
         preparation.heldBytes = held_;
         preparation.freeBytes = runner_.capacity - runner_.used_;
@@ -72,9 +80,11 @@ class ScriptedRunner : public Runner {
       runner_.calls.emplace_back('t', id_);
       if (runner_.turns_++ == runner_.cancelAtTurn) throw Cancelled();
       if (turns_++ == script_.crashAtTurn) fail("crash");
-      return std::vector(static_cast<std::size_t>(passes), script_.stepMs);
+      return std::vector(static_cast<std::size_t>(passes), script_.stepMs * (runner_.noise ? runner_.noise() : 1));
     }
-    Evidence evidence() override { return {}; }
+    Evidence evidence() override { return script_.evidence; }
+    TraceFacts glance() override { return {}; }
+    std::optional<double> countFlops() override { return 1e12; }
     DeviceHealth health() override { return runner_.health; }
     std::vector<Hazard> findHazards() override { return runner_.hazards; }
     TraceFacts trace(int /*steps*/, const fs::path& /*destination*/) override {

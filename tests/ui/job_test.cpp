@@ -20,6 +20,7 @@ class Net(torch.nn.Module):
         return self.layer(x)
 def build():
     print("built the net")
+    torch.set_num_threads(1)  # on a busy machine, threads can wait for each other longer than the sleep
     return Net(), (torch.randn(2, 8),)
 )";
 

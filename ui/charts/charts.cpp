@@ -1,10 +1,11 @@
-// Both charts share a file because QCustomPlot's header is slow to compile.
+// The charts share a file because QCustomPlot's header is slow to compile.
 
 #include "ui/charts/charts.h"
 
 #include <qcustomplot.h>
 
 #include "core/base/units.h"
+#include "core/tuning/goal.h"
 #include "core/tuning/statistics.h"
 #include "ui/widgets/parts.h"
 
@@ -162,6 +163,53 @@ void RoundChart::display(const RunResult& result, const CandidateResult& candida
   addSeries(candidate.name, candidate.samplesMs, colors().accent);
   plot_->xAxis->setRange(1, static_cast<double>(std::max<std::size_t>(2, candidate.samplesMs.size())));
   if (longest > 0) setDurationAxis(*plot_->yAxis, longest);
+  plot_->replot(QCustomPlot::rpQueuedReplot);
+}
+
+FrontChart::FrontChart() : plot_(makePlot(this, "Time against memory")) {
+  setMinimumSize(260, 170);
+  plot_->axisRect()->setMinimumMargins({0, 8, 12, 0});
+  plot_->yAxis->ticker()->setTickCount(4);
+}
+
+void FrontChart::display(const RunResult& result, const std::string& selected) {
+  restart(*plot_);
+  std::vector<const CandidateResult*> points;
+  double longest = 0;
+  double largest = 0;
+  for (const CandidateResult& one : result.candidates) {
+    if (!comparableStepMs(result, one) || !one.peakMemoryBytes || one.fellBack()) continue;
+    points.push_back(&one);
+    longest = std::max(longest, *comparableStepMs(result, one));
+    largest = std::max(largest, static_cast<double>(*one.peakMemoryBytes));
+  }
+  const Scale bytes = byteScale(largest);
+  const auto placeOf = [&](const CandidateResult* one) {
+    return QPointF(*comparableStepMs(result, *one), static_cast<double>(*one->peakMemoryBytes) / bytes.divisor);
+  };
+  QCPGraph* front = plot_->addGraph();
+  front->setLineStyle(QCPGraph::lsStepLeft);
+  front->setPen(QPen(translucent(colors().accent, 0.6), 1.5));
+  for (const CandidateResult* one : paretoFront(result)) front->addData(placeOf(one).x(), placeOf(one).y());
+  for (const CandidateResult* one : points) {
+    const QPointF place = placeOf(one);
+    const QColor color = one->name == selected ? colors().accent
+                         : one->onParetoFront  ? colors().text
+                                               : translucent(colors().muted, 0.5);
+    addPoints(*plot_, {place.x()}, {place.y()},
+              QCPScatterStyle(QCPScatterStyle::ssCircle, QPen(colors().surface, 1.5), color, 10));
+    if (one->name != selected) continue;
+    auto* label = new QCPItemText(plot_);
+    label->position->setCoords(place);
+    label->setText(qs(elided(one->name, 28)));
+    label->setPositionAlignment(Qt::AlignBottom | (place.x() > longest / 2 ? Qt::AlignRight : Qt::AlignLeft));
+    label->setPadding({0, 0, 0, 6});
+    label->setFont(scaledFont(0.87));
+    label->setColor(color);
+  }
+  if (longest > 0) setDurationAxis(*plot_->xAxis, longest);
+  plot_->yAxis->setRange(0, std::max(largest, 1.0) / bytes.divisor * 1.2);
+  plot_->yAxis->setLabel("Peak memory," + qs(bytes.unit));
   plot_->replot(QCustomPlot::rpQueuedReplot);
 }
 

@@ -32,4 +32,14 @@ class RoundChart : public QWidget {
   QCustomPlot* plot_;
 };
 
+/// Each sound candidate's step time against its peak memory, with the Pareto front.
+class FrontChart : public QWidget {
+ public:
+  FrontChart();
+  void display(const RunResult& result, const std::string& selected);
+
+ private:
+  QCustomPlot* plot_;
+};
+
 }  // namespace tb::ui

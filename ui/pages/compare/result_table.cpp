@@ -2,7 +2,7 @@
 
 #include <QHeaderView>
 
-#include "core/tuning/wording.h"
+#include "core/report/outline.h"
 #include "ui/charts/charts.h"
 #include "ui/state/candidate_summary.h"
 #include "ui/widgets/cell_delegate.h"
@@ -15,14 +15,8 @@ enum Column { kName, kChart, kMedian, kSpeedup, kCompile, kMemory, kOutputs, kCo
 
 /// Rows keep the study's order while they are measured, so that they do not jump.
 std::vector<const CandidateResult*> inDisplayOrder(const RunResult& result) {
-  std::vector<const CandidateResult*> rows;
-  rows.reserve(result.candidates.size());
-  for (const CandidateResult& candidate : result.candidates) rows.push_back(&candidate);
-  if (result.state == RunResult::State::Complete) {
-    std::ranges::stable_sort(rows, std::greater(), [&](const CandidateResult* one) {
-      return std::tuple(result.winner == one->name, one->speedup && !one->fellBack(), one->speedup);
-    });
-  }
+  std::vector<const CandidateResult*> rows = bestFirst(result);
+  if (result.state != RunResult::State::Complete) std::ranges::sort(rows);
   return rows;
 }
 
@@ -99,9 +93,9 @@ void ResultTable::fillRow(int row, const RunResult& result, const CandidateResul
   const bool outOfDate = now != nullptr && workspace_.run.isOutOfDate(workspace_.study(), *now);
   const std::string outcome = (result.winner == candidate.name ? "★ " : "") + outcomeText(result, candidate);
   put(kName, elided(candidate.name, 28),
-      outcome + (outOfDate        ? " · out of date"
-                 : now == nullptr ? " · removed"
-                                  : ""))
+      outcome + (outOfDate                          ? " · out of date"
+                 : now == nullptr && !result.search ? " · removed"
+                                                    : ""))
       ->setData(kSecondToneRole, static_cast<int>(outOfDate ? Tone::Warning : toneOf(result, candidate)));
 
   const Finding* cause = candidate.mainFinding();

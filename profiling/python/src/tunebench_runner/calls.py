@@ -54,7 +54,7 @@ class Calls:
         else:
             self._subject = NativeSubject(loaded, job)
         del loaded  # a native subject has no more use for the weights
-        warmed = {} if purpose == "float64" else self._subject.warm_up()
+        warmed = {} if purpose in ("float64", "locating") else self._subject.warm_up()
         self._watch = health.Watch(job.device)
         return {**warmed, "model": description, "evidence": self.evidence()}
 
@@ -67,12 +67,28 @@ class Calls:
         trial = Trial(load_model(model, workload), job.device, settings, training=job.training)
         return {"hazards": hazards.find(trial)}
 
+    def count_flops(
+        self, model: Message, workload: Message, settings: Message, purpose: str, new_inputs: bool
+    ) -> Message:
+        """Of matrix products, convolutions and attention, in the mean step."""
+        from torch.utils.flop_counter import FlopCounterMode  # here, as it imports Triton
+
+        if model["kind"] == "exported":
+            return {}
+        job = self._begin(workload, settings, purpose, new_inputs)
+        trial = Trial(load_model(model, workload), job.device, settings, training=job.training)
+        torch.backends.mha.set_fastpath_enabled(False)  # its fused operator is not counted
+        with FlopCounterMode(display=False) as counter:
+            for index in range(len(trial.samples)):
+                trial.step_without_update(trial.fresh_sample(index))
+        return {"flops": counter.get_total_flops() / len(trial.samples) or None}
+
     def record_reference(self) -> Message:
         """Saves the baseline's outputs, and reports how well a second call repeats them."""
         self._phase("checking")
         self._reference(without_dropout=False).save(self._subject.observe(without_dropout=False))
         repeated = self.compare(without_dropout=False)
-        if repeated["uses_randomness"]:
+        if repeated["uses_randomness"] and self._job.purpose != "locating":
             self._reference(without_dropout=True).save(self._subject.observe(without_dropout=True))
         return repeated
 
@@ -105,6 +121,14 @@ class Calls:
         packed.unlink()
         return facts
 
+    def glance(self) -> Message:
+        if isinstance(self._subject, NativeSubject):  # torch.profiler cannot see into it
+            return {}
+        plain = self._scratch / "glance.json"
+        facts = self._subject.trace(1, plain)
+        plain.unlink()
+        return facts
+
     def failure_context(self) -> Message:
         return {"evidence": self._evidence.facts()}
 
@@ -119,4 +143,5 @@ class Calls:
         self._send({"event": "phase", "phase": name})
 
     def _reference(self, without_dropout: bool) -> Reference:
-        return Reference(self._scratch / ("reference-without-dropout" if without_dropout else "reference"))
+        kind = "modules" if self._job.purpose == "locating" else "outputs"
+        return Reference(self._scratch / (f"{kind}-without-dropout" if without_dropout else kind))

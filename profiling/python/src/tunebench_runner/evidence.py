@@ -16,7 +16,9 @@ from tunebench_runner.protocol import Message
 
 _BREAK = re.compile(r"Graph break in user code at (.+):(\d+)\n(?:Graph Break Reason: )?(.*)", re.DOTALL)
 _LIMIT_PLACE = re.compile(r"function: '.*' \((.+):(\d+)\)")
+_LIMIT_GUARD = re.compile(r"last reason: (?:\d+/\d+: )?(.*)")
 _MOST_NOTES = 100
+_LONGEST_DETAILS = 4000
 
 
 def _counter(group: str, name: str) -> int | None:
@@ -33,6 +35,14 @@ def _break_reason(text: str) -> str:
         if line.startswith("Explanation:") and index > 0:
             return lines[index - 1]
     return lines[0] if lines else ""
+
+
+def _recompile_limit(text: str) -> Message:
+    """At the line that the guard came from. A guard on an argument's shape has none, so there it is the function's."""
+    function, guard = _LIMIT_PLACE.search(text), _LIMIT_GUARD.search(text)
+    places = [*reversed(frames.printed_frames(text)), *([(function[1], int(function[2]))] if function else [])]
+    reason = guard[1].partition("  #")[0].strip() if guard else ""
+    return {"message": reason[:300], "details": text[:_LONGEST_DETAILS], **frames.user_location(places)}
 
 
 class Evidence(logging.Handler):
@@ -60,10 +70,9 @@ class Evidence(logging.Handler):
             return
         text = record.getMessage()
         if record.name.endswith("graph_breaks") and (found := _BREAK.search(text)):
-            self._breaks.setdefault((found[1], int(found[2])), _break_reason(found[3]))
+            self._breaks.setdefault((found[1], int(found[2])), found[3][:_LONGEST_DETAILS])
         elif re.search(r"hit config\.\w*(recompile|cache_size)_limit", text):
-            place = _LIMIT_PLACE.search(text)
-            self._limit = {"message": "", **({"file": place[1], "line": int(place[2])} if place else {})}
+            self._limit = _recompile_limit(text)
 
     def _note_warning(self, message: Any, category: Any, filename: str, lineno: int, *rest: Any, **named: Any) -> None:
         text = str(message).partition(" (Triggered internally")[0]
@@ -98,7 +107,10 @@ class Evidence(logging.Handler):
         if not self._watching:
             return facts
         graphs = _counter("stats", "unique_graphs")
-        breaks = [{"message": reason, **frames.place(*where)} for where, reason in self._breaks.items()]
+        breaks = [
+            {"message": _break_reason(text), "details": text, **frames.place(*where)}
+            for where, text in self._breaks.items()
+        ]
         return facts | {
             "graphs": None if graphs is None else graphs - self._graphs_while_paused,
             "graph_breaks": breaks[:_MOST_NOTES],

@@ -58,7 +58,7 @@ def _require_repeatable(model: LoadedModel, job: Job) -> None:
 def _export(model: LoadedModel, job: Job) -> ExportedFile:
     """Once in a run, however many processes the candidate takes."""
     runtime = job.settings["runtime"]
-    name = hashlib.sha256(json.dumps(job.settings, sort_keys=True).encode()).hexdigest()[:16]
+    name = hashlib.sha256(json.dumps([job.settings, model.batch_size], sort_keys=True).encode()).hexdigest()[:16]
     file = job.scratch / f"{name}.{'pt2' if runtime == 'aoti' else 'pt'}"
     notes = file.with_suffix(".json")
     if not notes.exists():

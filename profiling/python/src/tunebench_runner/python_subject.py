@@ -9,8 +9,8 @@ from pathlib import Path
 import torch
 
 from tunebench._tree import map_each_once
-from tunebench_runner import timing, tracing
-from tunebench_runner.agreement import Observation
+from tunebench_runner import module_outputs, timing, tracing
+from tunebench_runner.agreement import Observation, comparable
 from tunebench_runner.collector import Collector
 from tunebench_runner.evidence import Evidence
 from tunebench_runner.loaded_model import LoadedModel
@@ -42,8 +42,9 @@ class PythonSubject:
             evidence.watch_compiler()
         if job.purpose == "float64":
             _widen(model)
+        self._module_outputs = module_outputs.watch(model.module) if job.purpose == "locating" else None
         self._trial = Trial(model, job.device, job.settings, training=job.training)
-        if job.purpose in ("checking", "float64"):
+        if job.purpose in ("checking", "float64", "locating"):
             self._observer = Observer(self._trial, new_inputs=job.new_inputs)
 
     def warm_up(self) -> Message:
@@ -52,6 +53,11 @@ class PythonSubject:
         return warmed | self._job.device.occupancy()
 
     def observe(self, *, without_dropout: bool) -> Iterator[Observation]:
+        if self._module_outputs is not None:
+            self._module_outputs.clear()
+            next(self._observer.on_samples(without_dropout=True))
+            yield Observation(0, False, comparable(self._module_outputs), {})
+            return
         with self._evidence.paused() if without_dropout else contextlib.nullcontext():
             yield from self._observer.on_samples(without_dropout=without_dropout)
         with self._evidence.paused():  # other values may take another branch, which the job itself never compiles

@@ -17,7 +17,7 @@ class Job:
     settings: Message
     device: Device
     training: bool
-    purpose: str  # checking, timing, float64, tracing or profiling: see Purpose in core/tuning/runner.h
+    purpose: str  # a Purpose in core/tuning/runner.h
     new_inputs: bool  # whether outputs are also taken on inputs that no capture or export has seen
     scratch: Path
     on_phase: Callable[[str], None]

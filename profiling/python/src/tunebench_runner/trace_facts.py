@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
+from tunebench_runner import matmuls
 from tunebench_runner.protocol import Message
 
 _ATTENTION_OPERATORS = {
@@ -28,6 +29,7 @@ def of_names(on_host: Iterable[str], kernels: Iterable[str]) -> Message:
     return {
         "kernels": len(kernel_names),
         "attention_kernels": sorted(attention),
+        "matmul_dtypes": matmuls.of_kernels(kernel_names),
         # The runtime's call may be recorded together with the driver's that it makes.
         "graph_launches": max(
             sum(name.startswith(call) for name in host_names)
@@ -44,4 +46,6 @@ def of_our_trace(file: Path) -> Message:
         (event["name"] for event in slices if event["cat"] == "kernel"),
     )
     notices = [event["args"]["name"] for event in events if event["ph"] == "M" and event["name"] == "tunebench_notice"]
-    return facts | {"tracer": "collector", "notices": notices}
+    replayed = sum("graph id" in event["args"] for event in slices if event["cat"] == "kernel")
+    share = replayed / facts["kernels"] if facts["kernels"] else None
+    return facts | {"tracer": "collector", "notices": notices, "graph_share": share}

@@ -14,7 +14,7 @@ from torch.autograd.profiler import emit_nvtx
 from torch.profiler import profile, record_function
 
 from tunebench._tree import named_tensors
-from tunebench_runner import trace_facts
+from tunebench_runner import matmuls, trace_facts
 from tunebench_runner.collector import Collector
 from tunebench_runner.protocol import Message
 from tunebench_runner.trial import Trial
@@ -88,6 +88,9 @@ def with_profiler(steps: Steps, destination: Path) -> Message:
         event.name() for event in events if event.device_type() != DeviceType.CPU and not event.is_user_annotation()
     ]
     facts = trace_facts.of_names(on_host, (name for name in on_gpu if not name.startswith(("Memcpy", "Memset"))))
+    if facts["matmul_dtypes"] is None:  # only kernels' names show TF32
+        calls = ((event.name(), event.start_ns(), event.end_ns(), event.dtypes()) for event in events)
+        facts["matmul_dtypes"] = matmuls.of_operators(calls)
     peak_bytes = None if trial.device.is_cuda else resident_bytes + _peak_allocated(events)
     return facts | times | {"peak_memory_bytes": peak_bytes}
 

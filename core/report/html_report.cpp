@@ -1,0 +1,85 @@
+#include <fmt/core.h>
+
+#include "core/document/yaml.h"
+#include "core/report/outline.h"
+#include "core/report/report.h"
+#include "core/report/svg_charts.h"
+
+namespace tb {
+namespace {
+
+constexpr const char* kHead = R"(<!doctype html>
+<html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<style>
+:root { --surface: #FFF; --raised: #F5F6F8; --line: #D9DDE3; --text: #1B1F27; --muted: #5A6372; --accent: #2457D6;
+  --fallback: #8A5A00; --failure: #B3261E; color-scheme: light dark }
+@media (prefers-color-scheme: dark) { :root { --surface: #15181D; --raised: #1D2128; --line: #333A45; --text: #E6E9EF;
+  --muted: #9BA5B4; --accent: #82A9FF; --fallback: #E8B44A; --failure: #FF8E85 } }
+body { font: 15px/1.5 system-ui, sans-serif; color: var(--text); background: var(--surface); max-width: 60rem;
+  margin: 2rem auto; padding: 0 1rem; overflow-wrap: anywhere }
+h1 { font-size: 1.5rem; margin: 0 } h2 { font-size: 1rem; margin: 2rem 0 .5rem } p { margin: .25rem 0 }
+table { border-collapse: collapse; margin: 1rem 0; font-variant-numeric: tabular-nums; white-space: nowrap }
+th, td { text-align: left; padding: .3rem 1rem .3rem 0; border-bottom: 1px solid var(--line) }
+th { font-weight: 500; color: var(--muted) } .number { text-align: right } .wide { overflow-x: auto }
+pre { background: var(--raised); padding: .5rem .75rem; border-radius: 6px; overflow-x: auto; font-size: 13px }
+details { border-bottom: 1px solid var(--line); padding: .4rem 0 } summary { cursor: pointer }
+.finding { border-left: 3px solid var(--line); padding-left: .75rem; margin: .75rem 0 }
+.fallback { border-color: var(--fallback) } .failure { border-color: var(--failure) }
+svg { font-size: 13px; width: 100% } .plain { fill: var(--text) } .accent { fill: var(--accent) }
+.muted { fill: var(--muted); color: var(--muted) } .faint { opacity: .3 }
+.grid { stroke: var(--line) } .front { stroke: var(--accent); fill: none }
+</style>
+)";
+
+std::string element(std::string_view tag, std::string_view text, std::string_view look = {}) {
+  return fmt::format("<{0}{1}>{2}</{0}>", tag, look.empty() ? "" : fmt::format(R"( class="{}")", look),
+                     escapedHtml(text));
+}
+
+std::string tableOf(const TextTable& table) {
+  if (table.rows.empty()) return {};
+  const auto look = [&](std::size_t column) { return table.headings[column].starts_with('>') ? "number" : ""; };
+  std::string out = R"(<div class="wide"><table><tr>)";
+  for (std::size_t column = 0; column < table.headings.size(); ++column) {
+    out += element("th", table.headings[column].substr(*look(column) != 0 ? 1 : 0), look(column));
+  }
+  for (const Words& row : table.rows) {
+    out += "</tr>\n<tr>";
+    for (std::size_t column = 0; column < row.size(); ++column) out += element("td", row[column], look(column));
+  }
+  return out + "</tr></table></div>\n";
+}
+
+std::string sectionOf(const RunResult& result, const CandidateResult& candidate) {
+  const bool open = result.winner == candidate.name || candidate.mainFinding() != nullptr;
+  std::string out = fmt::format("<details{}><summary>{} {}</summary>", open ? " open" : "",
+                                element("b", candidate.name), element("span", outcomeText(result, candidate), "muted"));
+  out += candidate.settings.changedFields().empty() ? element("p", "PyTorch's defaults", "muted")
+                                                    : element("pre", toYaml(candidate.settings.toValue()));
+  if (candidate.medianMs) out += tableOf(factTable(candidate));
+  for (const Finding& finding : candidate.findings) {
+    out += fmt::format(R"(<div class="finding {}">)", nameOf(finding.weight)) +
+           element("p", finding.messageWithPlace()) + element("p", finding.fix, "muted");
+    out += (finding.excerpt.empty() ? "" : element("pre", numberedExcerpt(finding))) + "</div>";
+  }
+  return out + "</details>\n";
+}
+
+}  // namespace
+
+std::string htmlReport(const RunResult& result) {
+  const Headline verdict = headline(result);
+  std::string out = kHead + element("title", verdict.title) + "\n<body>" + element("h1", verdict.title) +
+                    element("p", verdict.detail);
+  out += element("p", join(verdict.notes, " "), "muted");
+  out += tableOf(resultTable(result, bestFirst(result))) + tableOf(sweepTable(result)) + sampleChart(result) +
+         frontChart(result);
+  out += "\n<h2>Candidates</h2>\n";
+  for (const CandidateResult* candidate : bestFirst(result)) out += sectionOf(result, *candidate);
+  return out + "<br>" +
+         element("p", fmt::format("Measured with tunebench: {} · {}", result.describe(), result.startedAt), "muted") +
+         "\n</body></html>\n";
+}
+
+}  // namespace tb

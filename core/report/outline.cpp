@@ -1,0 +1,64 @@
+#include "core/report/outline.h"
+
+#include <fmt/core.h>
+
+#include "core/tuning/fact_sheet.h"
+
+namespace tb {
+
+std::vector<const CandidateResult*> bestFirst(const RunResult& result) {
+  std::vector<const CandidateResult*> rows;
+  rows.reserve(result.candidates.size());
+  for (const CandidateResult& candidate : result.candidates) rows.push_back(&candidate);
+  std::ranges::stable_sort(rows, std::greater(), [&](const CandidateResult* one) {
+    return std::tuple(result.winner == one->name, one->speedup && !one->fellBack(), !one->wasOnlyScreened(),
+                      one->speedup);
+  });
+  return rows;
+}
+
+TextTable resultTable(const RunResult& result, const std::vector<const CandidateResult*>& candidates) {
+  const ResultCells cells(result);
+  TextTable table{{"Candidate", "Outcome", ">Median", ">Speed-up", ">95% interval", ">Compile", ">Repaid in",
+                   ">Peak memory", ">Tracing", "Outputs"}};
+  if (cells.hasEnergy()) table.headings.emplace_back(">Energy");
+  for (const CandidateResult* candidate : candidates) {
+    const CandidateResult& one = *candidate;
+    table.rows.push_back({elided(one.name, 40), outcomeText(result, one), cells.median(one), speedupText(one),
+                          intervalText(one), ResultCells::compileTime(one), ResultCells::stepsToRepay(one),
+                          cells.memory(one), ResultCells::traceOverhead(one), ResultCells::outputs(one)});
+    if (cells.hasEnergy()) table.rows.back().push_back(cells.energy(one));
+  }
+  return table;
+}
+
+TextTable factTable(const CandidateResult& candidate) {
+  TextTable table{{"", "Requested", "Ran"}};
+  for (const auto& facts : {requestedAgainstRan(candidate), furtherFigures(candidate)}) {
+    for (const Fact& fact : facts) table.rows.push_back({fact.label, fact.requested, fact.found});
+  }
+  return table;
+}
+
+TextTable sweepTable(const RunResult& result) {
+  TextTable table{{">Batch size", ">Median", ">Samples a second", ">Peak memory", ""}};
+  if (!result.search) return table;
+  for (const BatchPoint& point : result.search->sweep) {
+    table.rows.push_back(
+        {std::to_string(point.batchSize), formatMilliseconds(point.medianMs), fmt::format("{:.1f}", point.throughput),
+         point.peakMemoryBytes ? formatBytes(static_cast<double>(*point.peakMemoryBytes)) : std::string(kNotMeasured),
+         point.batchSize == result.search->bestBatchSize ? "best" : ""});
+  }
+  return table;
+}
+
+std::string numberedExcerpt(const Finding& finding) {
+  Words lines;
+  for (const std::string& text : finding.excerpt) {
+    const std::int64_t line = finding.excerptLine + std::ssize(lines);
+    lines.push_back(fmt::format("{} {:4}  {}", line == finding.line ? ">" : " ", line, text));
+  }
+  return join(lines, "\n");
+}
+
+}  // namespace tb

@@ -1,0 +1,132 @@
+#include "core/report/svg_charts.h"
+
+#include <cmath>
+
+#include <fmt/core.h>
+
+#include "core/report/outline.h"
+#include "core/tuning/goal.h"
+
+namespace tb {
+namespace {
+
+constexpr double kWidth = 920;
+
+/// From zero to a round number, over a stretch of pixels.
+struct Ruler {
+  Ruler(double largest, Scale unit, double fromPixel, double toPixel) : scale(unit), from(fromPixel), to(toPixel) {
+    const double rough = std::max(largest / scale.divisor / 5, 1e-9);
+    const double power = std::pow(10, std::floor(std::log10(rough)));
+    step = scale.divisor * power * (rough <= power ? 1 : rough <= 2 * power ? 2 : rough <= 5 * power ? 5 : 10);
+    ticks = static_cast<int>(std::clamp(std::floor(largest / step) + 1, 1.0, 10.0));
+  }
+
+  double operator()(double value) const { return from + (to - from) * value / (step * ticks); }
+  std::string label(int tick) const {
+    return tick == 0 ? "0" : fmt::format("{:g}{}", tick * step / scale.divisor, scale.unit);
+  }
+
+  Scale scale;
+  double from, to, step;
+  int ticks;
+};
+
+std::string text(double x, double y, std::string_view anchor, std::string_view look, std::string_view words) {
+  return fmt::format(R"(<text x="{:.1f}" y="{:.1f}" text-anchor="{}" class="{}">{}</text>)", x, y, anchor, look,
+                     escapedHtml(words));
+}
+
+std::string dot(double x, double y, double radius, std::string_view look, std::string_view tip = {}) {
+  return fmt::format(R"(<circle cx="{:.1f}" cy="{:.1f}" r="{}" class="{}">{}</circle>)", x, y, radius, look,
+                     tip.empty() ? "" : "<title>" + escapedHtml(tip) + "</title>");
+}
+
+std::string timeGrid(const Ruler& time, double bottom) {
+  std::string out;
+  for (int tick = 0; tick <= time.ticks; ++tick) {
+    out += fmt::format(R"(<path d="M{:.1f} 0V{}" class="grid"/>)", time(tick * time.step), bottom);
+    out += text(time(tick * time.step), bottom + 16, "middle", "muted", time.label(tick));
+  }
+  return out;
+}
+
+std::string framed(double height, std::string_view title, const std::string& content) {
+  return fmt::format(R"(<h2>{0}</h2><svg viewBox="0 0 {1} {2}" role="img" aria-label="{0}">{3}</svg>)", title, kWidth,
+                     height, content);
+}
+
+const char* lookOf(const RunResult& result, const CandidateResult& candidate) {
+  return result.winner == candidate.name ? "accent" : candidate.name == result.baseline ? "muted" : "plain";
+}
+
+}  // namespace
+
+std::string escapedHtml(std::string_view text) {
+  std::string out;
+  for (const char c : text)
+    out += contains("<>&\"'", {&c, 1}) ? fmt::format("&#{};", static_cast<int>(c)) : std::string(1, c);
+  return out;
+}
+
+std::string sampleChart(const RunResult& result) {
+  constexpr double kRow = 28;
+  std::vector<const CandidateResult*> rows = bestFirst(result);
+  std::erase_if(rows, [](const auto* one) { return !one->medianMs || one->wasOnlyScreened(); });
+  if (rows.empty()) return {};
+  double longest = 0;
+  for (const CandidateResult* one : rows) longest = std::max(longest, *one->medianMs * 1.15e6);
+  const Ruler time(longest, durationScale(longest), 200, kWidth - 30);
+  const double bottom = kRow * static_cast<double>(rows.size());
+  std::string out = timeGrid(time, bottom);
+  double y = kRow / 2;
+  for (const CandidateResult* one : rows) {
+    const std::string look = lookOf(result, *one);
+    out += text(188, y + 4, "end", look, elided(one->name, 26));
+    for (std::size_t round = 0; round < one->samplesMs.size(); ++round) {
+      const double scatter = (std::fmod(static_cast<double>(round) * 0.618, 1.0) - 0.5) * kRow / 2;
+      out += dot(std::min(time(one->samplesMs[round] * 1e6), kWidth - 3), y + scatter, 2.5, look + " faint");
+    }
+    out += dot(time(*one->medianMs * 1e6), y, 5, look, formatMilliseconds(*one->medianMs));
+    y += kRow;
+  }
+  return framed(bottom + 24, "Step time in each round", out);
+}
+
+std::string frontChart(const RunResult& result) {
+  constexpr double kBottom = 260;
+  std::vector<const CandidateResult*> points = bestFirst(result);
+  std::erase_if(points, [&](const auto* one) {
+    return !comparableStepMs(result, *one) || !one->peakMemoryBytes || one->fellBack();
+  });
+  if (points.size() < 2) return {};
+  double longest = 0;
+  double largest = 0;
+  for (const CandidateResult* one : points) {
+    longest = std::max(longest, *comparableStepMs(result, *one) * 1e6);
+    largest = std::max(largest, static_cast<double>(*one->peakMemoryBytes));
+  }
+  const Ruler time(longest, durationScale(longest), 80, kWidth - 30);
+  const Ruler memory(largest, byteScale(largest), kBottom, 8);
+  const auto x = [&](const CandidateResult* one) { return time(*comparableStepMs(result, *one) * 1e6); };
+  const auto y = [&](const CandidateResult* one) { return memory(static_cast<double>(*one->peakMemoryBytes)); };
+  std::string out = timeGrid(time, kBottom);
+  for (int tick = 0; tick <= memory.ticks; ++tick)
+    out += text(70, memory(tick * memory.step) + 4, "end", "muted", memory.label(tick));
+  const auto front = paretoFront(result);
+  std::string line;
+  double lastLabelY = -kBottom;
+  for (const CandidateResult* one : front) {
+    line +=
+        line.empty() ? fmt::format("M{:.1f} {:.1f}", x(one), y(one)) : fmt::format("H{:.1f}V{:.1f}", x(one), y(one));
+    lastLabelY = std::max(y(one) + 18, lastLabelY + 14);
+    out += text(x(one) - 4, lastLabelY, x(one) < 240 ? "start" : "end", lookOf(result, *one), elided(one->name, 26));
+  }
+  out += fmt::format(R"(<path d="{}" class="front"/>)", line);
+  for (const CandidateResult* one : points) {
+    const bool onFront = std::find(front.begin(), front.end(), one) != front.end();
+    out += dot(x(one), y(one), 5, std::string(lookOf(result, *one)) + (onFront ? "" : " faint"), one->name);
+  }
+  return framed(kBottom + 24, "Time against memory, with the Pareto front", out);
+}
+
+}  // namespace tb

@@ -1,0 +1,273 @@
+#include "core/search/search.h"
+
+#include <cmath>
+#include <map>
+
+#include "core/base/error.h"
+#include "core/results/history.h"
+#include "core/search/batch_sweep.h"
+#include "core/search/screening.h"
+#include "core/search/space.h"
+#include "core/tuning/comparison.h"
+#include "core/tuning/goal.h"
+#include "core/tuning/ranking.h"
+#include "core/tuning/remedies.h"
+
+namespace tb {
+namespace {
+
+constexpr std::size_t kBaseline = 0;
+constexpr std::size_t kFinalists = 3;
+/// Screening is good to a few percent, so one that is further behind the best would not win the final.
+constexpr double kFinalistMargin = 1.1;
+/// Of the budget. The rest is for the final comparison and the sweep.
+constexpr double kScreeningShare = 0.75;
+constexpr double kScreeningShareBeforeSweep = 0.55;
+/// How much of a move's gain another that builds on it could add.
+constexpr double kBuildingMargin = 1.3;
+constexpr int kMostRemediesInARow = 2;
+
+struct OutOfTime : std::exception {};
+
+class Search {
+ public:
+  Search(const SearchRequest& request, Runner& runner, RunRecord& record, const Venue& venue)
+      : request_(request),
+        record_(record),
+        result_(record.result()),
+        venue_(venue),
+        space_(searchSpace(venue.onGpu, result_.conditions.training())),
+        starter_(runner, record, kBaseline),
+        contestants_(starter_, record, venue, kBaseline),
+        followUp_(starter_, record, venue),
+        screening_(contestants_, followUp_, record, kBaseline) {}
+
+  ~Search() { result_.search->spentSeconds += clock_.seconds(); }
+
+  void run(const std::vector<Candidate>& seeds) {
+    if (record_[kBaseline].status != Status::Pending) throw BaselineFailed();
+    starter_.alwaysGiveBaselineNewInputs();
+    try {
+      screening_.lookAtBaseline();
+      for (const Candidate& seed : seeds) consider(seed.settings, seed.name);
+      if (request_.exhaustive) {
+        tryAll(record_[kBaseline].settings, 0);
+      } else {
+        descend();
+      }
+      result_.search->finished = true;
+    } catch (const OutOfTime&) {  // NOLINT(bugprone-empty-catch): the best so far go to the final
+    } catch (const TrialFailure& failure) {
+      record_.fail(kBaseline, failure);
+      throw BaselineFailed();
+    }
+    starter_.limitPhases(std::nullopt);
+    holdFinal();
+    const CandidateResult* best = leader(result_);
+    if (best == nullptr || !sweepsBatchSize(result_)) return;
+    sweepBatchSize(starter_, record_, static_cast<std::size_t>(best - result_.candidates.data()),
+                   std::max(request_.budgetSeconds - clock_.seconds(), request_.budgetSeconds / 10));
+  }
+
+ private:
+  /// Lower is better: within the limits first, then the objective.
+  std::pair<double, double> standing(std::size_t index) {
+    const CandidateResult& candidate = record_[index];
+    if (!candidate.speedup || candidate.fellBack()) return {HUGE_VAL, HUGE_VAL};
+    return {excessOf(result_, candidate), costOf(result_, candidate)};
+  }
+
+  /// Each axis in turn from the best so far, and then again for the moves that came close.
+  void descend() {
+    std::map<const Move*, double> behind;  // the move's cost over that of its axis's best
+    for (const bool first : {true, false}) {
+      for (const Axis& axis : space_) {
+        const Settings start = record_[best_].settings;
+        std::map<std::string, double> costs;
+        for (const Move& move : axis.moves) {
+          const bool closeBefore = first || !behind.contains(&move) || behind[&move] <= axis.secondChance;
+          const auto base = costs.find(move.buildsOn);
+          const bool founded = move.buildsOn.empty() ||
+                               (base != costs.end() && base->second <= standing(best_).second * kBuildingMargin);
+          if (closeBefore && founded && !isIdle(axis, move)) costs[move.label] = consider(axis.apply(start, move));
+        }
+        for (const Move& move : axis.moves) {
+          const auto cost = costs.find(move.label);
+          if (first) behind[&move] = cost != costs.end() ? cost->second / standing(best_).second : HUGE_VAL;
+        }
+      }
+    }
+  }
+
+  /// Whether the evidence shows that the move would change nothing.
+  bool isIdle(const Axis& axis, const Move& move) {
+    if (axis.name != "attention" || move.label.empty()) return false;
+    const auto& ran = record_[best_].ran.attention;
+    const bool chosenAnyway = ran == Words{move.label} && !record_[best_].settings.isChanged("attention.backends");
+    return chosenAnyway || (record_[kBaseline].ran.attention == Words() && !record_[kBaseline].settings.compiles());
+  }
+
+  void tryAll(Settings settings,
+              std::size_t axis) {  // NOLINT(performance-unnecessary-value-param): candidates move as they are added
+    if (axis == space_.size()) {
+      consider(settings);
+      return;
+    }
+    for (const Move& move : space_[axis].moves) {
+      if (!isIdle(space_[axis], move)) tryAll(space_[axis].apply(settings, move), axis + 1);
+    }
+  }
+
+  /// Screens the settings unless that has been done, and follows their findings to a remedy. Gives the best cost met.
+  double consider(const Settings& settings, const std::string& name = {}, int remedies = 0) {
+    const auto index = screened(settings, name);
+    if (!index) return HUGE_VAL;
+    const auto [excess, cost] = standing(*index);
+    const auto [bestExcess, bestCost] = standing(best_);
+    if (std::pair(excess, cost * (1 + kSmallestGap)) < std::pair(bestExcess, bestCost)) best_ = *index;
+
+    Settings remedied = record_[*index].settings;
+    for (const Finding& finding : record_[*index].findings) remedied = mended(remedied, finding);
+    if (remedied == record_[*index].settings || remedies == kMostRemediesInARow) return cost;
+    return std::min(cost, consider(remedied, labelOf(remedied, space_) + "-mended", remedies + 1));
+  }
+
+  /// The settings as a study would read them, with their diagnostics. Empty if its target cannot express them.
+  std::optional<Candidate> validated(const Settings& settings) {
+    CandidateResult probe;
+    probe.name = result_.baseline;
+    probe.settings = settings;
+    const Study study = readStudy(studyTextOf(result_, {&probe}), "/", venue_.capabilities);
+    if (study.blocker) return std::nullopt;
+    return study.candidates.front();
+  }
+
+  std::optional<std::size_t> screened(const Settings& settings, std::string name) {
+    const auto candidate = validated(settings);
+    if (!candidate) return std::nullopt;
+    auto& all = result_.candidates;
+    const auto known =
+        std::find_if(all.begin(), all.end(), [&](const auto& one) { return one.settings == candidate->settings; });
+    if (known != all.end()) return static_cast<std::size_t>(known - all.begin());
+    auto [status, findings] = screen(*candidate, venue_);
+    if (status != Status::Pending || !findings.empty() || all.size() == kMostCandidates) return std::nullopt;
+
+    const double left =
+        request_.budgetSeconds * (sweepsBatchSize(result_) ? kScreeningShareBeforeSweep : kScreeningShare) -
+        clock_.seconds();
+    if (left <= 0) throw OutOfTime();
+    const std::string wanted = name.empty() ? labelOf(settings, space_) : std::move(name);
+    name = wanted;
+    for (int number = 2; result_.find(name) != nullptr; ++number) name = wanted + "-" + std::to_string(number);
+    all.emplace_back().name = name;
+    all.back().settings = candidate->settings;
+    saveStudy();
+
+    contestants_.admit(kBaseline);
+    starter_.limitPhases(left);
+    const bool byTime = result_.objective.goal != Goal::Memory && standing(best_).first == 0;
+    screening_.lookAt(all.size() - 1, request_.exhaustive || !byTime ? 0 : *record_[best_].speedup);
+    starter_.limitPhases(std::nullopt);
+    if (all.back().status == Status::Timeout && left < *result_.conditions["measure.timeout_s"].number()) {
+      all.pop_back();  // it says nothing about the candidate, which a later start may try again
+      contestants_.forget(all.size());
+      saveStudy();
+      throw OutOfTime();
+    }
+    return all.size() - 1;
+  }
+
+  /// From new samples: those that chose the finalists flatter them.
+  void holdFinal() {
+    std::vector<std::size_t> finalists;
+    for (std::size_t index = kBaseline + 1; index < result_.candidates.size(); ++index) {
+      const auto [excess, cost] = standing(index);
+      const auto [bestExcess, bestCost] = standing(best_);
+      if (std::isfinite(cost) && excess <= bestExcess + kFinalistMargin - 1 && cost <= bestCost * kFinalistMargin)
+        finalists.push_back(index);
+    }
+    std::sort(finalists.begin(), finalists.end(),
+              [&](auto a, auto b) { return std::pair(a != best_, standing(a)) < std::pair(b != best_, standing(b)); });
+    finalists.resize(std::min(finalists.size(), kFinalists));
+    finalists.push_back(kBaseline);
+    contestants_.endAll();
+    for (const std::size_t index : finalists) {
+      record_[index].status = Status::Pending;
+      record_[index].samplesMs.clear();
+      record_[index].baselineSamplesMs.clear();
+    }
+    const double left = std::max(0.0, request_.budgetSeconds - clock_.seconds());
+    const double timing =
+        std::min(*result_.conditions["measure.budget_s"].number(), left / (sweepsBatchSize(result_) ? 6 : 3));
+    comparePending(starter_, contestants_, followUp_, record_, kBaseline, timing);
+  }
+
+  void saveStudy() const {
+    std::vector<const CandidateResult*> all;
+    for (const CandidateResult& candidate : result_.candidates) all.push_back(&candidate);
+    writeFile(record_.folder().studyFile(), studyTextOf(result_, all));
+  }
+
+  const SearchRequest& request_;
+  RunRecord& record_;
+  RunResult& result_;
+  const Venue& venue_;
+  const Stopwatch clock_;
+  const std::vector<Axis> space_;
+  TrialStarter starter_;
+  Contestants contestants_;
+  FollowUp followUp_;
+  Screening screening_;
+  std::size_t best_ = kBaseline;
+};
+
+/// What an earlier start had finished looking at stands as screened. Its baseline is measured again.
+void reopen(RunResult& result) {
+  result.state = RunResult::State::Running;
+  result.noiseFloor.reset();
+  result.search = SearchRecord{result.search->exhaustive, false, result.search->spentSeconds};
+  std::erase_if(result.candidates,
+                [&](const auto& one) { return one.status == Status::Cancelled || one.name == result.baseline; });
+  for (CandidateResult& candidate : result.candidates) {
+    if (!candidate.schedule.empty()) candidate.schedule = kScreening;
+    candidate.confirmation.reset();
+    std::erase_if(candidate.findings,
+                  [](const Finding& one) { return one.code == kLostLeadCode || one.code == kDisturbedCode; });
+  }
+}
+
+}  // namespace
+
+RunResult search(const Study& study, const SearchRequest& request, Runner& runner, const Venue& venue, RunResult result,
+                 const ResultFolder& folder, const RunObserver& observer) {
+  result.baseline = study.baseline;
+  result.conditions = study.conditions;
+  if (!result.search) result.search = SearchRecord{request.exhaustive};
+  reopen(result);
+  result.candidates.insert(result.candidates.begin(), entryFor(*study.find(study.baseline), venue));
+  RunRecord record(std::move(result), folder, observer);
+  conclude(record, [&] {
+    Search(request, runner, record, venue).run(study.defaultCandidates ? std::vector<Candidate>() : study.candidates);
+  });
+  return record.result();
+}
+
+std::optional<RunResult> searchToResume(const fs::path& folder, const RunResult& fresh, const Study& study,
+                                        const SearchRequest& request) {
+  try {
+    RunResult earlier = ResultFolder(folder).load();
+    const CandidateResult* baseline = earlier.find(study.baseline);
+    const bool unfinished =
+        earlier.search && (!earlier.search->finished || earlier.state != RunResult::State::Complete);
+    const bool sameWork = earlier.model == fresh.model && earlier.modelDigest == fresh.modelDigest &&
+                          earlier.environment == fresh.environment && earlier.objective == fresh.objective &&
+                          earlier.conditions.toValue() == study.conditions.toValue() &&
+                          earlier.baseline == study.baseline && baseline != nullptr &&
+                          baseline->settings == study.find(study.baseline)->settings;
+    if (unfinished && sameWork && earlier.search->exhaustive == request.exhaustive) return earlier;
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): there is no result there
+  }
+  return std::nullopt;
+}
+
+}  // namespace tb

@@ -1,0 +1,71 @@
+#include "core/tuning/remedies.h"
+
+#include "core/base/error.h"
+#include "core/base/files.h"
+
+namespace tb {
+namespace {
+
+constexpr std::int64_t kLinesAround = 2;
+constexpr std::size_t kMostSourceBytes = 16 << 20;
+constexpr std::size_t kLongestLine = 200;
+
+struct Remedy {
+  const char* key = nullptr;
+  Value value = {};
+  const char* words = nullptr;  // in place of the finding's own advice
+};
+
+Remedy remedyFor(const Finding& finding, const Settings& settings) {
+  const bool half = settings["precision.autocast"].text() == "float16";
+  if (finding.code == "graph_break" && finding.weight == Finding::Weight::Failure) return {"compile.fullgraph", false};
+  if (finding.code == "graph_break" && contains(finding.message, "Tensor.item()")) {
+    return {"compile.capture_scalar_outputs", true, "Set compile.capture_scalar_outputs to true."};
+  }
+  if (finding.code == "recompile_limit" && contains(finding.details, "size mismatch")) {
+    return {"compile.dynamic", true, "The shapes vary. Set compile.dynamic to true."};
+  }
+  if (finding.code == "no_attention_kernel") {
+    Words backends = settings["attention.backends"].texts();
+    if (backends.empty() || contains(backends, "math")) return {};
+    backends.emplace_back("math");
+    return {"attention.backends", backends};
+  }
+  if (finding.weight != Finding::Weight::Failure) return {};
+  if (finding.code == "non_finite" && half) return {"precision.autocast", "bfloat16"};
+  if (finding.code == "non_finite" && settings["precision.weights"].text() == "float16")
+    return {"precision.weights", "bfloat16"};
+  return {};
+}
+
+void addExcerpt(Finding& finding) {
+  if (!finding.line || !isFile(finding.file)) return;
+  try {
+    const Words lines = split(readFile(finding.file, kMostSourceBytes), '\n');
+    finding.excerptLine = std::max<std::int64_t>(1, *finding.line - kLinesAround);
+    for (auto line = finding.excerptLine; line <= std::min(*finding.line + kLinesAround, std::ssize(lines)); ++line) {
+      const std::string& text = lines[static_cast<std::size_t>(line - 1)];
+      finding.excerpt.push_back(elided(std::string_view(text).substr(0, text.find('\r')), kLongestLine));
+    }
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the place alone is shown
+  }
+}
+
+}  // namespace
+
+void addRemedyAndExcerpt(Finding& finding, const Settings& settings) {
+  addExcerpt(finding);
+  const Remedy remedy = remedyFor(finding, settings);
+  if (remedy.key == nullptr || settings[remedy.key] == remedy.value) return;
+  finding.remedy.set(remedy.key, remedy.value);
+  if (remedy.words != nullptr) finding.fix = remedy.words;
+}
+
+Settings mended(Settings settings, const Finding& finding) {
+  for (const auto& [key, value] : finding.remedy.entries()) {
+    if (findField(settingsFields(), key) != nullptr) settings.set(key, value);  // a later release may have more
+  }
+  return settings;
+}
+
+}  // namespace tb

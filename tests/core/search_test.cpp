@@ -1,0 +1,211 @@
+#include "core/search/search.h"
+
+#include <random>
+
+#include "core/base/units.h"
+#include "core/results/result_format.h"
+#include "core/tuning/comparison.h"
+#include "core/tuning/recheck.h"
+#include "core/tuning/wording.h"
+#include "tests/support/checks.h"
+#include "tests/support/scripted_runner.h"
+
+namespace tb {
+namespace {
+
+using Script = ScriptedRunner::Script;
+
+/// A made-up machine on which bfloat16 and compiling help, and math attention and TorchScript do not.
+Script landscape(const TrialSpec& spec) {
+  const Settings& settings = spec.settings;
+  const auto batch = static_cast<double>(spec.batchSize.value_or(4));
+  Script script{.stepMs = 6 + std::max(batch, batch * 1.375 - 6),
+                .bytes = static_cast<std::int64_t>(25 * batch)};  // level from 16 on
+  if (settings.isChanged("precision.autocast")) script.stepMs *= 0.8;
+  if (settings.isChanged("precision.weights")) script.stepMs *= 0.9, script.bytes /= 2;
+  if (settings.isChanged("attention.backends")) script.stepMs *= 1.2;
+  if (settings["runtime"].text() == "torchscript") script.stepMs *= 1.05;
+  if (settings.compiles()) script.stepMs *= settings.isChanged("compile.scope") ? 0.9 : 0.7;
+  if (settings.compiles()) script.compileSeconds = settings.isChanged("compile.scope") ? 2 : 60;
+  return script;
+}
+
+struct Bench {
+  Bench() {
+    runner.scriptFor = landscape;
+    runner.capacity = 100'000;
+    fresh.model = "m";
+  }
+
+  RunResult tune() {
+    const Study study = readStudy("model: m", "/", Capabilities::builtIn());
+    const auto earlier = searchToResume(scratch.path(), fresh, study, request);
+    const ResultFolder folder = earlier ? ResultFolder(scratch.path()) : ResultFolder::create(scratch.path());
+    return search(study, request, runner, {Capabilities::builtIn()}, earlier.value_or(fresh), folder, {});
+  }
+
+  /// A baseline and rivals that the runner knows as 1, 2…
+  RunResult compareWith(int rivals) {
+    std::string text = "model: m\ncandidates:\n";
+    for (int id = 1; id <= rivals + 1; ++id)
+      text += "  c" + std::to_string(id) + ": {compile: {recompile_limit: " + std::to_string(id) + "}}\n";
+    return compare(readStudy(text, "/", Capabilities::builtIn()), runner, {}, fresh,
+                   ResultFolder::create(scratch.path()), {});
+  }
+
+  Scratch scratch;
+  ScriptedRunner runner;
+  SearchRequest request;
+  RunResult fresh;
+};
+
+/// Whole comparisons on a machine that drifts and stalls, and on which each process has a speed of its own.
+double shareWon(int rivals, double trueSpeedup, int trials) {
+  std::mt19937 random(1);
+  std::normal_distribution<double> jitter(0, 0.02), luck(0, 0.01), wander(0, 0.005);
+  std::bernoulli_distribution stalls(0.05);
+  int won = 0;
+  for (int trial = 0; trial < trials; ++trial) {
+    Bench bench;
+    double drift = 0;
+    bench.runner.noise = [&] {
+      return std::exp((drift += wander(random)) + jitter(random)) * (stalls(random) ? 3 : 1);
+    };
+    bench.runner.scriptFor = [&](const TrialSpec& spec) {
+      return Script{.stepMs = 100 * std::exp(luck(random)) /
+                              (spec.settings["compile.recompile_limit"] == Value(2) ? trueSpeedup : 1)};
+    };
+    won += bench.compareWith(rivals).winner != "c1" ? 1 : 0;
+  }
+  qInfo("%d of %d won", won, trials);
+  return static_cast<double>(won) / trials;
+}
+
+}  // namespace
+
+class SearchTest : public QObject {
+  Q_OBJECT
+
+ private slots:
+  void initTestCase() {
+    if (isFolder("/dev/shm")) qputenv("TMPDIR", "/dev/shm");  // thousands of results are saved, each with an fsync
+  }
+
+  void noiseRarelyWinsAndARealGapUsuallyDoes() {
+    QCOMPARE_LE(shareWon(2, 1, 1000), 0.01);
+    QCOMPARE_GE(shareWon(1, 1.05, 500), 0.9);
+  }
+
+  void aLeadThatWasLuckBecomesATie() {
+    Bench bench;
+    bench.runner.scriptFor = [](const TrialSpec& spec) {
+      const std::int64_t id = *spec.settings["compile.recompile_limit"].integer();
+      return Script{.stepMs = id == 2 && spec.purpose == Purpose::Checking ? 5. : id == 3 ? 9. : 10.};
+    };
+    const RunResult result = bench.compareWith(2);
+    QVERIFY(result.winner == "c3" && result.find("c3")->confirmation && result.noiseFloor->ratio == 1);
+    QVERIFY(result.find("c2")->verdict == Verdict::Tie && result.find("c2")->has(kLostLeadCode));
+    CHECK_TEXT(objectionTo("c2", result)->code, "lost_lead");
+    QVERIFY(!objectionTo("c3", result));
+  }
+
+  void findsTheExhaustiveSearchsBestWithAThirdOfItsCompiling() {
+    std::vector<double> compiling;
+    for (const bool exhaustive : {false, true}) {
+      Bench bench;
+      bench.request.exhaustive = exhaustive;
+      const RunResult result = bench.tune();
+      CHECK_TEXT(result.winner.value_or(""), "compiled-bf16");
+      QVERIFY(result.search->finished && !result.find("compiled-bf16")->wasOnlyScreened());
+      QCOMPARE(toValue(ResultFolder(bench.scratch.path()).load()), toValue(result));
+      compiling.push_back(0);
+      for (const CandidateResult& one : result.candidates) compiling.back() += one.compileSeconds.value_or(0);
+    }
+    QVERIFY(3 * compiling[0] <= compiling[1]);
+  }
+
+  void eachObjectiveHasItsOwnWinner() {
+    const std::pair<Objective, const char*> cases[] = {
+        {{Goal::Memory}, "bf16-weights"},
+        {{.goal = Goal::Latency, .mostMemoryBytes = 60}, "compiled-bf16-weights"},
+        {{.goal = Goal::TotalTime, .steps = 100}, "bf16"},
+        {{.goal = Goal::TotalTime, .steps = 10'000}, "compiled-layers-bf16"},
+        {{.goal = Goal::TotalTime, .steps = 1'000'000}, "compiled-bf16"},
+        {{.goal = Goal::Latency, .mostLatencyMs = 1}, "nobody"}};
+    for (const auto& [objective, winner] : cases) {
+      Bench bench;
+      bench.fresh.objective = objective;
+      CHECK_TEXT(bench.tune().winner.value_or("nobody"), winner);
+    }
+  }
+
+  void theParetoFrontHasTheFastestAndTheSmallest() {
+    Bench bench;
+    const RunResult result = bench.tune();
+    QVERIFY(result.find("compiled-bf16")->onParetoFront && result.find("compiled-bf16-weights")->onParetoFront);
+    QVERIFY(!result.find("eager")->onParetoFront);
+  }
+
+  void sweepsBatchSizesUntilSomethingStopsIt() {
+    const std::tuple<Objective, std::int64_t, int, const char*> cases[] = {
+        {{Goal::Throughput}, 100'000, 16, "saturated"},
+        {{Goal::Throughput}, 350, 8, "memory"},
+        {{.goal = Goal::Throughput, .mostLatencyMs = 8}, 100'000, 8, "limit"},
+        {{.goal = Goal::Throughput, .mostMemoryBytes = 30}, 100'000, 1, "limit"}};
+    for (const auto& [objective, capacity, batch, end] : cases) {
+      Bench bench;
+      bench.fresh.objective = objective;
+      bench.runner.capacity = capacity;
+      const SearchRecord search = *bench.tune().search;
+      QCOMPARE(search.bestBatchSize.value_or(0), batch);
+      CHECK_TEXT(search.sweepEnd, end);
+    }
+  }
+
+  void followsAFindingToItsRemedyAndNoOther() {
+    for (const char* guard : {"tensor 'x' size mismatch at index 1", "self.name == 'a'"}) {
+      Bench bench;
+      bench.runner.scriptFor = [&](const TrialSpec& spec) {
+        Script script = landscape(spec);
+        if (spec.settings.compiles() && !spec.settings["compile.dynamic"].isTrue())
+          script.evidence.recompileLimit = {.message = guard, .details = guard};
+        return script;
+      };
+      CHECK_TEXT(bench.tune().winner.value_or(""), contains(guard, "size") ? "compiled-bf16-mended" : "bf16");
+    }
+  }
+
+  void anInterruptedSearchResumesWithoutLookingAgain() {
+    Bench bench;
+    bench.runner.cancelAtTurn = 90;
+    const RunResult stopped = bench.tune();
+    QVERIFY(!stopped.winner && stopped.find("math-bf16")->status == Status::Ok);
+    bench.runner.started.clear();
+    QVERIFY(bench.tune().winner == "compiled-bf16");
+    for (const TrialSpec& spec : bench.runner.started) QVERIFY(!spec.settings.isChanged("attention.backends"));
+    QVERIFY(!isFolder(bench.scratch.path() / "earlier"));
+
+    bench.tune();  // it had finished, so this is a new one
+    QVERIFY(isFolder(bench.scratch.path() / "earlier" / "1"));
+  }
+
+  void aBudgetThatRunsOutStillGivesAVerdict() {
+    Bench bench;
+    bench.request.budgetSeconds = 1e-9;
+    const RunResult result = bench.tune();
+    QVERIFY(result.winner == "eager" && !result.search->finished);
+    QVERIFY(contains(join(headline(result).notes, " "), "tune again"));
+  }
+
+  void quantitiesNeedKnownUnits() {
+    QVERIFY(parseSeconds("1h30m") == 5400 && parseSeconds("90") == 90 && parseSeconds("20 ms") == 0.02);
+    QVERIFY(parseBytes("24GiB") == 24 * 0x1p30 && parseBytes("0.5gb") == 5e8);
+    for (const char* bad : {"", "0", "-1s", "ten", "1x", "nan", "inf", "1e99"}) QVERIFY2(!parseSeconds(bad), bad);
+    QVERIFY(!parseBytes("24"));
+  }
+};
+
+}  // namespace tb
+
+QTEST_GUILESS_MAIN(tb::SearchTest)
+#include "search_test.moc"
