@@ -215,3 +215,19 @@ def build():
     assert any(row.get("gradient") for row in rows) == (task == "training")
     assert not [row for row in rows if row["error"] > 1e-6 and not row["new_inputs"]]
     assert any(row["error"] > 1e-3 for row in rows) == freezes
+
+
+@pytest.mark.parametrize("graph", [WHOLE, LOCAL, PARTS])
+def test_a_transformers_model_trains_from_graphs(device, graph, monkeypatch):
+    transformers = pytest.importorskip("transformers")
+    if device == "cpu":  # it leaves its own host checks out of a capture
+        monkeypatch.setattr(torch.cuda, "is_current_stream_capturing", lambda: True)
+    sizes = {"hidden_size": 16, "intermediate_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
+    eager = transformers.LlamaForCausalLM(transformers.LlamaConfig(vocab_size=50, use_cache=False, **sizes)).to(device)
+    batches, losses = torch.randint(50, (3, 2, 8), device=device), []
+    for model, settings in ((copy.deepcopy(eager), {"cuda_graph": graph}), (eager, {})):
+        tunebench.apply(model, settings)
+        optimizer = torch.optim.SGD(model.parameters(), lr=0.5)
+        step = tunebench.wrap_step(lambda ids, model=model: model(ids, labels=ids).loss, optimizer, settings)
+        losses.append([step(batch) for batch in batches])
+    torch.testing.assert_close(*losses)

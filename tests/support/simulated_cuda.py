@@ -14,9 +14,8 @@ def tensors_in(tree):
 
 
 class Graph(TorchDispatchMode):
-    def __init__(self, calls):
+    def __init__(self):
         super().__init__()
-        self.calls = calls
         self.operators = []
 
     def __torch_dispatch__(self, func, types, args=(), kwargs=None):
@@ -64,9 +63,9 @@ def install(monkeypatch):
         calls.append("captured")
 
     replacements = {
-        "CUDAGraph": lambda: Graph(calls),
+        "CUDAGraph": type("CUDAGraph", (Graph,), {"calls": calls}),
         "graph": capture,
-        "Stream": lambda *_: object(),
+        "Stream": type("Stream", (), {"__init__": lambda *_: None}),
         "stream": stream,
         "device": lambda _: contextlib.nullcontext(),
         "synchronize": lambda: calls.append("synchronize"),

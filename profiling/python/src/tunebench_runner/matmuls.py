@@ -10,7 +10,7 @@ _OPERATOR = re.compile(
 )
 _DTYPES = {"float": "float32", "double": "float64", "c10::Half": "float16", "c10::BFloat16": "bfloat16"}
 
-_KERNEL = re.compile(r"gemm|gemv|nvjet|fprop|dgrad|wgrad|^triton_tem_")
+_KERNEL = re.compile(r"(?<!fb)gemm|gemv|nvjet|fprop|dgrad|wgrad|^triton_tem_")
 # The first that matches. cuBLAS's nvjet kernels name their input by a letter.
 _KERNEL_DTYPES = {
     "bfloat16": "bf16|bfloat16|nvjet_t",
