@@ -7,32 +7,87 @@
 namespace tb::cli {
 namespace {
 
+constexpr const char* kTargets = "tunebench, automodel, megatron, aitune, easydel, transformers, torch or python";
+
+void addJobOptions(CLI::App& command, ConfigArguments& arguments, const char* targetDefault) {
+  command.add_option("--target", arguments.target, std::string(kTargets) + " (default: " + targetDefault + ")")
+      ->type_name("NAME");
+  command.add_option("--target-version", arguments.targetVersion, "The framework's release, where its rules differ")
+      ->type_name("X.Y");
+  command.add_option("--gpu", arguments.gpu, "Check for this GPU, such as H100 or 8.6, in place of this machine's")
+      ->type_name("NAME");
+  command.add_option("--devices", arguments.devices, "The devices that a mesh is for, over all hosts")
+      ->check(CLI::Range(1, 1 << 30).description(""))
+      ->type_name("N");
+  command.add_option("--hosts", arguments.hosts, "The hosts that they are on")
+      ->check(CLI::Range(1, 1 << 30).description(""))
+      ->type_name("N");
+}
+
+void addOverrides(CLI::App& command, ConfigArguments& arguments) {
+  command.add_option("OVERRIDES", arguments.overrides, "After --, the overrides that the job is started with");
+}
+
+void addWriteOptions(CLI::App& command, ConfigArguments& arguments) {
+  command.add_flag("--dry-run", arguments.dryRun, "Show what would be written, and write nothing");
+  command.add_flag("-y,--yes", arguments.yes, "Do not ask before changing a file in place");
+}
+
 void addValidate(CommandLine& line) {
-  const auto [command, arguments] = line.add(line.root(), "validate", "Check a study or a settings file", validate);
-  command.add_option("FILE", arguments.input, "YAML or JSON")->required();
-  command.add_option("--target", arguments.target, "The kind of file")->capture_default_str();
+  const auto [command, arguments] =
+      line.add(line.root(), "validate", "Check a study, settings or a framework's job file", validate);
+  command.add_option("FILE", arguments.input, "YAML, JSON or a launch script")->required();
+  addOverrides(command, arguments);
+  addJobOptions(command, arguments, "detected");
   command.add_flag("--strict", arguments.strict, "Fail on warnings too");
+  command.add_flag("--fix", arguments.fix, "Rewrite deprecated and mistyped spellings in place");
+  addWriteOptions(command, arguments);
+}
+
+void addImport(CommandLine& line) {
+  const auto [command, arguments] =
+      line.add(line.root(), "import", "Make a study from a job file, with its settings as the baseline", importJob);
+  command.add_option("FILE", arguments.input, "A framework's job file")->required();
+  addOverrides(command, arguments);
+  addJobOptions(command, arguments, "detected");
+  command.add_option("--model", arguments.model, "The model to measure (default: the job's)")->type_name("MODEL");
+  command.add_option("-o,--output", arguments.output, "A new file to write (default: standard output)")
+      ->type_name("FILE");
 }
 
 void addExport(CommandLine& line) {
   const auto [command, arguments] =
       line.add(line.root(), "export", "Write a candidate's settings for a job", exportSettings);
-  command.add_option("SETTINGS|RESULT", arguments.input, "A result folder, a study or a settings file")->required();
-  command.add_option("--target", arguments.target, "The kind of job")->capture_default_str();
+  command.add_option("SETTINGS|RESULT", arguments.input, "A result folder, a study, settings or another job file")
+      ->required();
+  addJobOptions(command, arguments, "that of the --into file, else tunebench");
   command.add_option("--candidate", arguments.candidate, "Which one (default: the winner)")->type_name("NAME");
-  command.add_option("--format", arguments.format, "Default: by the file's name, else yaml")
-      ->transform(CLI::IsMember({"yaml", "json"}, CLI::ignore_case));
-  command.add_option("-o,--output", arguments.output, "The file to write (default: standard output)")
-      ->type_name("FILE");
-  command.add_flag("--dry-run", arguments.dryRun, "Show the content, and write nothing");
+  CLI::Option* into = command.add_option("--into", arguments.into, "A job file to change in place")->type_name("FILE");
+  command.add_option("-o,--output", arguments.output, "A new file to write (default: standard output)")
+      ->type_name("FILE")
+      ->excludes(into);
+  command.add_option("--format", arguments.format, "Of a new file (default: by its name, else yaml)")
+      ->transform(CLI::IsMember({"yaml", "json", "flags", "python"}, CLI::ignore_case));
+  command
+      .add_option("--layout", arguments.layout,
+                  "Of a new file. megatron: config, flags, model-args or bridge. easydel: arguments or job")
+      ->type_name("NAME")
+      ->excludes(into);
+  command.add_option("--model", arguments.model, "The model that a new easydel job loads (default: the one measured)")
+      ->type_name("MODEL");
+  command.add_flag("--skip-unsupported", arguments.skipUnsupported,
+                   "Go on without the settings that cannot take effect");
+  addWriteOptions(command, arguments);
 }
 
 }  // namespace
 
 void addConfigCommands(CommandLine& line) {
   addValidate(line);
+  addImport(line);
   addExport(line);
   line.add(line.root(), "settings", "Describe every setting", settings);
+  line.add(line.root(), "schema", "Print the JSON Schema of settings and studies, for editors", schema);
 }
 
 }  // namespace tb::cli

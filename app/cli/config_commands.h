@@ -1,22 +1,41 @@
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <string>
+#include <vector>
 
 #include "app/cli/arguments.h"
 
 namespace tb::cli {
 
 struct ConfigArguments : Arguments {
+  // How a job file is read.
+  std::string target;
+  std::string targetVersion;
+  std::string gpu;
+  std::optional<std::int64_t> devices;
+  std::int64_t hosts = 1;
+  std::vector<std::string> overrides;
+
+  bool strict = false;
+  bool fix = false;
+
   std::string output;
-  std::string target = "tunebench";
+  std::string into;
   std::string candidate;
   std::string format;
-  bool strict = false;
+  std::string layout;
+  std::string model;
+  bool skipUnsupported = false;
   bool dryRun = false;
+  bool yes = false;
 };
 
 int validate(const ConfigArguments& arguments);
+int importJob(const ConfigArguments& arguments);
 int exportSettings(const ConfigArguments& arguments);
 int settings(const ConfigArguments& arguments);
+int schema(const ConfigArguments& arguments);
 
 }  // namespace tb::cli

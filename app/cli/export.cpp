@@ -1,110 +1,110 @@
-#include "core/targets/export.h"
-
 #include <fmt/core.h>
 
-#include "app/cli/config_commands.h"
+#include "app/cli/export_source.h"
+#include "app/cli/job_input.h"
 #include "app/cli/terminal.h"
 #include "core/base/error.h"
+#include "core/document/diff.h"
 #include "core/document/json.h"
-#include "core/document/parse.h"
-#include "core/document/text_file.h"
-#include "core/import/file_kind.h"
-#include "core/results/result_folder.h"
-#include "core/settings/rules.h"
-#include "core/settings/study.h"
 #include "profiling/host/local_machine.h"
 
 namespace tb::cli {
 namespace {
 
-struct Chosen {
-  std::optional<std::string> name;
-  Settings settings;
-  Provenance provenance;
-};
-
-template <typename Candidates>
-const auto& pick(const Candidates& candidates, const std::string& name, const char* whyUnnamed) {
-  Words names;
-  for (const auto& candidate : candidates) {
-    if (candidate.name == name) return candidate;
-    names.push_back(candidate.name);
+NewFile describeNewFile(const ConfigArguments& arguments, const Target& target, const std::string& model) {
+  std::optional<FileFormat> format = formatOfName(arguments.output);
+  for (const FileFormat one : {FileFormat::Yaml, FileFormat::Json, FileFormat::Flags, FileFormat::Python}) {
+    if (nameOf(one) == arguments.format) format = one;
   }
-  throw Error(name.empty() ? Error::Kind::Invalid : Error::Kind::Usage, "no_candidate",
-              name.empty() ? whyUnnamed : fmt::format("There is no candidate called {}.", name),
-              fmt::format("Choose {} with --candidate.", listed(names, "or")));
-}
-
-Error invalidSettings(const std::string& reason) {
-  return {Error::Kind::Invalid, "invalid_settings", "The settings are invalid: " + reason,
-          "Mend them first; nothing was written."};
-}
-
-Chosen fromResult(const ConfigArguments& arguments) {
-  const RunResult result = ResultFolder(arguments.input).load();
-  const std::string name = arguments.candidate.empty() ? result.winner.value_or("") : arguments.candidate;
-  const CandidateResult& chosen = pick(result.candidates, name, "This result has no winner.");
-  // What could not be read is missing from its settings, so they are not what the user wrote.
-  if (chosen.status == Status::Invalid)
-    throw invalidSettings(chosen.findings.empty() ? "" : chosen.findings.front().message);
-  return {chosen.name, chosen.settings, provenanceOf(chosen.name, chosen.settings, &result)};
-}
-
-Chosen fromDocument(const ConfigArguments& arguments) {
-  const std::string text = TextFile::read(arguments.input).text;
-  const Document document = parseDocument(text);
-  const Capabilities capabilities = LocalMachine(arguments.python).knownCapabilities();
-  Chosen chosen;
-  Diagnostics diagnostics;
-  if (document.error) {
-    diagnostics = {*document.error};
-  } else if (isStudy(document.root)) {
-    const Study study = readStudy(text, fs::absolute(arguments.input).parent_path(), capabilities);
-    const bool sole = arguments.candidate.empty() && study.candidates.size() == 1;
-    const Candidate& candidate = pick(study.candidates, sole ? study.candidates.front().name : arguments.candidate,
-                                      "A study has no winner until it is run.");
-    chosen = {candidate.name, candidate.settings, provenanceOf(candidate.name, candidate.settings, nullptr)};
-    diagnostics = candidate.diagnostics;
-  } else if (arguments.candidate.empty()) {
-    chosen.settings = readSettings(document.root, {}, {capabilities}, diagnostics);
-  } else {
-    throw Error(Error::Kind::Usage, "usage", "A settings file has no candidates.", "Leave --candidate out.");
+  const Layout& layout = target.findLayout(arguments.layout, format);
+  NewFile file{layout.name, format.value_or(layout.formats.front()), arguments.model.empty() ? model : arguments.model};
+  if (layout.name == "job" && file.model.empty()) {
+    throw Error(Error::Kind::Usage, "usage", "A job file names its model, and these settings have none.",
+                "Give one with --model.");
   }
-  printDiagnostics(diagnostics, arguments.input, text, stderr);
-  if (const Diagnostic* error = firstError(diagnostics)) throw invalidSettings(error->message);
-  return chosen;
+  return file;
+}
+
+void printOutcomes(const std::vector<Outcome>& outcomes) {
+  for (const Outcome& outcome : outcomes) {
+    const Style style = outcome.fate == Outcome::Fate::Unsupported ? Style::Bad
+                        : outcome.fate == Outcome::Fate::Written   ? Style::Good
+                                                                   : Style::Warning;
+    printRaw(fmt::format("  {} {}{}\n",
+                         styled(fmt::format("{:<13}", replaced(nameOf(outcome.fate), '_', ' ')), style, stderr),
+                         printable(outcome.key + ": " + shown(outcome.value)),
+                         outcome.detail.empty() ? "" : "  " + styled(outcome.detail, Style::Muted, stderr)),
+             stderr);
+  }
+}
+
+Value toValue(const std::vector<Outcome>& outcomes) {
+  Value::List rows;
+  for (const Outcome& one : outcomes) {
+    rows.push_back(
+        Value::map({{"key", one.key}, {"value", one.value}, {"status", nameOf(one.fate)}, {"detail", one.detail}}));
+  }
+  return rows;
+}
+
+/// Reported here, so that the list of settings goes with it.
+int refuse(const ConfigArguments& arguments, const Target& target, const Export& made) {
+  const std::string message =
+      fmt::format("{} cannot take effect in this job, so nothing was written.", listed(made.unsupported(), "and"));
+  const std::string remedy = "Export settings that can, or go on without these with --skip-unsupported.";
+  printRaw(styled("error:", Style::Bad, stderr) + " " + message + "\n       " + remedy + "\n", stderr);
+  if (arguments.json) {
+    printRaw(toJson(
+        Value::map({{"ok", false},
+                    {"target", target.name},
+                    {"written", Value()},
+                    {"outcomes", toValue(made.outcomes)},
+                    {"error", Value::map({{"code", "not_supported"}, {"message", message}, {"fix", remedy}})}})));
+  }
+  return 1;
 }
 
 }  // namespace
 
 int exportSettings(const ConfigArguments& arguments) {
-  const Target& target = findTarget(arguments.target);
-  const Chosen chosen =
-      kindOfFile(arguments.input) == FileKind::Result ? fromResult(arguments) : fromDocument(arguments);
-  const bool asJson =
-      arguments.format.empty() ? lowered(arguments.output).ends_with(".json") : arguments.format == "json";
-  const std::string text =
-      exportText(target, chosen.settings, asJson ? FileFormat::Json : FileFormat::Yaml, chosen.provenance);
-  const std::string& caution = chosen.provenance.caution;
-  if (!caution.empty()) printLine("note: " + caution, Style::Warning, stderr);
+  const bool inPlace = !arguments.into.empty();
+  const std::string& path = inPlace ? arguments.into : arguments.output;
+  const Target* named = chosenTarget(arguments);
+  const TextFile job = inPlace ? TextFile::read(path) : TextFile();
+  const Target& target = named != nullptr ? *named : inPlace ? detectTarget(job.text) : targets().front();
+  const Capabilities capabilities = LocalMachine(arguments.python).knownCapabilities();
+  const JobContext context = contextOf(arguments, target, capabilities, path);
+  const ExportSource source = ExportSource::load(arguments, target, context);
+  const Export made = inPlace
+                          ? exportInto(source.chosen, target, job.text, context)
+                          : exportNew(source.chosen, target, describeNewFile(arguments, target, source.model), context);
+  const Provenance& provenance = source.chosen.provenance;
+  if (inPlace || &target != &targets().front()) printOutcomes(made.outcomes);
+  if (!made.unsupported().empty() && !arguments.skipUnsupported) return refuse(arguments, target, made);
+  if (!provenance.caution.empty()) printLine("note: " + provenance.caution, Style::Warning, stderr);
 
-  const bool writes = !arguments.output.empty() && !arguments.dryRun;
-  if (writes) {
-    writeExport(arguments.output, text);
-    printLine(fmt::format("Wrote {} to {}.", chosen.name.value_or("the settings"), arguments.output), Style::Plain,
-              stderr);
+  bool wrote = false;
+  if (inPlace) {
+    wrote = changeInPlace(arguments, path, job, made.text);
+    if (made.text == job.text) printLine(fmt::format("{} needs no change.", path), Style::Plain, stderr);
+  } else if (!path.empty() && !arguments.dryRun) {
+    writeExport(path, made, provenance, context);
+    wrote = true;
+    printLine(fmt::format("Wrote {} to {}.", source.candidate.value_or("the settings"), path), Style::Plain, stderr);
+  } else if (!arguments.json) {
+    printRaw(made.text);
   }
-  if (arguments.json) {
-    printRaw(toJson(Value::map({{"ok", true},
-                                {"target", target.name},
-                                {"candidate", chosen.name},
-                                {"written", writes ? Value(arguments.output) : Value()},
-                                {"note", caution.empty() ? Value() : Value(caution)},
-                                {"settings", target.write(chosen.settings)},
-                                {"text", text}})));
-  } else if (!writes) {
-    printRaw(text);
-  }
+  if (!arguments.json) return 0;
+  printRaw(toJson(Value::map({{"ok", true},
+                              {"target", target.name},
+                              {"candidate", source.candidate},
+                              {"written", wrote ? Value(path) : Value()},
+                              {"note", provenance.caution.empty() ? Value() : Value(provenance.caution)},
+                              {"provenance", provenance.lines},
+                              {"outcomes", toValue(made.outcomes)},
+                              {"settings", inPlace ? made.file.reading.settings.toValue() : made.file.root},
+                              {"text", made.text},
+                              {"diff", inPlace ? Value(unifiedDiff(job.text, made.text, path)) : Value()}})));
   return 0;
 }
 

@@ -10,6 +10,7 @@
 #include "core/results/result_folder.h"
 #include "core/settings/lenient.h"
 #include "core/settings/study_edits.h"
+#include "core/targets/job_study.h"
 
 namespace tb::cli {
 namespace {
@@ -35,6 +36,20 @@ Edits workloadEdits(const ModelArguments& arguments, const Study& study) {
   return edits;
 }
 
+/// A job file stands for the study that `import` makes of it.
+std::string studyIn(const fs::path& path, const Capabilities& capabilities) {
+  std::string text = TextFile::read(path).text;
+  const Target& target = detectTarget(text);
+  if (&target == &targets().front()) return text;
+  const JobFile job = readJob(text, &target, {capabilities, fs::absolute(path).parent_path()});
+  printDiagnostics(job.reading.diagnostics, path.string(), text, stderr);
+  requireValid(job, path.string());
+  text = studyTextFor(job);
+  if (!parseDocument(text).root["model"].isNull()) return text;
+  throw Error(Error::Kind::Invalid, "no_model", fmt::format("{} names no model that can be measured.", path.string()),
+              "Make a study of it with `tunebench import FILE --model MODEL`.");
+}
+
 }  // namespace
 
 StudyInput StudyInput::load(const ModelArguments& arguments, const Capabilities& capabilities) {
@@ -55,7 +70,7 @@ StudyInput StudyInput::load(const ModelArguments& arguments, const Capabilities&
     case FileKind::Document:
       input.folder = fs::absolute(file).parent_path();
       input.name = file.stem().string();
-      input.text = TextFile::read(file).text;
+      input.text = studyIn(file, capabilities);
   }
 
   input.study = readStudy(input.text, input.folder, capabilities);

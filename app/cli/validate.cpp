@@ -1,55 +1,101 @@
 #include <fmt/core.h>
 
-#include "app/cli/config_commands.h"
+#include "app/cli/job_input.h"
 #include "app/cli/terminal.h"
 #include "core/base/error.h"
+#include "core/document/diff.h"
 #include "core/document/json.h"
-#include "core/document/text_file.h"
+#include "core/settings/json_schema.h"
 #include "core/settings/reference.h"
-#include "core/targets/target.h"
 #include "profiling/host/local_machine.h"
 
 namespace tb::cli {
+namespace {
 
-int validate(const ConfigArguments& arguments) {
-  const Target& target = findTarget(arguments.target);
+struct Verdict {
   std::string text;
-  Validation validation;
+  JobFile file;
+  Words fixed;
+  std::string diff;
+};
+
+Verdict examine(const ConfigArguments& arguments) {
+  const Target* named = chosenTarget(arguments);
+  Verdict verdict;
+  TextFile read;
   try {
-    text = TextFile::read(arguments.input).text;
-    validation = target.validate(text, fs::absolute(arguments.input).parent_path(),
-                                 LocalMachine(arguments.python).knownCapabilities());
+    read = TextFile::read(arguments.input);
   } catch (const Error& error) {
     if (error.kind() != Error::Kind::Invalid) throw;
-    validation = {
-        "settings", {{.code = error.code(), .message = fmt::format("{} {}", error.what(), error.remedy())}}, {}};
+    verdict.file.target = named != nullptr ? named : &targets().front();
+    verdict.file.reading.kind = "settings";
+    verdict.file.reading.error(error.code(), {}, fmt::format("{} {}", error.what(), error.remedy()));
+    return verdict;
   }
-  const Diagnostics& diagnostics = validation.diagnostics;
-  const bool ok = arguments.strict ? diagnostics.empty() : !hasErrors(diagnostics);
+  const Capabilities capabilities = LocalMachine(arguments.python).knownCapabilities();
+  // Only a version needs the target to be known beforehand, and detecting it costs a second parse.
+  if (named == nullptr && (arguments.fix || !arguments.targetVersion.empty())) named = &detectTarget(read.text);
+  const JobContext context =
+      contextOf(arguments, named != nullptr ? *named : targets().front(), capabilities, arguments.input);
+  verdict.text = read.text;
+  if (arguments.fix) {
+    const std::string fixed = applySafeFixes(read.text, *named, context, verdict.fixed);
+    verdict.diff = unifiedDiff(read.text, fixed, arguments.input);
+    if (changeInPlace(arguments, arguments.input, read, fixed)) verdict.text = fixed;
+  }
+  verdict.file = readJob(verdict.text, named, context);
+  return verdict;
+}
 
-  if (arguments.json) {
-    Value::List rows;
-    for (const Diagnostic& diagnostic : diagnostics) rows.push_back(toValue(diagnostic));
-    printRaw(toJson(Value::map({{"ok", ok},
-                                {"target", target.name},
-                                {"kind", validation.kind},
-                                {"diagnostics", rows},
-                                {"normalized", validation.normalized}})));
+std::string summaryOf(const ConfigArguments& arguments, const JobFile& file) {
+  const Diagnostics& diagnostics = file.reading.diagnostics;
+  const std::string readAs =
+      file.target == &targets().front() ? "" : fmt::format(" ({} {})", file.target->name, file.reading.kind);
+  if (diagnostics.empty()) return fmt::format("{} is valid{}.", arguments.input, readAs);
+  const auto errors = static_cast<std::size_t>(std::ranges::count(diagnostics, Severity::Error, &Diagnostic::severity));
+  const bool fixable = !arguments.fix &&
+                       std::ranges::any_of(diagnostics, [](const Diagnostic& one) { return one.fix && one.fix->safe; });
+  return fmt::format("{}, {}{}.{}", counted(errors, "error"), counted(diagnostics.size() - errors, "warning"), readAs,
+                     fixable ? " --fix puts the spellings right." : "");
+}
+
+}  // namespace
+
+int validate(const ConfigArguments& arguments) {
+  const Verdict verdict = examine(arguments);
+  const Reading& reading = verdict.file.reading;
+  const bool ok = arguments.strict ? reading.diagnostics.empty() : !hasErrors(reading.diagnostics);
+  if (!arguments.json) {
+    printDiagnostics(reading.diagnostics, arguments.input, verdict.text, stdout);
+    printLine(summaryOf(arguments, verdict.file), ok ? Style::Good : Style::Bad);
     return ok ? 0 : 1;
   }
-  printDiagnostics(diagnostics, arguments.input, text, stdout);
-  const auto errors = static_cast<std::size_t>(std::count_if(
-      diagnostics.begin(), diagnostics.end(), [](const Diagnostic& one) { return one.severity == Severity::Error; }));
-  printLine(diagnostics.empty()
-                ? fmt::format("{} is valid.", arguments.input)
-                : fmt::format("{}, {}.", counted(errors, "error"), counted(diagnostics.size() - errors, "warning")),
-            ok ? Style::Good : Style::Bad);
+  Value::List rows;
+  for (const Diagnostic& diagnostic : reading.diagnostics) rows.push_back(toValue(diagnostic));
+  const bool hasSettings = !reading.normalized.isNull() && reading.kind != "study";
+  Value answer = Value::map({{"ok", ok},
+                             {"target", verdict.file.target->name},
+                             {"kind", reading.kind},
+                             {"diagnostics", rows},
+                             {"normalized", reading.normalized},
+                             {"settings", hasSettings ? reading.settings.toValue() : Value()}});
+  if (arguments.fix) {
+    answer.set("fixed", verdict.fixed);
+    answer.set("diff", verdict.diff);
+  }
+  printRaw(toJson(answer));
   return ok ? 0 : 1;
 }
 
 int settings(const ConfigArguments& arguments) {
   printRaw(arguments.json ? toJson(Value::map({{"ok", true}, {"markdown", settingsReference()}}))
                           : settingsReference());
+  return 0;
+}
+
+int schema(const ConfigArguments& arguments) {
+  const Value described = jsonSchema(LocalMachine(arguments.python).knownCapabilities());
+  printRaw(toJson(arguments.json ? Value::map({{"ok", true}, {"schema", described}}) : described));
   return 0;
 }
 

@@ -3,6 +3,7 @@
 #include "core/base/files.h"
 #include "core/base/text.h"
 #include "core/results/result_format.h"
+#include "core/targets/python/python_target.h"
 
 namespace tb {
 
@@ -11,6 +12,7 @@ FileKind kindOfFile(const std::string& argument) {
   if (isFolder(path)) return isFile(path / "result.json") ? FileKind::Result : FileKind::Model;
   const std::string extension = lowered(path.extension().string());
   if (!isFile(path)) return contains(Words{".yaml", ".yml", ".json"}, extension) ? FileKind::Document : FileKind::Model;
+  if (extension == ".py" && isSnippet(readHead(path, std::size_t{1} << 16))) return FileKind::Document;
   if (contains(Words{".py", ".pt", ".pt2", ".pth", ".bin", ".safetensors"}, extension)) return FileKind::Model;
 
   const std::string head = readHead(path, std::size_t{1} << 20);

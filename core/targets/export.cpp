@@ -4,73 +4,235 @@
 
 #include "core/base/error.h"
 #include "core/document/json.h"
-#include "core/document/parse.h"
 #include "core/document/text_file.h"
 #include "core/document/yaml.h"
 #include "core/settings/lenient.h"
-#include "core/tuning/wording.h"
+#include "core/targets/python/python_target.h"
 
 namespace tb {
+namespace {
 
-Provenance provenanceOf(const std::string& name, const Settings& settings, const RunResult* result) {
-  Provenance provenance{{fmt::format("Candidate \"{}\", exported by tunebench.", name)}, ""};
-  const CandidateResult* measured = result != nullptr ? result->find(name) : nullptr;
-  if (measured == nullptr) {
-    provenance.caution = "These settings have not been measured.";
-    return provenance;
+using Fate = Outcome::Fate;
+
+/// Runs a target's planners one after another, and reads the text again after each.
+class Exporter {
+ public:
+  Exporter(const Chosen& chosen, const Target& target, const JobContext& context)
+      : wanted_(chosen.settings), stated_(chosen.stated), target_(target), context_(context) {
+    if (&target != &targets().front()) leaveOutInert();
   }
-  if (measured->settings != settings) {
-    provenance.caution = "These settings have changed since they were measured.";
-    return provenance;
+
+  /// `dialect` is that of a command line which is still empty, and so cannot show it.
+  Export run(std::string text, std::optional<Dialect> dialect = {}) {
+    made_.text = std::move(text);
+    made_.file = readJob(made_.text, &target_, context_);
+    if (dialect) std::tie(made_.file.dialect, made_.file.root) = std::pair(*dialect, Value::map());
+    for (const auto planner : target_.planners) apply(planner);
+    account();
+    return std::move(made_);
   }
-  if (const Finding* finding = measured->mainFinding()) {
-    provenance.caution = finding->message;
-  } else if (!result->succeeded()) {
-    provenance.caution = "The run did not reach a verdict.";
-  } else if (measured->outputTolerance && !measured->outputError) {
-    provenance.caution = "Their outputs could not be checked against the baseline's.";
-  } else if (measured->verdict == Verdict::Slower) {
-    provenance.caution = fmt::format("These settings were slower than {}.", result->baseline);
-  }
-  if (measured->medianMs) {
-    provenance.lines.push_back(fmt::format("Measured on {}.", result->describe()));
-    std::string figures = formatMilliseconds(*measured->medianMs) + " a step";
-    if (measured->speedupInterval) {
-      figures += fmt::format(", {} the speed of \"{}\" (95% interval {})", speedupText(*measured), result->baseline,
-                             intervalText(*measured));
+
+ private:
+  void leaveOutInert() {
+    const Settings given = wanted_;
+    for (const Field* field : given.changedFields()) {
+      const bool idle = (field->section() == "compile" && !given.compiles()) ||
+                        (field->section() == "cuda_graph" && !given.isChanged("cuda_graph.impl"));
+      if (!idle) continue;
+      made_.outcomes.push_back({field->key, given[field->key], Fate::Translated,
+                                fmt::format("Left out, since it has no effect while {} is off.", field->section())});
+      wanted_.set(field->key, field->fallback);
+      std::erase(stated_, field->key);
     }
-    provenance.lines.push_back(figures + ".");
   }
-  return provenance;
-}
 
-std::string exportText(const Target& target, const Settings& settings, FileFormat format,
-                       const Provenance& provenance) {
-  const Value document = target.write(settings);
-  if (format == FileFormat::Json) return toJson(document);
+  void apply(void (*planner)(Plan&)) {
+    const JobFile& file = made_.file;
+    const JobView job{file.root, made_.text, file.dialect, file.json, context_};
+    Plan plan{wanted_, stated_, job, file.reading};
+    planner(plan);
+    if (!plan.edits.empty()) {
+      std::string text = applyEdits(made_.text, plan.edits, file.dialect);
+      JobFile edited = readJob(text, &target_, context_);
+      if (const Diagnostic* refusal = newError(edited.reading.diagnostics, file.reading.diagnostics)) {
+        for (Outcome& outcome : plan.outcomes) {
+          if (outcome.fate == Fate::Unsupported) continue;
+          outcome.fate = Fate::Unsupported;
+          outcome.detail = "The job would be refused. " + refusal->message;
+        }
+      } else {
+        made_.text = std::move(text);
+        made_.file = std::move(edited);
+      }
+    }
+    for (Outcome& outcome : plan.outcomes) {
+      if (find(outcome.key) == nullptr) made_.outcomes.push_back(std::move(outcome));
+    }
+  }
+
+  static const Diagnostic* newError(const Diagnostics& after, const Diagnostics& before) {
+    const auto found = std::ranges::find_if(after, [&](const Diagnostic& one) {
+      return one.severity == Severity::Error && std::ranges::count(before, one.code, &Diagnostic::code) == 0;
+    });
+    return found != after.end() ? &*found : nullptr;
+  }
+
+  Outcome* find(const std::string& key) {
+    const auto found = std::ranges::find(made_.outcomes, key, &Outcome::key);
+    return found != made_.outcomes.end() ? &*found : nullptr;
+  }
+
+  /// Holds what the planners said against what the job would now run with, so that nothing passes unmentioned.
+  void account() {
+    const Settings& inForce = made_.file.reading.settings;
+    std::vector<Outcome> ordered;
+    for (const Field& field : settingsFields()) {
+      const std::string& key = field.key;
+      const bool holds = inForce[key] == wanted_[key];
+      const std::string instead = fmt::format("The job runs with {} all the same.", shown(inForce[key]));
+      if (const Outcome* said = find(key)) {
+        ordered.push_back(said->fate == Fate::Written && !holds ? Outcome{key, said->value, Fate::Unsupported, instead}
+                                                                : *said);
+      } else if (wanted_.isChanged(key)) {
+        ordered.push_back({key, wanted_[key], holds ? Fate::Written : Fate::Unsupported,
+                           holds ? "The job has this already." : target_.limits});
+      } else if (!holds && contains(stated_, key)) {
+        ordered.push_back({key, wanted_[key], Fate::Unsupported, instead});
+      } else if (!holds) {
+        ordered.push_back({key, inForce[key], Fate::Kept, "The job's own value, which these settings do not have."});
+      }
+    }
+    made_.outcomes = std::move(ordered);
+  }
+
+  Settings wanted_;
+  Words stated_;
+  const Target& target_;
+  const JobContext& context_;
+  Export made_;
+};
+
+std::string commentLines(const Provenance& provenance) {
   std::string comments;
-  for (const std::string& line : provenance.lines) comments += "# " + printable(line) + "\n";
-  if (!provenance.caution.empty()) comments += "# Note: " + printable(provenance.caution) + "\n";
-  return comments + toYaml(document);
+  for (const std::string& line : provenance.allLines()) comments += "# " + printable(line) + "\n";
+  return comments;
 }
 
-void writeExport(const fs::path& path, std::string_view text) {
-  if (isFile(path)) {
-    const Document existing = parseDocument(TextFile::read(path).text);
-    const auto isSetting = [](const auto& entry) {
-      const std::string key = canonicalKey(entry.first);
-      return key == "version" || std::any_of(settingsFields().begin(), settingsFields().end(),
-                                             [&](const Field& field) { return field.section() == key; });
-    };
-    const Value& root = existing.root;
-    if (existing.error || !(root.isMap() || root.isNull()) ||
-        !std::all_of(root.entries().begin(), root.entries().end(), isSetting)) {
-      throw Error(Error::Kind::Usage, "would_overwrite",
-                  fmt::format("{} holds more than settings, which would be lost.", path.string()),
-                  "Choose another name, or delete it first.");
-    }
+bool holdsOnlySettings(const Value& root) {
+  const auto isSetting = [](const auto& entry) {
+    const std::string key = canonicalKey(entry.first);
+    return key == "version" || std::ranges::count(settingsFields(), key, &Field::section) > 0;
+  };
+  return root.isMap() && std::ranges::all_of(root.entries(), isSetting);
+}
+
+/// Whether an export could have written all that the text says.
+bool isEarlierExport(const std::string& text, const Target& target, const JobContext& context) {
+  if (trimmed(text).empty()) return true;
+  const JobFile file = readJob(text, &target, context);
+  if (!file.parses) return false;
+  if (&target == &targets().front()) return file.root.isNull() || holdsOnlySettings(file.root);
+  if (isSnippet(text)) return std::ranges::count(file.reading.diagnostics, "snippet_edited", &Diagnostic::code) == 0;
+  const FileFormat format = isCommandLine(file.dialect) ? FileFormat::Flags
+                            : file.json                 ? FileFormat::Json
+                                                        : FileFormat::Yaml;
+  return std::ranges::any_of(target.layouts, [&](const Layout& layout) {
+    if (std::ranges::count(layout.formats, format) == 0) return false;
+    const Export again = exportNew({file.reading.settings}, target, {layout.name, format, file.reading.model}, context);
+    return format == FileFormat::Flags ? text.ends_with(again.text) && !text.starts_with("#!")
+                                       : again.file.root == file.root;
+  });
+}
+
+}  // namespace
+
+Words statedKeys(const Value& written, const Settings& settings, const Settings* baseline) {
+  Words keys;
+  for (const Field& field : settingsFields()) {
+    const bool spelled = written.findPath(spelledPath(written, field.path())) != nullptr;
+    if (spelled || (baseline != nullptr && (*baseline)[field.key] != settings[field.key])) keys.push_back(field.key);
   }
-  writeFile(path, text);
+  return keys;
+}
+
+Chosen chooseCandidate(const Study& study, const Candidate& candidate, Provenance provenance) {
+  const Candidate* baseline = study.find(study.baseline);
+  const Value& written = study.root[spelledPath(study.root, {"candidates"}).front()][candidate.name];
+  return {candidate.settings,
+          statedKeys(written, candidate.settings, baseline != nullptr ? &baseline->settings : nullptr),
+          std::move(provenance)};
+}
+
+Words Export::unsupported() const {
+  Words keys;
+  for (const Outcome& outcome : outcomes) {
+    if (outcome.fate == Fate::Unsupported) keys.push_back(outcome.key);
+  }
+  return keys;
+}
+
+Export exportNew(const Chosen& chosen, const Target& target, const NewFile& file, const JobContext& context) {
+  JobContext alone = context;
+  alone.fragment = true;
+  alone.overrides.clear();
+  Exporter exporter(chosen, target, alone);
+  const Value skeleton = target.skeleton != nullptr ? target.skeleton(file) : Value::map();
+  Export made = file.format == FileFormat::Flags
+                    ? exporter.run("", skeleton["model"].isMap() ? Dialect::Hydra : Dialect::Shell)
+                : file.format == FileFormat::Json ? exporter.run(toJson(skeleton))
+                                                  : exporter.run(toYaml(skeleton));
+  if (file.format == FileFormat::Json) made.text = toJson(made.file.root);
+  if (file.format == FileFormat::Yaml) made.text = toYaml(made.file.root);
+  if (file.format == FileFormat::Python) made.text = snippetFor(made.file.reading.settings);
+  if (file.format != FileFormat::Json) made.text.insert(0, commentLines(chosen.provenance));
+  made.file = readJob(made.text, &target, alone);
+  return made;
+}
+
+Export exportInto(const Chosen& chosen, const Target& target, const std::string& text, const JobContext& context) {
+  const auto refusal = [](const char* code, const Diagnostic& error) {
+    return Error(Error::Kind::Invalid, code,
+                 fmt::format("Line {} of the job file: {}", std::max(1, error.span.line), error.message),
+                 "Mend that first; nothing was written.");
+  };
+  const JobFile before = readJob(text, &target, context);
+  if (!before.parses || !before.root.isMap())
+    throw refusal(before.reading.diagnostics.front().code.c_str(), before.reading.diagnostics.front());
+  if (before.reading.kind == "study" || target.name == "python") {
+    throw Error(Error::Kind::Usage, "usage", fmt::format("A {} cannot be edited in place.", before.reading.kind),
+                "Write a new file instead.");
+  }
+  Export made = Exporter(chosen, target, context).run(text);
+  const Diagnostic* error = firstError(made.file.reading.diagnostics);
+  if (error == nullptr) return made;
+  // The same error as before, at its place in the file that the user has.
+  const auto original = std::ranges::find(before.reading.diagnostics, error->code, &Diagnostic::code);
+  throw refusal("invalid_job", original != before.reading.diagnostics.end() ? *original : *error);
+}
+
+std::optional<FileFormat> formatOfName(const fs::path& path) {
+  const std::string extension = lowered(path.extension().string());
+  if (extension == ".json") return FileFormat::Json;
+  if (extension == ".yaml" || extension == ".yml") return FileFormat::Yaml;
+  if (extension == ".py") return FileFormat::Python;
+  return extension == ".sh" || extension == ".args" ? std::optional(FileFormat::Flags) : std::nullopt;
+}
+
+fs::path provenanceFile(const fs::path& exported) {
+  return exported.string() + ".measured.txt";
+}
+
+void writeExport(const fs::path& path, const Export& made, const Provenance& provenance, const JobContext& context) {
+  if (isFile(path) && !isEarlierExport(TextFile::read(path).text, *made.file.target, context)) {
+    throw Error(Error::Kind::Usage, "would_overwrite",
+                fmt::format("{} holds more than an earlier export, and that would be lost.", path.string()),
+                "Update it in place (--into), or choose another name.");
+  }
+  writeFile(path, made.text);
+  // An earlier record would describe other settings.
+  if (made.file.json && isFile(path) && (provenance.measured || isFile(provenanceFile(path)))) {
+    writeFile(provenanceFile(path), commentLines(provenance));
+  }
 }
 
 }  // namespace tb

@@ -1,27 +1,50 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
-#include "core/results/result.h"
-#include "core/targets/target.h"
+#include "core/targets/job_file.h"
+#include "core/targets/provenance.h"
 
 namespace tb {
 
-enum class FileFormat { Yaml, Json };
-
-/// Where exported settings come from, for the comment at the top of the file.
-struct Provenance {
-  Words lines;
-  std::string caution;  // why the user should think twice; empty if there is no reason
+/// Settings on their way to a job.
+struct Chosen {
+  Settings settings;
+  /// Keys that are asked for though their value is the default. Where a framework's own attention or precision is
+  /// not, it stays as the job has it.
+  Words stated = {};
+  Provenance provenance = {};
 };
 
-/// `result` may be null. Its figures are cited only if it measured these very settings.
-Provenance provenanceOf(const std::string& name, const Settings& settings, const RunResult* result);
+/// The keys that a mapping of settings spells out, and those in which the settings differ from the baseline's.
+Words statedKeys(const Value& written, const Settings& settings, const Settings* baseline);
 
-/// The text of a new file. JSON has no comments, so only YAML carries the provenance.
-std::string exportText(const Target& target, const Settings& settings, FileFormat format, const Provenance& provenance);
+/// One of a study's candidates, with what it states.
+Chosen chooseCandidate(const Study& study, const Candidate& candidate, Provenance provenance);
 
-/// Replaces an earlier settings file, but throws Error rather than replace a study, a model or anything else.
-void writeExport(const fs::path& path, std::string_view text);
+struct Export {
+  std::string text;               // with every setting that can take effect
+  std::vector<Outcome> outcomes;  // in the order of the schema
+  JobFile file;                   // the text, read again
+
+  /// The keys that cannot take effect.
+  Words unsupported() const;
+};
+
+/// A new file. Its layout and format must be ones that the target has.
+Export exportNew(const Chosen& chosen, const Target& target, const NewFile& file, const JobContext& context);
+
+/// A user's file with the least change that makes it run with these settings. Throws Error if it cannot be parsed or
+/// edited safely, or if the framework would refuse it whatever the settings.
+Export exportInto(const Chosen& chosen, const Target& target, const std::string& text, const JobContext& context);
+
+/// By the name's extension; nothing if that says nothing.
+std::optional<FileFormat> formatOfName(const fs::path& path);
+
+/// Writes a new file. It replaces an earlier export, but throws Error rather than replace a file that holds more.
+/// JSON has no comments, so what was measured goes into provenanceFile().
+void writeExport(const fs::path& path, const Export& made, const Provenance& provenance, const JobContext& context);
+fs::path provenanceFile(const fs::path& exported);
 
 }  // namespace tb

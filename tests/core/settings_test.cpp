@@ -15,8 +15,8 @@ std::string studyWith(const std::string& settings) {
          "\n";
 }
 
-Validation validate(const std::string& text) {
-  return findTarget("tunebench").validate(text, "/", Capabilities::builtIn());
+Reading validate(const std::string& text) {
+  return readJob(text, &findTarget("tunebench"), {Capabilities::builtIn(), "/"}).reading;
 }
 
 }  // namespace
@@ -26,7 +26,7 @@ class SettingsTest : public QObject {
 
  private slots:
   void readsLenientlyAndWritesOneForm() {
-    const Validation validation = validate(
+    const Reading validation = validate(
         "Precision: {autocast: BF16, tf32: 'no'}\nCOMPILE: {enabled: yes, mode: Max_Autotune, "
         "recompile-limit: '16', dynamic: None, backend: Inductor}\nattention: {backends: 'Flash, math'}");
     QVERIFY(validation.diagnostics.empty());
@@ -132,9 +132,9 @@ class SettingsTest : public QObject {
                                   ->settings;
     const Target& target = findTarget("tunebench");
     for (const FileFormat format : {FileFormat::Yaml, FileFormat::Json}) {
-      const std::string text =
-          exportText(target, settings, format, provenanceOf("x\nruntime: aoti\n#", settings, nullptr));
-      QCOMPARE(validate(text).normalized, target.write(settings));
+      const Chosen chosen{settings, {}, provenanceOf("x\nruntime: aoti\n#", settings, nullptr)};
+      QVERIFY(validate(exportNew(chosen, target, {"settings", format, ""}, {Capabilities::builtIn()}).text).settings ==
+              settings);
     }
   }
 

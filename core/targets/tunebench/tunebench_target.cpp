@@ -3,40 +3,50 @@
 #include <fmt/core.h>
 
 #include "core/document/json.h"
-#include "core/document/parse.h"
+#include "core/settings/lenient.h"
 #include "core/settings/rules.h"
-#include "core/settings/study.h"
 
 namespace tb {
 namespace {
 
-Value write(const Settings& settings) {
-  Value::Map entries = settings.toValue().entries();
-  entries.emplace(entries.begin(), "version", kSettingsVersion);
-  return entries;
+/// Only what no framework's file has: whatever nobody recognises is ours anyway.
+bool recognises(const Value& root, Dialect dialect) {
+  return !isCommandLine(dialect) && hasAnyKey(root, {"candidates", "workload", "measure", "baseline"});
 }
 
-Validation validate(std::string_view text, const fs::path& folder, const Capabilities& capabilities) {
-  const Document document = parseDocument(text);
-  if (document.error) return {"settings", {*document.error}, {}};
-  if (document.root.isNull()) {
-    return {"settings",
-            {{.code = "empty_file", .message = "The file is empty. For PyTorch's defaults, write `version: 1`."}},
-            {}};
-  }
-  Validation validation;
-  if (isStudy(document.root)) {
-    const Study study = readStudy(text, folder, capabilities);
-    validation = {"study", study.diagnostics, study.toValue()};
+Reading read(const JobView& job) {
+  const JobContext& context = job.context;
+  Reading reading;
+  reading.kind = isStudy(job.root) ? "study" : "settings";
+  if (job.root.isNull()) {
+    reading.error("empty_file", {}, "The file is empty. For PyTorch's defaults, write `version: 1`.");
+  } else if (reading.kind == "study") {
+    Study study = readStudy(Document{.root = job.root}, context.folder, context.capabilities, context.outlook);
+    reading.normalized = study.toValue();
+    reading.diagnostics = std::move(study.diagnostics);
   } else {
-    validation.kind = "settings";
-    validation.normalized = write(readSettings(document.root, {}, {capabilities}, validation.diagnostics));
+    RuleContext rules{context.capabilities};
+    rules.adopt(context.outlook);
+    reading.settings = readSettings(job.root, {}, rules, reading.diagnostics);
+    Value::Map entries = reading.settings.toValue().entries();
+    entries.emplace(entries.begin(), "version", kSettingsVersion);
+    reading.normalized = entries;
   }
-  if (hasErrors(validation.diagnostics)) validation.normalized = {};
-  return validation;
+  if (hasErrors(reading.diagnostics)) reading.normalized = {};
+  return reading;
 }
 
-std::string usage(std::string_view fileName, bool training) {
+void plan(Plan& plan) {
+  for (const Field& field : settingsFields()) {
+    plan.written(field.key, field.key);
+    if (plan.settings[field.key] == plan.before.settings[field.key]) continue;
+    const Path path = spelledPath(plan.job.root, field.path());
+    field.type == FieldType::Mapping ? plan.setMapping(path, plan.settings[field.key])
+                                     : plan.set(path, plan.settings[field.key]);
+  }
+}
+
+std::string usage(std::string_view fileName, std::string_view /*layout*/, bool training) {
   const std::string file = toJsonLine(fileName);  // a Python string too
   std::string lines = fmt::format("import tunebench\n\nmodel = tunebench.apply(model, {})\n", file);
   if (training) {
@@ -51,7 +61,14 @@ std::string usage(std::string_view fileName, bool training) {
 }  // namespace
 
 Target tunebenchTarget() {
-  return {"tunebench", "PyTorch, through tunebench.apply", validate, write, usage};
+  return {.name = "tunebench",
+          .label = "PyTorch, through tunebench.apply",
+          .layouts = {{"settings", "Settings", {FileFormat::Yaml, FileFormat::Json}}},
+          .recognises = recognises,
+          .read = read,
+          .planners = {plan},
+          .skeleton = [](const NewFile&) { return Value::map({{"version", kSettingsVersion}}); },
+          .usage = usage};
 }
 
 }  // namespace tb

@@ -1,0 +1,107 @@
+#include "core/targets/automodel/automodel_target.h"
+
+#include <fmt/core.h>
+
+#include "core/document/shell_words.h"
+#include "core/targets/automodel/recipe.h"
+
+namespace tb {
+namespace automodel {
+namespace {
+
+constexpr std::size_t kMostUnset = 100;
+
+bool recognises(const Value& root, Dialect dialect) {
+  if (hasAnyKey(root, {"recipe", "recipe_args", "step_scheduler", "distributed", "dist_env", "sdpa_method"}))
+    return true;
+  return hasAnyKey(root["model"],
+                   {"_target_", "pretrained_model_name_or_path", "attn_implementation", "torch_dtype", "backend"}) ||
+         hasAnyKey(root["compile"], {"dynamo_cache_size_limit"}) || (isCommandLine(dialect) && root["compile"].isMap());
+}
+
+void checkVariables(const Value& value, Path& path, Reading& reading) {
+  Words unset;
+  if (contains(value.text(), "$") && reading.diagnostics.size() < kMostUnset) retype(value, unset);
+  if (!unset.empty()) {
+    const std::string message = fmt::format(
+        "The variable {0} is not set here, and Automodel cannot load the recipe without it. "
+        "Set it, or give a default: ${{{0},value}}.",
+        elided(unset.front(), 60));
+    path.front() == "compile" ? reading.error("unset_variable", path, message)
+                              : reading.warn("unset_variable", path, message);
+  }
+  for (const Value& item : value.items()) checkVariables(item, path, reading);
+  for (const auto& [key, item] : value.entries()) {
+    path.push_back(key);
+    checkVariables(item, path, reading);
+    path.pop_back();
+  }
+}
+
+void suggest(const Recipe& recipe, Reading& reading) {
+  reading.suggest("eager", {{"compile", {}}});
+  // With what Automodel forces, so that the recipe's own settings are not offered again.
+  const Value::Map compiled{{"compile", {}},
+                            {"compile.enabled", true},
+                            {"compile.recompile_limit", 256},
+                            {"compile.capture_scalar_outputs", true}};
+  const auto with = [&](Value::Map changes) {
+    changes.insert(changes.begin(), compiled.begin(), compiled.end());
+    return changes;
+  };
+  if (recipe.compiling() == Recipe::Compiling::PerLayer)
+    reading.suggest("compiled-layers", with({{"compile.scope", "layer"}}));
+  if (recipe.compiling() != Recipe::Compiling::WholeModel) return;
+  reading.suggest("compiled", with({{"compile.dynamic", false}}));
+  reading.suggest("autotuned", with({{"compile.dynamic", false}, {"compile.mode", "max-autotune-no-cudagraphs"}}));
+}
+
+Reading read(const JobView& job) {
+  const Recipe recipe(job);
+  Reading reading;
+  reading.kind = isCommandLine(job.dialect) ? "overrides" : "recipe";
+  reading.takesOverrides = true;
+  Path path;
+  if (!isCommandLine(job.dialect)) checkVariables(job.root, path, reading);  // in a script they are the shell's
+  readCompile(recipe, job, reading);
+  readModel(recipe, reading);
+  suggest(recipe, reading);
+  for (Diagnostic& found : reading.diagnostics) {
+    if (!found.fix || !isCommandLine(job.dialect)) continue;
+    // Every dot of an override nests, so an option's own key cannot be edited.
+    if (std::ranges::any_of(found.fix->edits,
+                            [](const Edit& edit) { return edit.path.size() > 2 && edit.path[1] == "options"; })) {
+      found.fix.reset();
+      continue;
+    }
+    for (Edit& edit : found.fix->edits) {
+      if (edit.action == Edit::Action::Set) edit.value = spellFor(edit.value, job.dialect);
+    }
+  }
+  return reading;
+}
+
+std::string usage(std::string_view fileName, std::string_view /*layout*/, bool /*training*/) {
+  return fmt::format(
+      "# Merge these sections into your recipe, or choose Update to have that done in place.\nautomodel {} "
+      "--nproc-per-node 8\n",
+      quoteForShell(fileName));
+}
+
+}  // namespace
+}  // namespace automodel
+
+Target automodelTarget() {
+  using namespace automodel;
+  return {.name = "automodel",
+          .label = "NeMo Automodel",
+          .layouts = {{"recipe", "Recipe", {FileFormat::Yaml, FileFormat::Json, FileFormat::Flags}}},
+          .releases = {"0.5", "0.6"},
+          .recognises = recognises,
+          .read = read,
+          .planners = {planCompile, planPrecision, planAttention, planGraphs},
+          .limits = "This recipe has no key for it.",
+          .usage = usage};
+}
+
+}  // namespace tb

@@ -1,0 +1,112 @@
+#include "core/targets/automodel/recipe.h"
+
+#include <cstdlib>
+
+#include "core/document/python_literal.h"
+#include "core/document/variables.h"
+
+namespace tb::automodel {
+namespace {
+
+Value typeText(const std::string& text) {
+  constexpr std::size_t kLongestLiteral = 1000;
+  if (text == "none") return {};
+  if (text == "true" || text == "false") return text == "true";
+  return text.size() > kLongestLiteral ? text : parsePythonLiteral(text).value_or(text);
+}
+
+std::string withVariables(const std::string& text, Words& unset) {
+  return expandVariables(text, true, [&](std::string_view expression) -> std::optional<std::string> {
+    constexpr std::string_view kOldPrefix = "oc.env:";
+    expression = trimmed(expression);
+    if (expression.starts_with(kOldPrefix)) expression.remove_prefix(kOldPrefix.size());
+    const std::size_t comma = expression.find(',');
+    const std::string name(trimmed(expression.substr(0, comma)));
+    if (const char* value = std::getenv(name.c_str())) return value;
+    if (comma != std::string_view::npos) return std::string(trimmed(expression.substr(comma + 1)));
+    unset.push_back(name);
+    return std::nullopt;
+  });
+}
+
+/// The same shape, with `change` applied to each text.
+template <typename Change>
+Value mapTexts(const Value& value, const Change& change) {
+  if (value.isText()) return change(value.text());
+  Value::List items;
+  Value::Map entries;
+  for (const Value& item : value.items()) items.push_back(mapTexts(item, change));
+  for (const auto& [key, item] : value.entries()) entries.emplace_back(key, mapTexts(item, change));
+  return value.isList() ? Value(items) : value.isMap() ? Value(entries) : value;
+}
+
+/// Text that would be typed again is put in Python's quotes, where a dollar sign can be hidden too.
+Value protect(const std::string& text) {
+  if (!contains(text, "$") && typeText(text) == Value(text)) return text;
+  return join(split(toPython(text), '$'), "\\x24");
+}
+
+}  // namespace
+
+Value retype(const Value& written, Words& unset) {
+  return mapTexts(written, [&](const std::string& text) {
+    return typeText(contains(text, "$") ? withVariables(text, unset) : text);
+  });
+}
+
+Value spellFor(const Value& value, Dialect dialect) {
+  Value safe = mapTexts(value, protect);
+  if (!isCommandLine(dialect) || safe.isText()) return safe;
+  return safe.isNull() ? "none" : safe.isFlag() ? lowered(toPython(safe)) : toPython(safe);
+}
+
+Value Recipe::operator[](std::string_view path) const {
+  Words unset;
+  const auto typed = [&](const Value& value) { return retype(value, unset); };
+  // An override is typed as a whole, and then its parts are.
+  const Value& written = valueAt(job_.root, path);
+  if (!isCommandLine(job_.dialect) && job_.context.overrides.empty()) return typed(written);
+  return mapTexts(written, [&](const std::string& text) {
+    const Value once = typed(text);
+    return once.isText() ? once : typed(once);
+  });
+}
+
+std::string Recipe::strategy() const {
+  const std::string name = has("distributed.strategy") ? lowered((*this)["distributed.strategy"].text()) : "fsdp2";
+  return name == "mfsdp" || name == "megatron-fsdp" ? "megatron_fsdp" : name;
+}
+
+Recipe::Compiling Recipe::compiling() const {
+  if (isSpeculative()) return Compiling::WholeModel;
+  if ((*this)["distributed.pp_size"].number() > 1) return Compiling::Never;
+  return strategy() == "fsdp2" ? Compiling::PerLayer : Compiling::WholeModel;
+}
+
+const char* Recipe::layerSwitch() const {
+  return has("fsdp") && !has("distributed") ? "fsdp.enable_compile" : "distributed.enable_compile";
+}
+
+bool Recipe::compilesLayers() const {
+  const bool implied =
+      isTruthy((*this)["distributed.enable_async_tensor_parallel"]) && (*this)["distributed.tp_size"].number() > 1;
+  return compiling() == Compiling::PerLayer && (isTruthy((*this)[layerSwitch()]) || implied);
+}
+
+std::string Recipe::className() const {
+  const Value& recipe = job_.root["recipe"];
+  return recipe.isMap() ? recipe["_target_"].text() : recipe.text();
+}
+
+bool Recipe::readsAutocast() const {
+  const std::string name = className();
+  return name.empty() || contains(name, "Encoder") || contains(name, "SequenceClassification") ||
+         contains(name, "EmbeddingDistill");
+}
+
+bool Recipe::readsSdpaMethod() const {
+  const std::string name = className();
+  return !isSpeculative() && (name.empty() || contains(name, "NextTokenPrediction") || contains(name, "SFTRecipe"));
+}
+
+}  // namespace tb::automodel

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "core/targets/target.h"
+
+namespace tb {
+
+/// EasyDeL's from_pretrained arguments and its job file.
+Target easydelTarget();
+
+}  // namespace tb

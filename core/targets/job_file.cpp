@@ -1,0 +1,240 @@
+#include "core/targets/job_file.h"
+
+#include <fmt/core.h>
+
+#include "core/base/error.h"
+#include "core/document/command_line.h"
+#include "core/document/json_as_yaml.h"
+#include "core/document/shell_words.h"
+#include "core/document/text_file.h"
+#include "core/settings/rules.h"
+#include "core/targets/python/python_target.h"
+
+namespace tb {
+namespace {
+
+struct Parsed {
+  const Target* target;
+  Dialect dialect;
+  Document document;
+};
+
+bool isOurs(const Target* target) {
+  return target == &targets().front();
+}
+
+Dialect dialectOfScript(std::string_view text) {
+  const Value root = parseCommandLine(text);
+  const auto isAssignment = [&](const auto& entry) {
+    return !text.substr(entry.second.source().span.begin).starts_with("--");
+  };
+  const Value::Map& model = root["model"].entries();
+  return std::ranges::any_of(model, [&](const auto& entry) { return !entry.second.isMap() && isAssignment(entry); })
+             ? Dialect::Hydra
+             : Dialect::Shell;
+}
+
+Parsed parse(std::string_view text, const Target* target) {
+  if (!isOurs(target) && isSnippet(text)) return {&findTarget("python"), Dialect::PyYaml, parseSnippet(text)};
+  Dialect dialect = isOurs(target)               ? Dialect::Lenient
+                    : looksLikeCommandLine(text) ? dialectOfScript(text)
+                                                 : Dialect::PyYaml;
+  Document document = parseDocument(text, dialect);
+  if (target == nullptr) {
+    const auto found =
+        std::ranges::find_if(targets(), [&](const Target& one) { return one.recognises(document.root, dialect); });
+    target = found != targets().end() ? &*found : &targets().front();
+  }
+  if (isOurs(target) && dialect != Dialect::Lenient) {
+    if (isCommandLine(dialect)) {
+      document = {.error = Diagnostic{.code = "unknown_target",
+                                      .message = "This looks like a command line, but not of a framework that is "
+                                                 "known here. Name one with --target."}};
+    } else if (!document.readsAlikeLeniently) {
+      document = parseDocument(text);
+    }
+    dialect = Dialect::Lenient;
+  }
+  return {target, dialect, std::move(document)};
+}
+
+void mergeOver(Value& base, const Value& over) {
+  for (const auto& [key, value] : over.entries()) {
+    Value merged = value.isMap() && base[key].isMap() ? base[key] : value;
+    if (value.isMap() && base[key].isMap()) mergeOver(merged, value);
+    base.set(key, std::move(merged));
+  }
+}
+
+/// The YAML file that a launch script hands to the job, with its name; null if it names none that can be read.
+std::pair<Value, std::string> fileNamedIn(std::string_view script, const fs::path& folder) {
+  for (const ShellWord& word : splitShellWords(script)) {
+    const std::string name = word.text.substr(word.text.find('=') + 1);
+    if (!(name.ends_with(".yaml") || name.ends_with(".yml"))) continue;
+    for (const fs::path& file : {folder / name, fs::path(name)}) {
+      if (isFile(file)) return {parseDocument(TextFile::read(file).text, Dialect::PyYaml).root, name};
+    }
+  }
+  return {};
+}
+
+Value parseOverrides(const Words& overrides) {
+  Words quotedWords;
+  for (const std::string& word : overrides) quotedWords.push_back(quoteForShell(word));
+  return parseCommandLine(join(quotedWords, " "));
+}
+
+/// Of the value, or of the nearest one above it that the text has.
+Span spanOf(const Value& root, const Path& path) {
+  const Value* node = &root;
+  for (auto key = path.begin(); key != path.end() && node->find(*key) != nullptr && !node->source().alias; ++key) {
+    node = node->find(*key);
+  }
+  // A command line does not write its mappings.
+  while (node->source().span.line == 0 && !node->entries().empty()) node = &node->entries().front().second;
+  return markedSpan(*node);
+}
+
+/// The edits that bring a fix of our own settings into the job file; nothing if it has no place for them.
+std::optional<Fix> translate(const Fix& ours, const Target& target, const JobView& job, const Reading& reading) {
+  Settings fixed = reading.settings;
+  Words stated;
+  for (const Edit& edit : ours.edits) {
+    for (const Field& field : settingsFields()) {
+      if (!startsWith(field.path(), edit.path)) continue;
+      fixed.set(field.key, edit.action == Edit::Action::Set ? edit.value : field.fallback);
+      stated.push_back(field.key);
+    }
+  }
+  for (const auto planner : target.planners) {
+    Plan plan{fixed, stated, job, reading};
+    planner(plan);
+    const auto carries = [&](const Outcome& one) {
+      return one.fate == Outcome::Fate::Written && contains(stated, one.key);
+    };
+    if (std::ranges::any_of(plan.outcomes, carries) && !plan.edits.empty()) return Fix{ours.title, plan.edits};
+  }
+  return {};
+}
+
+void checkHardware(const Target& target, const JobView& job, Reading& reading) {
+  const JobContext& context = job.context;
+  RuleContext rules{.capabilities = context.capabilities, .training = reading.conditions.training()};
+  if (!context.capabilities.gpus.empty()) rules.gpu = context.capabilities.gpus.front();
+  if (!rules.gpu && !context.outlook.gpu) return;  // a job file is seldom meant for the CPU that it is edited on
+  rules.model =
+      ModelFacts::fromName(reading.model, context.folder, reading.conditions["workload.sequence_length"].integer());
+  rules.adopt(context.outlook);
+  if (!reading.computesAsLoaded) rules.model.dtype.clear();
+  for (Diagnostic& found : hardwareFindings(reading.settings, rules)) {
+    const auto place = reading.places.find(join(found.path, "."));
+    if (place == reading.places.end()) continue;
+    found.path = place->second;
+    found.related.clear();
+    if (found.fix) found.fix = translate(*found.fix, target, job, reading);
+    if (!context.outlook.gpu) found.severity = Severity::Warning;  // the job may be meant for another machine
+    reading.diagnostics.push_back(std::move(found));
+  }
+}
+
+Reading readForeign(const Parsed& parsed, const JobView& job) {
+  Reading reading;
+  if (!job.root.isMap()) {
+    reading.error(job.root.isNull() ? "empty_file" : "wrong_type", {},
+                  job.root.isNull() ? "The file is empty." : "The file must be a mapping of keys to values.");
+    return reading;
+  }
+  const auto hasFlags = [](const Layout& layout) { return std::ranges::count(layout.formats, FileFormat::Flags) > 0; };
+  if (isCommandLine(job.dialect) && std::ranges::none_of(parsed.target->layouts, hasFlags)) {
+    reading.error(
+        "syntax", {},
+        fmt::format("This looks like a command line, and {} has none. Give YAML or JSON.", parsed.target->name));
+    return reading;
+  }
+  reading = parsed.target->read(job);
+  checkHardware(*parsed.target, job, reading);
+  return reading;
+}
+
+}  // namespace
+
+JobFile readJob(std::string_view text, const Target* target, const JobContext& context) {
+  Parsed parsed = parse(text, target);
+  Document& document = parsed.document;
+  JobFile file{parsed.target, parsed.dialect, document.json, !document.error, {}, {}};
+  if (document.error) {
+    file.reading.kind = isOurs(file.target) ? "settings" : file.target->layouts.front().name;
+    file.reading.diagnostics = {*document.error};
+    return file;
+  }
+  const Value overrides = parseOverrides(context.overrides);
+  const bool layered =
+      file.dialect == Dialect::Hydra || (file.dialect == Dialect::Shell && file.target->name == "automodel");
+  auto [named, name] = layered ? fileNamedIn(text, context.folder) : std::pair<Value, std::string>();
+  const bool hasBase = named.isMap();
+  const bool merges = hasBase || !overrides.entries().empty();
+  if (hasBase) mergeOver(named, document.root);
+  file.root = hasBase ? std::move(named) : merges ? document.root : std::move(document.root);
+  mergeOver(file.root, overrides);
+  const Value& written = merges ? document.root : file.root;
+
+  const JobView job{file.root, text, file.dialect, file.json, context};
+  Reading& reading = file.reading = isOurs(file.target) ? file.target->read(job) : readForeign(parsed, job);
+  if (!context.overrides.empty() && (!reading.takesOverrides || overrides.entries().empty())) {
+    throw Error(Error::Kind::Usage, "usage",
+                fmt::format("{} cannot override this file.", elided(join(context.overrides, " "), 60)),
+                "Give `--section.key value` for an Automodel recipe, `model.key=value` for Megatron-Bridge, or flags "
+                "for a script.");
+  }
+  if (isOurs(file.target)) return file;
+
+  for (Diagnostic& found : reading.diagnostics) {
+    const bool overridden = !found.path.empty() && overrides.findPath(found.path) != nullptr;
+    if (overridden ||
+        (hasBase && written.findPath(found.path) == nullptr && file.root.findPath(found.path) != nullptr)) {
+      found.message = (overridden ? "On the command line: " : "In " + name + ": ") + found.message;
+      found.fix.reset();
+    } else if (found.span.line == 0) {
+      found.span = spanOf(written, found.path);
+    }
+  }
+  reading.diagnostics.insert(reading.diagnostics.end(), document.warnings.begin(), document.warnings.end());
+  if (const std::size_t at = file.json ? findJsonExtension(text) : std::string_view::npos;
+      at != std::string_view::npos) {
+    reading.warn("not_strict_json", {}, "Python's json module refuses comments and trailing commas. Remove this one.");
+    reading.diagnostics.back().span = spanAt(text, at);
+  }
+  if (hasErrors(reading.diagnostics)) reading.normalized = {};
+  return file;
+}
+
+void requireValid(const JobFile& file, std::string_view name) {
+  if (const Diagnostic* error = firstError(file.reading.diagnostics)) {
+    throw Error(Error::Kind::Invalid, error->code,
+                fmt::format("{}, line {}: {}", name, std::max(1, error->span.line), error->message),
+                "Mend that first.");
+  }
+}
+
+const Target& detectTarget(std::string_view text) {
+  return *parse(text, nullptr).target;
+}
+
+std::string applySafeFixes(std::string text, const Target& target, const JobContext& context, Words& applied) {
+  constexpr int kMostFixes = 500;
+  for (int count = 0; count < kMostFixes; ++count) {
+    const JobFile file = readJob(text, &target, context);
+    const auto changesText = [&](const Diagnostic& found) {
+      if (!found.fix || !found.fix->safe) return false;
+      std::string fixed = applyEdits(text, found.fix->edits, file.dialect);
+      if (fixed == text) return false;
+      text = std::move(fixed);
+      applied.push_back(found.fix->title);
+      return true;
+    };
+    if (std::ranges::none_of(file.reading.diagnostics, changesText)) break;
+  }
+  return text;
+}
+
+}  // namespace tb

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "core/targets/target.h"
+
+namespace tb {
+
+/// A job file, read by its framework's rules.
+struct JobFile {
+  const Target* target = nullptr;
+  Dialect dialect = Dialect::Lenient;
+  bool json = false;
+  bool parses = true;
+  Value root;  // as the job sees it: a launch script's includes the file that it names
+  Reading reading;
+};
+
+/// Detects the target if it is null. Runs nothing. Throws Error if the file takes no overrides, and there are some.
+JobFile readJob(std::string_view text, const Target* target, const JobContext& context);
+
+/// Throws Error, which names the file and the line, if the framework would refuse it.
+void requireValid(const JobFile& file, std::string_view name);
+
+/// The target that readJob() would detect.
+const Target& detectTarget(std::string_view text);
+
+/// Applies the fixes that only respell what was meant, until none is left. Their titles are added to `applied`.
+std::string applySafeFixes(std::string text, const Target& target, const JobContext& context, Words& applied);
+
+}  // namespace tb

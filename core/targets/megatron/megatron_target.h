@@ -1,0 +1,10 @@
+#pragma once
+
+#include "core/targets/target.h"
+
+namespace tb {
+
+/// Megatron-Core's fields, Megatron-LM's flags and Megatron-Bridge's overrides.
+Target megatronTarget();
+
+}  // namespace tb

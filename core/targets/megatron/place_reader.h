@@ -1,0 +1,20 @@
+#pragma once
+
+#include "core/targets/megatron/job.h"
+
+namespace tb::megatron {
+
+struct PlaceReading {
+  Value fields;
+  GraphCapture capture;  // in today's spelling, as far as it could be read
+  Reading reading;
+};
+
+/// Runs every rule on one set of settings. The findings and their fixes are in the file's own terms.
+PlaceReading readPlace(const Place& place, const JobView& job);
+
+/// Megatron's names for the attention kernels that we know, as (ours, theirs).
+inline constexpr std::pair<const char*, const char*> kKernels[] = {
+    {"flash", "flash"}, {"cudnn", "fused"}, {"math", "unfused"}};
+
+}  // namespace tb::megatron

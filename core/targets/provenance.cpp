@@ -1,0 +1,79 @@
+#include "core/targets/provenance.h"
+
+#include <fmt/core.h>
+
+#include "core/base/units.h"
+#include "core/settings/target_defaults.h"
+#include "core/tuning/wording.h"
+
+namespace tb {
+namespace {
+
+Words versionsOf(const RunResult& result) {
+  constexpr std::string_view kSuffix = "_version";
+  Words versions;
+  for (const auto& [key, value] : result.environment.entries()) {
+    if (!key.ends_with(kSuffix) || value.text().empty()) continue;
+    versions.push_back(key.substr(0, key.size() - kSuffix.size()) + " " + value.text());
+  }
+  return versions;
+}
+
+/// The keys whose values the target's jobs force, and the run did not have.
+Words defaultsNotMeasured(const Settings& settings, const RunResult& result, const std::string& target) {
+  Words keys;
+  for (const TargetDefault& one : targetDefaults(target, settings, result.conditions.training(), false)) {
+    if (one.forced && settings[one.key] != one.value) keys.emplace_back(one.key);
+  }
+  return keys;
+}
+
+}  // namespace
+
+Words Provenance::allLines() const {
+  Words all = lines;
+  if (!caution.empty()) all.push_back("Note: " + caution);
+  return all;
+}
+
+Provenance provenanceOf(const std::string& name, const Settings& settings, const RunResult* result,
+                        const std::string& target) {
+  Provenance provenance{{fmt::format("Candidate \"{}\", exported by tunebench.", name)}, ""};
+  const CandidateResult* measured = result != nullptr ? result->find(name) : nullptr;
+  if (measured == nullptr) {
+    provenance.caution = "These settings have not been measured.";
+    return provenance;
+  }
+  if (measured->settings != settings) {
+    provenance.caution = "These settings have changed since they were measured.";
+    return provenance;
+  }
+  if (const Finding* finding = measured->mainFinding()) {
+    provenance.caution = finding->message;
+  } else if (!result->succeeded()) {
+    provenance.caution = "The run did not reach a verdict.";
+  } else if (measured->outputTolerance && !measured->outputError) {
+    provenance.caution = "Their outputs could not be checked against the baseline's.";
+  } else if (measured->verdict == Verdict::Slower) {
+    provenance.caution = fmt::format("These settings were slower than {}.", result->baseline);
+  } else if (const Words differing = defaultsNotMeasured(settings, *result, target); !differing.empty()) {
+    provenance.caution = fmt::format(
+        "This was measured without {}'s own {}. For figures that hold for the job, run "
+        "again with measure.target: {}.",
+        target, listed(differing, "and"), target);
+  }
+  if (measured->medianMs) {
+    provenance.measured = true;
+    provenance.lines.push_back(fmt::format("Measured on {}.", result->describe()));
+    provenance.lines.push_back(fmt::format("Versions: {}.", join(versionsOf(*result), ", ")));
+    std::string figures = formatMilliseconds(*measured->medianMs) + " a step";
+    if (measured->speedupInterval) {
+      figures += fmt::format(", {} the speed of \"{}\" (95% interval {})", speedupText(*measured), result->baseline,
+                             intervalText(*measured));
+    }
+    provenance.lines.push_back(figures + ".");
+  }
+  return provenance;
+}
+
+}  // namespace tb

@@ -1,0 +1,69 @@
+#include "core/targets/reading.h"
+
+#include <fmt/core.h>
+
+#include "core/document/scalar.h"
+#include "core/document/yaml.h"
+#include "core/settings/lenient.h"
+
+namespace tb {
+
+void Reading::error(std::string code, Path path, std::string message, std::optional<Fix> fix) {
+  diagnostics.push_back({Severity::Error, std::move(code), std::move(message), std::move(path), {}, std::move(fix)});
+}
+
+void Reading::warn(std::string code, Path path, std::string message, std::optional<Fix> fix) {
+  diagnostics.push_back({Severity::Warning, std::move(code), std::move(message), std::move(path), {}, std::move(fix)});
+}
+
+void Reading::adopt(std::string_view key, const Value& value, Path place) {
+  FieldValues& values = findField(studyFields(), key) != nullptr ? static_cast<FieldValues&>(conditions) : settings;
+  if (auto canonical = coerce(*findField(values.fields(), key), value)) values.set(key, std::move(*canonical));
+  if (!place.empty()) places[std::string(key)] = std::move(place);
+}
+
+void Reading::suggest(std::string name, const Value::Map& changes) {
+  Candidate candidate{std::move(name), settings};
+  for (const auto& [key, value] : changes) {
+    for (const Field& field : settingsFields()) {
+      if (field.section() == key) candidate.settings.set(field.key, field.fallback);  // a section's name resets it
+    }
+    if (contains(key, ".")) candidate.settings.set(key, value);
+  }
+  if (candidate.settings != settings) alternatives.push_back(std::move(candidate));
+}
+
+const Value& valueAt(const Value& root, std::string_view path) {
+  const std::size_t dot = path.find('.');
+  return dot == std::string_view::npos ? root[path] : valueAt(root[path.substr(0, dot)], path.substr(dot + 1));
+}
+
+bool hasAnyKey(const Value& mapping, const Words& keys) {
+  return std::ranges::any_of(keys, [&](const std::string& key) { return mapping.find(key) != nullptr; });
+}
+
+std::string shown(const Value& value) {
+  return elided(toYamlLine(value), 60);
+}
+
+std::pair<std::string, Fix> guessKey(const Value& mapping, const Path& path, const Words& known) {
+  const bool respelled = contains(known, canonicalKey(path.back()));
+  const auto guess = respelled ? canonicalKey(path.back()) : closest(path.back(), known);
+  const std::string hint = guess ? fmt::format(" Did you mean {}?", *guess) : "";
+  if (!guess || mapping.find(*guess) != nullptr)
+    return {hint, {"Remove " + elided(path.back(), 40), {Edit::remove(path)}}};
+  return {hint, {"Rename to " + *guess, {Edit::rename(path, *guess)}, respelled}};
+}
+
+void doubtTruth(Reading& reading, const Value& value, const Path& path) {
+  const Value meant = typeScalar(trimmed(value.text()));
+  const bool readsFalse =
+      meant == Value(false) || meant == Value(0) || contains(Words{"none", "null"}, lowered(value.text()));
+  if (!readsFalse) return;
+  reading.warn(
+      "text_is_true", path,
+      fmt::format("{} is text here, and Python takes any text for true, so {} is on.", shown(value), path.back()),
+      Fix{"Use false", {Edit::set(path, false)}});
+}
+
+}  // namespace tb
