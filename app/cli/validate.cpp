@@ -66,7 +66,7 @@ int validate(const ConfigArguments& arguments) {
   const Reading& reading = verdict.file.reading;
   const bool ok = arguments.strict ? reading.diagnostics.empty() : !hasErrors(reading.diagnostics);
   if (!arguments.json) {
-    printDiagnostics(reading.diagnostics, arguments.input, verdict.text, stdout);
+    if (!reading.diagnostics.empty()) printDiagnostics(reading.diagnostics, arguments.input, verdict.text, stdout);
     printLine(summaryOf(arguments, verdict.file), ok ? Style::Good : Style::Bad);
     return ok ? 0 : 1;
   }

@@ -17,6 +17,24 @@ std::string textOf(const yaml_char_t* text) {
   return text != nullptr ? reinterpret_cast<const char*>(text) : "";
 }
 
+/// Where each key of a mapping is. Most mappings are so small that a search is quicker than an index.
+class KeyIndex {
+ public:
+  /// The place of the key in `entries`; if it is new, the place that the caller must now give it, which is the end.
+  std::size_t placeOf(const std::string& key, const Value::Map& entries) {
+    constexpr std::size_t kMostSearched = 16;
+    if (entries.size() < kMostSearched) {
+      return static_cast<std::size_t>(std::ranges::find(entries, key, &Value::Map::value_type::first) -
+                                      entries.begin());
+    }
+    while (places_.size() < entries.size()) places_.emplace(entries[places_.size()].first, places_.size());
+    return places_.try_emplace(key, entries.size()).first->second;
+  }
+
+ private:
+  std::unordered_map<std::string, std::size_t> places_;
+};
+
 /// Builds values from events. Each read function starts at its value's first event and stops at its last.
 class Composer {
  public:
@@ -136,24 +154,37 @@ class Composer {
     return items;
   }
 
+  std::string readKey(Span& span, int depth) {
+    const auto& scalar = events_.current().data.scalar;
+    if (type() == YAML_SCALAR_EVENT && scalar.anchor == nullptr && scalar.style == YAML_PLAIN_SCALAR_STYLE &&
+        scalar.length > 0) {
+      count({1, scalar.length}, depth);  // nearly every key, and it needs no Value
+      span = events_.span();
+      return {reinterpret_cast<const char*>(scalar.value), scalar.length};
+    }
+    const Value key = readValue({}, depth);
+    span = key.source().span;
+    if (key.isMap() || key.isList()) throw ParseFailure("syntax", "A key must be a name. Quote it.", span);
+    return spelling(key);
+  }
+
   Value readMapping(Source& source, int depth) {
     source.flow = events_.current().data.mapping_start.style == YAML_FLOW_MAPPING_STYLE;
     Value::Map entries;
     Value::List bases;
-    std::unordered_map<std::string, std::size_t> keys;  // to their places in `entries`
+    KeyIndex keys;
+    entries.reserve(4);
     for (events_.advance(); type() != YAML_MAPPING_END_EVENT; events_.advance()) {
-      const Value key = readValue({}, depth + 1);
-      source.lastKey = key.source().span;
-      if (key.isMap() || key.isList()) throw ParseFailure("syntax", "A key must be a name. Quote it.", source.lastKey);
-      std::string name = spelling(key);
+      std::string name = readKey(source.lastKey, depth + 1);
       const bool merges = text_.substr(source.lastKey.begin, source.lastKey.end - source.lastKey.begin) == "<<";
-      const auto [earlier, isNew] = merges ? std::pair(keys.end(), true) : keys.emplace(name, entries.size());
-      if (!isNew) reportRepeat(name, entries[earlier->second].second.source().key.line, source.lastKey);
+      const std::size_t place = merges ? entries.size() : keys.placeOf(name, entries);
+      const bool isNew = place == entries.size();
+      if (!isNew) reportRepeat(name, entries[place].second.source().key.line, source.lastKey);
       events_.advance();
       Value value = readValue(source.lastKey, depth + 1);
       source.contentEnd = value.source().span.end;
       if (!isNew) {
-        entries[earlier->second].second = std::move(value);
+        entries[place].second = std::move(value);
       } else if (!merges) {
         entries.emplace_back(std::move(name), std::move(value));
       } else if (value.isList()) {
@@ -176,10 +207,10 @@ class Composer {
     document_.readsAlikeLeniently = false;
   }
 
-  static void merge(const Value& base, Value::Map& entries, std::unordered_map<std::string, std::size_t>& taken) {
+  static void merge(const Value& base, Value::Map& entries, KeyIndex& keys) {
     if (!base.isMap()) throw ParseFailure("syntax", "<< merges only mappings. Give it one.", base.source().span);
     for (const auto& [name, value] : base.entries()) {
-      if (!taken.emplace(name, 0).second) continue;
+      if (keys.placeOf(name, entries) < entries.size()) continue;
       Source source = value.source();
       source.merged = true;
       entries.emplace_back(name, value).second.setSource(std::move(source));

@@ -71,7 +71,10 @@ TextFile TextFile::read(const fs::path& path) {
   if (bytes.starts_with("\xFF\xFE")) file.encoding = Encoding::Utf16LittleEndian;
   if (bytes.starts_with("\xFE\xFF")) file.encoding = Encoding::Utf16BigEndian;
   const char* wide = wideName(file.encoding);
-  const auto decoded = transcode(std::move(bytes), wide != nullptr ? wide : "UTF-8", "UTF-8");
+  unsigned char bits = 0;
+  for (const char byte : bytes) bits |= static_cast<unsigned char>(byte);
+  const auto decoded = bits < 0x80 ? std::optional(std::move(bytes))
+                                   : transcode(std::move(bytes), wide != nullptr ? wide : "UTF-8", "UTF-8");
   if (!decoded || contains(*decoded, {"\0", 1})) {
     throw Error(Error::Kind::Invalid, "encoding", fmt::format("{} is not UTF-8 or UTF-16 text.", path.string()),
                 "Check that it is the right file, and save it as UTF-8.");

@@ -41,13 +41,17 @@ class FieldReader {
       reportNotMapping(mapping, where, section);
       return;
     }
-    Words known = keysIn(section);
-    known.insert(known.end(), otherKeys.begin(), otherKeys.end());
     Words seen;
+    seen.reserve(mapping.entries().size());
+    Path path = extended(where, "");
     for (const auto& [written, value] : mapping.entries()) {
       const std::string key = canonicalKey(written);
-      const Path path = extended(where, written);
-      if (!contains(known, key)) {
+      const Field* field = contains(key, ".") ? nullptr : findField(values_.fields(), section + key);
+      const bool isSection = field == nullptr && section.empty() && hasSection(key);
+      path.back() = written;
+      if (field == nullptr && !isSection && !contains(otherKeys, key)) {
+        Words known = keysIn(section);
+        known.insert(known.end(), otherKeys.begin(), otherKeys.end());
         reportUnknownKey(mapping, value, path, known);
       } else if (contains(seen, key)) {
         diagnostics_.push_back({.code = "duplicate_key",
@@ -57,9 +61,9 @@ class FieldReader {
                                 .fix = removal(path)});
       } else {
         seen.push_back(key);
-        if (const Field* field = findField(values_.fields(), section + key)) {
+        if (field != nullptr) {
           readField(*field, value, path);
-        } else if (!contains(otherKeys, key)) {
+        } else if (isSection) {
           readSection(value, path, key + ".", {});
         }
       }
@@ -68,6 +72,12 @@ class FieldReader {
 
  private:
   static Fix removal(const Path& path) { return {"Remove " + elided(path.back(), 40), {Edit::remove(path)}}; }
+
+  bool hasSection(const std::string& name) const {
+    return std::ranges::any_of(values_.fields(), [&](const Field& field) {
+      return field.key.starts_with(name) && field.key[name.size()] == '.';
+    });
+  }
 
   Words keysIn(const std::string& section) const {
     Words keys;

@@ -40,7 +40,19 @@ std::vector<const Field*> FieldValues::changedFields() const {
 
 Value FieldValues::toValue() const {
   Value result = Value::map();
-  for (const auto& [changed, value] : changed_) result.setPath(changed->path(), value);
+  Value::Map section;  // the fields of one lie together in the table
+  for (auto entry = changed_.begin(); entry != changed_.end();) {
+    const auto& [changed, value] = *entry++;
+    const std::string_view key = changed->key;
+    const std::size_t dot = key.find('.');
+    if (dot == std::string_view::npos) {
+      result.set(key, value);
+      continue;
+    }
+    section.emplace_back(key.substr(dot + 1), value);
+    if (entry == changed_.end() || !entry->first->key.starts_with(key.substr(0, dot + 1)))
+      result.set(key.substr(0, dot), std::exchange(section, {}));
+  }
   return result;
 }
 

@@ -32,7 +32,7 @@ std::string canonicalChoice(std::string_view written) {
 
 bool meansDefault(const Field& field, const Value& written) {
   if (written.isNull()) return true;
-  if (written.isList() || written.isMap()) return false;
+  if (written.isList() || written.isMap() || (written.isFlag() && field.type == FieldType::Flag)) return false;
   const std::string word = canonicalKey(spelling(written));
   if (contains(field.choices, word)) return false;
   return word.empty() || word == "none" || word == "null" || word == canonicalKey(field.unsetLabel) ||
@@ -74,7 +74,9 @@ std::optional<Value> onlyIf(bool fits, Value value) {
 }  // namespace
 
 std::string canonicalKey(std::string_view written) {
-  return replaced(lowered(trimmed(written)), '-', '_');
+  std::string key = lowered(trimmed(written));
+  std::ranges::replace(key, '-', '_');
+  return key;
 }
 
 Path spelledPath(const Value& root, const Path& path) {
@@ -95,6 +97,7 @@ Path spelledPath(const Value& root, const Path& path) {
 
 std::optional<Value> coerce(const Field& field, const Value& written) {
   if (meansDefault(field, written)) return field.fallback;
+  if (field.type == FieldType::Flag && written.isFlag()) return written.isTrue();
   const std::string word(trimmed(spelling(written)));
   const Value typed = written.isText() ? typeScalar(word) : written;
   switch (field.type) {
@@ -102,7 +105,10 @@ std::optional<Value> coerce(const Field& field, const Value& written) {
       return onlyIf(typed.isFlag() || typed == Value(0) || typed == Value(1), typed.isTrue() || typed == Value(1));
     case FieldType::Count:
     case FieldType::Number: return coerceNumber(field, typed);
-    case FieldType::Choice: return onlyIf(contains(field.choices, canonicalChoice(word)), canonicalChoice(word));
+    case FieldType::Choice: {
+      const std::string choice = canonicalChoice(word);
+      return onlyIf(contains(field.choices, choice), choice);
+    }
     case FieldType::ChoiceList: return coerceList(field, written);
     case FieldType::Backend: return onlyIf(written.isText(), word);
     case FieldType::Mode: return onlyIf(written.isText(), replaced(lowered(word), '_', '-'));

@@ -90,6 +90,7 @@ class FlagReader {
   }
 
   void checkUnknown(const std::string& key, std::string_view name, const Value& value) {
+    if (!value.isFlag() && !contains(name, "raph") && !contains(name, "RAPH")) return;  // most of a long file
     const Path path = pathOfKey(key);
     const std::string field = replaced(lowered(name), '-', '_');
     const bool arrivedLater = job_.context.release.from(20) && (field == "cuda_graph_pair_hybrid_layers" ||

@@ -14,8 +14,8 @@ bool recognises(const Value& root, Dialect dialect) {
   const auto hasGraphKey = [](const Value& mapping) {
     return std::ranges::any_of(mapping.entries(), [](const auto& entry) {
       const std::string& key = entry.first;
-      return contains(key, "cuda_graph_") || contains(key, "_cuda_graph") || contains(key, "cuda-graph-") ||
-             contains(key, "-cuda-graph");
+      return key.size() > std::string_view("cuda_graph").size() &&
+             (contains(key, "cuda_graph") || contains(key, "cuda-graph"));
     });
   };
   const Words fields{"num_moe_experts", "tensor_model_parallel_size", "pipeline_model_parallel_size"};
