@@ -79,7 +79,7 @@ int exportSettings(const ConfigArguments& arguments) {
                           ? exportInto(source.chosen, target, job.text, context)
                           : exportNew(source.chosen, target, describeNewFile(arguments, target, source.model), context);
   const Provenance& provenance = source.chosen.provenance;
-  if (inPlace || &target != &targets().front()) printOutcomes(made.outcomes);
+  printOutcomes(made.outcomes);
   if (!made.unsupported().empty() && !arguments.skipUnsupported) return refuse(arguments, target, made);
   if (!provenance.caution.empty()) printLine("note: " + provenance.caution, Style::Warning, stderr);
 

@@ -185,6 +185,8 @@ Export exportNew(const Chosen& chosen, const Target& target, const NewFile& file
   if (file.format == FileFormat::Yaml) made.text = toYaml(made.file.root);
   if (file.format == FileFormat::Python) made.text = snippetFor(made.file.reading.settings);
   if (file.format != FileFormat::Json) made.text.insert(0, commentLines(chosen.provenance));
+  // Python takes its encoding from a comment in the first two lines, which must not be one with a user's words.
+  if (file.format == FileFormat::Python) made.text.insert(0, "# coding: utf-8\n");
   made.file = readJob(made.text, &target, alone);
   return made;
 }

@@ -40,6 +40,8 @@ Parsed parse(std::string_view text, const Target* target) {
                     : looksLikeCommandLine(text) ? dialectOfScript(text)
                                                  : Dialect::PyYaml;
   Document document = parseDocument(text, dialect);
+  // Its script may have no settings of its own, and only name a recipe.
+  if (target == nullptr && dialect == Dialect::Shell && contains(text, "automodel ")) target = &findTarget("automodel");
   if (target == nullptr) {
     const auto found =
         std::ranges::find_if(targets(), [&](const Target& one) { return one.recognises(document.root, dialect); });

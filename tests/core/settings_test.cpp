@@ -1,4 +1,6 @@
+#include "core/settings/completion.h"
 #include "core/settings/reference.h"
+#include "core/settings/rules.h"
 #include "core/settings/study_edits.h"
 #include "core/targets/export.h"
 #include "tests/support/checks.h"
@@ -58,6 +60,10 @@ class SettingsTest : public QObject {
     row("{compile: {enabled: true, options: {max_autotune: 1}}}", "option_wrong_type", true);
     row("{precision: {weights: float16, grad_scaler: true}}", "scaler_with_float16_weights", true);
     row("{torch_config: {os.system: x}}", "unknown_flag", true);
+    row("{runtime: aoti}", "runtime_in_training", true);
+    row("{cuda_graph: {inference_scope: block}}", "inference_scope_vs_impl", true);
+    row("{runtime: onnxruntime}", "not_supported", false);
+    row("{cuda_graph: {impl: full_iteration}}", "needs_gpu", false);
     row("{compile: {fullgraph: true}}", "compile_disabled", false);
     row("{compile: {enabled: true, backend: eager, mode: lite}}", "ignored_by_backend", false);
     row("{compile: {enabled: true, mode: max-autotune}}", "needs_gpu", false);
@@ -86,6 +92,71 @@ class SettingsTest : public QObject {
     QCOMPARE(found.size(), 1U);
     CHECK_TEXT(found.front().code, "cuda_graphs_with_dynamic_shapes");
     QVERIFY((found.front().related == std::vector<Path>{{"compile", "mode"}}));
+  }
+
+  void rulesKnowTheGpuAndTheModel_data() {
+    QTest::addColumn<QString>("settings");
+    QTest::addColumn<int>("capability");
+    QTest::addColumn<QString>("model");
+    QTest::addColumn<QString>("code");
+    const auto row = [](const std::string& settings, int capability, const char* model, const char* code) {
+      QTest::addRow("%s %d %s", replaced(settings, '\n', ' ').c_str(), capability, model)
+          << settings.c_str() << capability << model << code;
+    };
+    const auto kernels = [](const std::string& names) {
+      return "attention: {backends: [" + names + "]}\nprecision: {autocast: bf16}";
+    };
+    row(kernels("flash"), 90, "{head: 64}", "");
+    row(kernels("flash"), 90, "{head: 64, masked: true}", "no_attention_kernel");
+    row(kernels("flash, math"), 90, "{head: 320}", "attention_kernel_skipped");
+    row(kernels("flash"), 86, "{head: 224}", "no_attention_kernel");
+    row(kernels("flash"), 80, "{head: 224}", "");
+    row(kernels("efficient"), 80, "{head: 20}", "no_attention_kernel");
+    row(kernels("cudnn"), 90, "{head: 64, dropout: 0.1}", "no_attention_kernel");
+    row(kernels("cudnn"), 90, "{head: 64, dropout: 0.125}", "");
+    row("attention: {backends: [flash]}", 90, "{head: 64}", "no_attention_kernel");
+    row("precision: {tf32: true}", 75, "{}", "needs_newer_gpu");
+    row("cuda_graph: {impl: local}", 90, "{varies: true}", "cuda_graphs_with_dynamic_shapes");
+    row("cuda_graph: {impl: local, modules: [attn, moe]}", 90, "{experts: 0}", "moe_module_on_dense");
+    row("cuda_graph: {impl: full_iteration, modules: [attn]}", 90, "{}", "modules_with_full_iteration");
+    row("cuda_graph: {impl: local}\ncompile: {enabled: true, mode: max-autotune}", 90, "{}", "two_graph_captures");
+    row("cuda_graph: {impl: local}", 90, "{exported: true}", "not_for_exported_model");
+    row("cuda_graph: {impl: full_iteration}\nprecision: {tf32: true}", 90, "{exported: true}", "");
+  }
+  void rulesKnowTheGpuAndTheModel() {
+    QFETCH(QString, settings);
+    QFETCH(int, capability);
+    QFETCH(QString, model);
+    const Value facts = yaml(model.toStdString());
+    RuleContext context{Capabilities::builtIn(), true, true, Gpu{"GPU", capability}};
+    const std::int64_t head = facts["head"].integer().value_or(0);
+    context.model.attention = {{head, head, facts["dropout"].number().value_or(0), facts["masked"].isTrue()}};
+    context.model.dtype = "float32";
+    context.model.experts = facts["experts"].integer();
+    context.model.shapesVary = facts["varies"].isTrue();
+    context.exportedModel = facts["exported"].isTrue();
+    const auto check = [&](const std::string& text) {
+      Diagnostics found;
+      readSettings(yaml(text), {}, context, found);
+      return found;
+    };
+    const Diagnostics found = check(settings.toStdString());
+    QTEST(QString::fromStdString(found.empty() ? "" : found.front().code), "code");
+    if (!found.empty()) QVERIFY(!hasErrors(check(applyEdits(settings.toStdString(), found.front().fix->edits))));
+  }
+
+  void completesWhereTheCursorIs() {
+    const auto first = [](const char* text, bool ours = true) {
+      const Words words = completionsAfter(text, Capabilities::builtIn(), ours).words;
+      return words.empty() ? "" : words.front();
+    };
+    CHECK_TEXT(first("compile:\n  options:  # mine\n    freezing: true\n    cudagraph_or"),
+               "triton.cudagraph_or_error");
+    CHECK_TEXT(first("{\"config\": {\"options\": {\"a\": 1, \"shape_p", false), "shape_padding");
+    CHECK_TEXT(first("compile: {options: {a: 1}, mode: red"), "reduce-overhead");
+    CHECK_TEXT(first("precision:\n  auto"), "autocast");
+    CHECK_TEXT(first("precision:\n  auto", false), "");
+    CHECK_TEXT(first("compile:\n  options:\n    freezing: tr"), "");
   }
 
   void anErrorOutsideTheCandidatesBlocksTheStudy() {

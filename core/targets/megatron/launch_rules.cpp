@@ -28,6 +28,13 @@ bool usesTransformerEngine(const Value& fields) {
   return fields["transformer_impl"].isNull() || fields["transformer_impl"].text() == "transformer_engine";
 }
 
+std::optional<Diagnostic> checkNanCheck(const GraphCapture& capture, const Value& fields) {
+  if (capture.impl != "full_iteration" || fields[kNoNanCheck].isTrue()) return {};
+  return refuse("nan_check_on", kImpl,
+                "The check for NaN reads from the GPU, which a graph of the whole iteration cannot do.",
+                Fix{"Turn the check off", {Edit::set({kNoNanCheck}, true)}});
+}
+
 void checkDelayedGradients(const GraphCapture& capture, const Value& fields, Diagnostics& found) {
   const bool sharedExperts =
       !fields["moe_shared_expert_intermediate_size"].isNull() && !fields["moe_shared_expert_overlap"].isTrue();
@@ -69,11 +76,7 @@ void checkWeightShards(const GraphCapture& capture, const Value& fields, const J
 
 std::optional<Diagnostic> checkCommandLine(const GraphCapture& capture, const Value& fields, const JobView& job) {
   const Release& release = job.context.release;
-  if (capture.impl == "full_iteration" && !fields[kNoNanCheck].isTrue()) {
-    return refuse("nan_check_on", kImpl,
-                  "The check for NaN reads from the GPU, which a graph of the whole iteration cannot do.",
-                  Fix{"Turn the check off", {Edit::set({kNoNanCheck}, true)}});
-  }
+  if (auto nanCheck = checkNanCheck(capture, fields); nanCheck && !release.from(21)) return nanCheck;
   if (capture.scopeInForce() == "block" && !fields["fp8_format"].isNull()) {
     if (fields["transformer_impl"].text() != "inference_optimized" || fields["fp8_recipe"].text() != "mxfp8") {
       return refuse(
@@ -139,6 +142,10 @@ Diagnostics checkFurther(const GraphCapture& capture, const Value& fields, const
                            "From Transformer Engine 2.10, this needs NVTE_CPU_OFFLOAD_V1=1.",
                            settingVariable(job, "NVTE_CPU_OFFLOAD_V1", 1)));
     found.back().severity = Severity::Warning;
+  }
+  if (auto nanCheck = checkNanCheck(capture, fields)) {  // only a release that does not refuse it gets this far
+    nanCheck->severity = Severity::Warning;
+    found.push_back(std::move(*nanCheck));
   }
   checkDelayedGradients(capture, fields, found);
   checkWeightShards(capture, fields, job, found);

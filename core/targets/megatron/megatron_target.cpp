@@ -162,7 +162,7 @@ Target megatronTarget() {
                       {"flags", "Flags", {Flags}},
                       {"model-args", "MODEL_ARGS", {Yaml, Json}},
                       {"bridge", "Megatron-Bridge", {Yaml, Json, Flags}}},
-          .releases = {"0.17", "0.18"},
+          .releases = {"0.17", "0.18", "0.21"},
           .recognises = recognises,
           .read = read,
           .planners = {planGraphs, planModel},

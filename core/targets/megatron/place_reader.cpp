@@ -18,6 +18,13 @@ class PlaceReader {
       reading_.error("wrong_type", place_.section, fmt::format("{} must be a mapping.", place_.section.back()));
     }
     fields_ = place_.isFlags() ? readFlags(place_, job_, complete_, reading_) : readFields();
+    if (constexpr const char* kLimit = "fine_grained_offloading_max_inflight_offloads";
+        before018_ && fields_.find(kLimit) != nullptr) {
+      add({.code = "not_in_release",
+           .message = fmt::format("Release 0.17 has no {}.", kLimit),
+           .path = {kLimit},
+           .fix = Fix{"Remove it", {Edit::remove({kLimit})}}});
+    }
     Spelling spelling = readSpelling(fields_, place_.isFlags(), before018_);
     capture_ = spelling.capture;
     if (!spelling.refusal && place_.isFlags()) spelling.refusal = checkCommandLine(capture_, fields_, job_);
@@ -76,6 +83,8 @@ class PlaceReader {
     for (const char* field : {"attention_dropout", "hidden_dropout"}) {
       if (partial && fields_.find(field) == nullptr) job.fields.set(field, 0.0);
     }
+    if (job_.context.release.from(21) && fields_.find("moe_token_dispatcher_type") == nullptr)
+      job.fields.set("moe_token_dispatcher_type", "alltoall");
     return job;
   }
 
