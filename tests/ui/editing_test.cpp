@@ -1,3 +1,5 @@
+#include <QAbstractItemView>
+#include <QApplication>
 #include <QComboBox>
 #include <QTabBar>
 
@@ -21,6 +23,23 @@ void typeAtEnd(WindowDriver& driver, const QString& text) {
   editor->setFocus();
   editor->moveCursor(QTextCursor::End);
   QTest::keyClicks(editor, text);
+}
+
+constexpr const char* kRecipe =
+    "model:\n  _target_: net.py:make\n  pretrained_model_name_or_path: org/model\n"
+    "distributed:\n  strategy: fsdp2  # mine\ncompile:\n  enabled: true\n";
+
+void choose(WindowDriver& driver, const QString& box, const QString& item) {
+  auto* found = driver.find<QComboBox>(box);
+  found->setCurrentText(item);
+  emit found->activated(found->currentIndex());
+}
+
+/// Types in the field, and takes the first word that is offered.
+void typeAndComplete(QWidget* field, const QString& text) {
+  QTest::keyClicks(field, text);
+  WindowDriver::require(QApplication::activePopupWidget() != nullptr, "the list of completions");
+  QTest::keyClick(QApplication::activePopupWidget(), Qt::Key_Return);
 }
 
 }  // namespace
@@ -108,6 +127,73 @@ class EditingTest : public QObject {
     WindowDriver again;
     again.workspace.open(file.string());
     QCOMPARE(again.workspace.study().toValue(), driver.workspace.study().toValue());
+  }
+
+  void inductorOptionsAreCompletedInTheFormAndInTheText() {
+    WindowDriver driver;
+    openStudy(driver);
+    auto* options = driver.find<QLineEdit>("Options");
+    options->setFocus();
+    typeAndComplete(options, "{shape_pad");
+    QCOMPARE(options->text(), "{shape_padding: ");
+    typeAtEnd(driver, "  third: {compile: {options: {");
+    typeAndComplete(driver.find<QPlainTextEdit>("Study text"), "epilogue_fu");
+    QVERIFY(driver.studyText().ends_with("{options: {epilogue_fusion"));
+  }
+
+  void settingsAreCheckedForAGpuFromTheList() {
+    WindowDriver driver;
+    openStudy(driver);
+    driver.click("Kernels: flash");
+    QVERIFY(!driver.shows("flash attention cannot run"));
+    choose(driver, "Check for", "For V100");
+    QVERIFY(driver.shows("it needs compute capability 8.0"));
+  }
+
+  void aRecipeOpensAsTheBaselineAndIsUpdatedInPlace() {
+    WindowDriver driver;
+    const fs::path recipe = openStudy(driver, kRecipe);
+    QVERIFY(driver.shows("silently ignores the compile section") && !isFile(driver.scratch.path() / "net.py.ran"));
+    QVERIFY(!driver.workspace.study().find(driver.workspace.study().baseline)->settings.compiles());
+    driver.workspace.select("compiled-layers");
+    driver.press(Qt::Key_E);
+    QVERIFY(driver.find<QPlainTextEdit>("Changes")->toPlainText().contains("+  enable_compile: true"));
+
+    writeFile(recipe, std::string(kRecipe) + "seed: 1\n");
+    driver.click("Write 2 changes to study.yaml");
+    QVERIFY(driver.shows("has changed on disk") && !contains(readFile(recipe, 1000), "enable_compile"));
+    driver.click("Write 2 changes to study.yaml");
+    QVERIFY(readFile(recipe, 1000).ends_with("# mine\n  enable_compile: true\ncompile:\n  enabled: false\nseed: 1\n"));
+    QVERIFY(driver.workspace.job.diagnostics().empty() && !driver.find<QAbstractButton>("write")->isEnabled());
+  }
+
+  void anUnsupportedSettingHoldsTheExportUntilItIsWaived() {
+    WindowDriver driver;
+    openStudy(driver, "model: net.py\ncandidates: {first: {compile: {enabled: true, scope: layer}}}\n");
+    driver.press(Qt::Key_E);
+    choose(driver, "Target", "Hugging Face Trainer");
+    QVERIFY(driver.shows("compile.scope cannot take effect") && !driver.find<QAbstractButton>("write")->isEnabled());
+    driver.click("Go on without it");
+    driver.click("Format: JSON");
+    driver.click("Write config.json");
+    QCOMPARE(yaml(readFile(driver.scratch.path() / "config.json", 1000)), yaml("torch_compile: true"));
+  }
+
+  void aJobFileIsCheckedAsItIsTypedAndMigratedWithOneClick() {
+    WindowDriver driver;
+    const fs::path file = openStudy(driver, "MODEL_ARGS:\r\n  --enable-cuda-graph: true\r\n");
+    driver.click("Migrate");
+    QVERIFY(driver.workspace.job.diagnostics().empty() && contains(readFile(file, 1000), "--enable-cuda-graph"));
+    auto* editor = driver.find<QPlainTextEdit>("Job text");
+    editor->moveCursor(QTextCursor::End);
+    QTest::keyClicks(editor, "  --cuda-graph-modules: atn");
+    QTRY_VERIFY(driver.shows("atn is not a module"));
+    driver.click("Use attn");
+    QCOMPARE(driver.workspace.selected()->settings["cuda_graph.modules"], yaml("[attn]"));
+    driver.press(Qt::Key_S);
+    CHECK_TEXT(readFile(file, 1000), "MODEL_ARGS:\r\n  --cuda-graph-impl: local\r\n  --cuda-graph-modules: attn");
+    choose(driver, "Release", "Release 0.17");
+    QVERIFY(driver.shows("arrived in release 0.18"));
   }
 
   void aMissingFileOrPythonIsExplainedInPlace() {

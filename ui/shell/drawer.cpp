@@ -63,6 +63,7 @@ Drawer::Drawer(Workspace& workspace)
     showLog();
   });
   connect(&workspace.document, &StudyDocument::changed, this, &Drawer::showProblems);
+  connect(&workspace.job, &JobDocument::changed, this, &Drawer::showProblems);
   connect(&workspace.run, &RunState::resultChanged, this, &Drawer::showProblems);
   connect(&workspace.run, &RunState::resultChanged, this, &Drawer::showLog);
   connect(&workspace.run, &RunState::progressed, this, &Drawer::showLog);
@@ -81,15 +82,21 @@ void Drawer::showProblems() {
     problems_->addWidget(notice);
     notice->set(tone, qs(text), {}, actions);
   };
-  for (const Diagnostic& diagnostic : workspace_.study().diagnostics) {
-    std::vector<Action> actions;
-    if (diagnostic.fix)
-      actions.push_back({qs(diagnostic.fix->title), [this, fix = *diagnostic.fix] { workspace_.applyFix(fix); }});
-    actions.push_back(
-        {QString("Line %1").arg(std::max(1, diagnostic.span.line)), [this, diagnostic] { goTo(diagnostic); }});
-    const bool inCandidate = diagnostic.path.size() > 1 && lowered(diagnostic.path[0]) == "candidates";
-    add(diagnostic.severity == Severity::Error ? Tone::Error : Tone::Warning,
-        (inCandidate ? diagnostic.path[1] + ": " : "") + diagnostic.message, actions);
+  for (const bool inJob : {true, false}) {
+    for (const Diagnostic& diagnostic : inJob ? workspace_.job.diagnostics() : workspace_.study().diagnostics) {
+      std::vector<Action> actions;
+      if (diagnostic.fix)
+        actions.push_back({qs(diagnostic.fix->title), [this, diagnostic, inJob] { fix(diagnostic, inJob); }});
+      actions.push_back({QString("Line %1").arg(std::max(1, diagnostic.span.line)),
+                         [this, diagnostic, inJob] { goTo(diagnostic, inJob); }});
+      const bool inCandidate = diagnostic.path.size() > 1 && lowered(diagnostic.path[0]) == "candidates";
+      add(diagnostic.severity == Severity::Error ? Tone::Error : Tone::Warning,
+          (inJob         ? workspace_.job.name() + ": "
+           : inCandidate ? diagnostic.path[1] + ": "
+                         : "") +
+              diagnostic.message,
+          actions);
+    }
   }
   for (const Candidate& candidate : workspace_.study().candidates) {
     const CandidateResult* measured = workspace_.run.find(candidate.name);
@@ -112,15 +119,26 @@ void Drawer::showProblems() {
   tabs_->setTabText(kProblems, count > 0 ? QString("Problems  %1").arg(count) : "Problems");
 }
 
-void Drawer::goTo(const Diagnostic& diagnostic) {
+void Drawer::fix(const Diagnostic& diagnostic, bool inJob) {
+  if (!inJob) {
+    workspace_.applyFix(*diagnostic.fix);
+  } else if (workspace_.withJob([&](JobDocument& job) { job.apply(diagnostic.fix->edits); })) {
+    goTo(diagnostic, true);  // the change is the user's to save
+  }
+}
+
+void Drawer::goTo(const Diagnostic& diagnostic, bool inJob) {
   emit workspace_.pageWanted(Page::Settings);
-  emit workspace_.lineWanted(diagnostic.span.begin);
+  inJob ? emit workspace_.jobLineWanted(diagnostic.span.begin) : emit workspace_.lineWanted(diagnostic.span.begin);
 }
 
 void Drawer::goToNextProblem() {
-  const Diagnostics& diagnostics = workspace_.study().diagnostics;
+  const Diagnostics& ofJob = workspace_.job.diagnostics();
+  const Diagnostics& ofStudy = workspace_.study().diagnostics;
   tabs_->setCurrentIndex(kProblems);
-  if (!diagnostics.empty()) goTo(diagnostics[nextProblem_++ % diagnostics.size()]);
+  if (ofJob.empty() && ofStudy.empty()) return;
+  const std::size_t index = nextProblem_++ % (ofJob.size() + ofStudy.size());
+  index < ofJob.size() ? goTo(ofJob[index], true) : goTo(ofStudy[index - ofJob.size()], false);
 }
 
 void Drawer::showSelection() {

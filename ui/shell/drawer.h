@@ -24,7 +24,9 @@ class Drawer : public QWidget {
   void showProblems();
   void showSelection();
   void showLog();
-  void goTo(const Diagnostic& diagnostic);
+  /// `inJob` is false for a finding in the study.
+  void fix(const Diagnostic& diagnostic, bool inJob);
+  void goTo(const Diagnostic& diagnostic, bool inJob);
 
   Workspace& workspace_;
   QTabBar* tabs_;

@@ -48,8 +48,9 @@ void FileActions::chooseModel() {
 }
 
 void FileActions::chooseFile() {
-  open(QFileDialog::getOpenFileName(
-      window_, "Open", {}, "Studies, models, results and traces (*.yaml *.yml *.json *.py *.gz);;All files (*)"));
+  open(QFileDialog::getOpenFileName(window_, "Open", {},
+                                    "Studies, jobs, models, results and traces (*.yaml *.yml *.json *.sh *.py *.pt "
+                                    "*.pt2 *.gz *.sqlite);;All files (*)"));
 }
 
 void FileActions::chooseFolder() {
@@ -62,6 +63,10 @@ void FileActions::chooseTrace() {
 
 bool FileActions::save() {
   const StudyDocument& document = workspace_.document;
+  if (workspace_.job.isModified()) {
+    if (!saveJob()) return false;
+    if (!document.isModified()) return true;
+  }
   if (document.path().empty()) return saveAs();
   if (document.changedOnDisk() &&
       ask(window_, qs(workspace_.name()) + " has changed on disk since it was opened. Overwrite it?",
@@ -69,6 +74,10 @@ bool FileActions::save() {
     return false;
   }
   return saveTo(fs::path(document.path()));
+}
+
+bool FileActions::saveJob() {
+  return workspace_.withJob([](JobDocument& job) { job.save(); });
 }
 
 bool FileActions::saveAs() {
@@ -89,9 +98,13 @@ bool FileActions::mayLeaveStudy() {
   if (workspace_.run.isRunning() &&
       ask(window_, "A run is in progress. Stop it? What has finished is kept.", QMessageBox::Yes) != QMessageBox::Yes)
     return false;
-  if (!workspace_.document.isModified()) return true;
+  const bool inStudy = workspace_.document.isModified();
+  if (!inStudy && !workspace_.job.isModified()) return true;
+  Words names;
+  if (workspace_.job.isModified()) names.push_back(workspace_.job.name());
+  if (inStudy) names.push_back(workspace_.name());
   const int answer =
-      ask(window_, "Save the changes to " + qs(workspace_.name()) + "?", QMessageBox::Save | QMessageBox::Discard);
+      ask(window_, "Save the changes to " + qs(listed(names, "and")) + "?", QMessageBox::Save | QMessageBox::Discard);
   return answer == QMessageBox::Discard || (answer == QMessageBox::Save && save());
 }
 

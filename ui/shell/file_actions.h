@@ -31,6 +31,7 @@ class FileActions : public QObject {
 
  private:
   void remember(const QString& argument);
+  bool saveJob();
   bool saveTo(const fs::path& path);
 
   Workspace& workspace_;

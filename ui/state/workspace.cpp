@@ -1,11 +1,15 @@
 #include "ui/state/workspace.h"
 
 #include "core/settings/study_edits.h"
+#include "core/targets/job_study.h"
 
 namespace tb::ui {
 
 Workspace::Workspace(const Machine& machine) : model(machine), run(machine), machine_(machine) {
   document.setCapabilities(machine.knownCapabilities());
+  job.setCapabilities(document.capabilities());
+  connect(&job, &JobDocument::changed, this, &Workspace::followJob);
+  connect(&model, &ModelState::changed, this, &Workspace::followModel);
   connect(&document, &StudyDocument::changed, this, &Workspace::followStudy);
   connect(&run, &RunState::resultChanged, this, &Workspace::chooseTraces);
   connect(&run, &RunState::resultChanged, this, &Workspace::followStudy);
@@ -37,6 +41,57 @@ void Workspace::applyFix(const Fix& fix) {
   edit([edits = fix.edits](const Study&) { return edits; });
 }
 
+bool Workspace::withJob(const std::function<void(JobDocument&)>& action) {
+  job.settle();
+  return attempt([&] { action(job); });
+}
+
+void Workspace::reloadJob() {
+  studyFromJob_.clear();
+  job.reload();
+}
+
+bool Workspace::isJobFile(const fs::path& path) const {
+  std::error_code ignored;
+  return job.isOpen() && fs::equivalent(path, job.path(), ignored);
+}
+
+void Workspace::setGpu(std::optional<Gpu> gpu) {
+  Outlook outlook = document.outlook();
+  outlook.gpu = std::move(gpu);
+  setOutlook(outlook);
+}
+
+void Workspace::setDevices(std::optional<std::int64_t> devices) {
+  Outlook outlook = document.outlook();
+  outlook.devices = devices;
+  setOutlook(outlook);
+}
+
+void Workspace::setOutlook(const Outlook& outlook) {
+  document.setOutlook(outlook);
+  job.setOutlook({.gpu = outlook.gpu, .devices = outlook.devices});  // the study may have another model by now
+}
+
+void Workspace::followModel() {
+  Outlook outlook = document.outlook();
+  if (!outlook.model && !model.info()) return;
+  outlook.model.reset();
+  if (model.info() && study().model) {
+    outlook.model = ModelFacts::fromConfig(*study().model, study().conditions["workload.sequence_length"].integer())
+                        .with(*model.info());
+  }
+  document.setOutlook(outlook);
+}
+
+void Workspace::followJob() {
+  const bool untouched =
+      document.text() == studyFromJob_ && !document.isTyping() && run.result() == nullptr && !run.isRunning();
+  if (!job.isOpen() || !untouched || hasErrors(job.diagnostics())) return;
+  studyFromJob_ = studyTextFor(job.file());
+  if (studyFromJob_ != document.text()) document.load({studyFromJob_}, {}, job.folder());
+}
+
 void Workspace::select(const std::string& candidate) {
   const Candidate* found = study().find(candidate);
   if (found == nullptr || (candidate == selected_ && openedTrace_.empty())) return;
@@ -62,6 +117,7 @@ void Workspace::probe() {
         post([this, capabilities = machine_.probe(stop)] {
           checks_ = checklist(machine_.python(), capabilities);
           document.setCapabilities(capabilities);
+          job.setCapabilities(capabilities);
         });
       },
       [this](const Error* error) {
@@ -117,6 +173,7 @@ std::string Workspace::letterOf(std::string_view candidate) const {
 std::string Workspace::name() const {
   if (!document.isOpen()) return openedTrace_.filename().string();
   if (!document.path().empty()) return document.path().filename().string();
+  if (job.isOpen()) return job.path().stem().string() + "-study";
   return study().model ? study().model->shortName() : "study";
 }
 

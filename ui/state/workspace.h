@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "core/tuning/checklist.h"
+#include "ui/state/job_document.h"
 #include "ui/state/model_state.h"
 #include "ui/state/run_state.h"
 #include "ui/state/study_document.h"
@@ -21,7 +22,8 @@ class Workspace : public QObject {
  public:
   explicit Workspace(const Machine& machine);
 
-  /// A study, settings, a model, a result or a trace. Only a model, which the user has thereby chosen, is run.
+  /// A study, settings, a job file, a model, a result or a trace. Only a model, which the user has thereby chosen, is
+  /// run.
   bool open(const std::string& argument);
   void openExample();
   void closeTrace();
@@ -29,6 +31,14 @@ class Workspace : public QObject {
   /// `plan` gives edits for the study as it is once typing has been taken in.
   bool edit(const std::function<std::vector<Edit>(const Study&)>& plan);
   void applyFix(const Fix& fix);
+  /// Does something to the job file, once typing has been taken in.
+  bool withJob(const std::function<void(JobDocument&)>& action);
+  /// After the job file has been written from the study, which therefore stays as it is. Throws Error.
+  void reloadJob();
+  /// Checks for this GPU in place of the machine's; runs are not affected.
+  void setGpu(std::optional<Gpu> gpu);
+  /// The number that meshes are checked for.
+  void setDevices(std::optional<std::int64_t> devices);
   void select(const std::string& candidate);
   void probe();
   void startRun();
@@ -36,6 +46,7 @@ class Workspace : public QObject {
   void trustModel();
 
   bool isEmpty() const { return !document.isOpen() && openedTrace_.empty(); }
+  bool isJobFile(const fs::path& path) const;
   const fs::path& openedTrace() const { return openedTrace_; }
   const Study& study() const { return document.study(); }
   /// Null only if the study has no candidates.
@@ -48,6 +59,7 @@ class Workspace : public QObject {
   const std::vector<Check>& checks() const { return checks_; }
 
   StudyDocument document;
+  JobDocument job;  // open only if the study was made from a job file
   ModelState model;
   RunState run;
   TraceState traces;
@@ -62,6 +74,7 @@ class Workspace : public QObject {
   void pageWanted(tb::ui::Page page);
   void logWanted();
   void lineWanted(std::size_t offset);
+  void jobLineWanted(std::size_t offset);
   void selectedSliceWanted();
 
  private:
@@ -69,11 +82,16 @@ class Workspace : public QObject {
   void openStudy(TextFile file, const fs::path& path, const fs::path& folder);
   Page openModel(const std::string& argument);
   Page openDocument(const fs::path& path);
+  Page openJob(TextFile file, const fs::path& path, const Target& target);
   Page openResult(const fs::path& path);
   void followStudy();
+  void followJob();
+  void followModel();
+  void setOutlook(const Outlook& outlook);
   void chooseTraces();
 
   const Machine& machine_;
+  std::string studyFromJob_;  // while the study's text is still this, it follows the job file
   std::string selected_;
   std::size_t selectedIndex_ = 0;
   fs::path openedTrace_;

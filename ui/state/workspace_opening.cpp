@@ -5,6 +5,7 @@
 #include "core/document/parse.h"
 #include "core/document/yaml.h"
 #include "core/import/file_kind.h"
+#include "core/targets/job_study.h"
 #include "ui/state/workspace.h"
 #include "ui/widgets/strings.h"
 
@@ -54,6 +55,8 @@ void Workspace::openExample() {
 
 void Workspace::openStudy(TextFile file, const fs::path& path, const fs::path& folder) {
   openedTrace_.clear();
+  studyFromJob_.clear();
+  job.close();
   model.clear();
   run.show({}, {});
   selected_.clear();
@@ -72,6 +75,8 @@ Page Workspace::openModel(const std::string& argument) {
 
 Page Workspace::openDocument(const fs::path& path) {
   TextFile file = TextFile::read(path);
+  if (const Target& target = detectTarget(file.text); &target != &targets().front())
+    return openJob(std::move(file), path, target);
   const Document parsed = parseDocument(file.text);
   if (!parsed.root.isMap() || isStudy(parsed.root)) {
     openStudy(std::move(file), path, path.parent_path());
@@ -87,6 +92,15 @@ Page Workspace::openDocument(const fs::path& path) {
           {{"version", kSettingsVersion}, {"model", Value()}, {"baseline", "eager"}, {"candidates", candidates}}))},
       {}, path.parent_path());
   select(name);
+  return Page::Settings;
+}
+
+Page Workspace::openJob(TextFile file, const fs::path& path, const Target& target) {
+  const fs::path folder = path.parent_path();
+  const std::string text = studyTextFor(readJob(file.text, &target, {document.capabilities(), folder}));
+  openStudy({text}, {}, folder);
+  studyFromJob_ = text;
+  job.load(std::move(file), path, target);
   return Page::Settings;
 }
 

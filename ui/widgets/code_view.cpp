@@ -28,10 +28,30 @@ class Highlighter : public QSyntaxHighlighter {
   }
 };
 
+class DiffHighlighter : public Highlighter {
+ public:
+  using Highlighter::Highlighter;
+
+ protected:
+  void highlightBlock(const QString& text) override {
+    const bool heading = currentBlock().blockNumber() < 2 || text.startsWith('@');
+    const bool changes = !heading && (text.startsWith('+') || text.startsWith('-'));
+    const QColor color = !changes ? colors().muted : text.startsWith('+') ? colors().better : colors().error;
+    QTextCharFormat format;
+    format.setForeground(heading || changes ? color : colors().text);
+    if (changes) format.setBackground(translucent(color, 0.12));
+    setFormat(0, static_cast<int>(text.size()), format);
+  }
+};
+
 }  // namespace
 
 void highlightSyntax(QTextDocument* document) {
   new Highlighter(document);
+}
+
+void highlightDiff(QTextDocument* document) {
+  new DiffHighlighter(document);
 }
 
 QPlainTextEdit* makeCodeView(const QString& name) {

@@ -9,6 +9,7 @@
 #include "core/document/scalar.h"
 #include "core/document/yaml.h"
 #include "core/settings/lenient.h"
+#include "ui/widgets/field_completer.h"
 #include "ui/widgets/parts.h"
 #include "ui/widgets/segments.h"
 
@@ -144,21 +145,34 @@ class ChoiceListEditor : public FieldEditor {
   Words chosen_;
 };
 
-class TextEditor : public FieldEditor {
+class CompletingLineEdit : public QLineEdit {
  public:
-  TextEditor(const Field& field, const Commit& commit)
-      : field_(field),
-        edit_(makeLineEdit(qs(field.label),
-                           qs(field.unsetLabel.empty() ? toYamlLine(field.fallback) : field.unsetLabel))) {
+  FieldCompleter* completer = nullptr;
+
+ protected:
+  /// Enter takes a word from the list, and must not also end the editing.
+  void keyPressEvent(QKeyEvent* event) override {
+    completer != nullptr && completer->wants(*event) ? event->ignore() : QLineEdit::keyPressEvent(event);
+  }
+};
+
+class LineEditor : public FieldEditor {
+ public:
+  LineEditor(const Field& field, const Commit& commit) : field_(field), edit_(new CompletingLineEdit) {
+    edit_->setObjectName(qs(field.label));
+    edit_->setAccessibleName(qs(field.label));
+    edit_->setPlaceholderText(qs(field.unsetLabel.empty() ? toYamlLine(field.fallback) : field.unsetLabel));
     makeRow(this)->addWidget(edit_);
     connect(edit_, &QLineEdit::editingFinished, this, [this, commit] {
       if (!edit_->isModified()) return;
       edit_->setModified(false);
       commit(typed());
     });
+    if (field.key == "compile.options") completeOptions();
   }
 
-  void display(const Value& value, const Capabilities& /*capabilities*/) override {
+  void display(const Value& value, const Capabilities& capabilities) override {
+    capabilities_ = &capabilities;
     const QString text = value == field_.fallback ? QString() : qs(value.isText() ? value.text() : toYamlLine(value));
     if (edit_->isModified() || edit_->text() == text) return;  // the user is typing, or has just done so
     edit_->setText(text);
@@ -166,6 +180,18 @@ class TextEditor : public FieldEditor {
   }
 
  private:
+  void completeOptions() {
+    edit_->completer = new FieldCompleter(edit_, [this](qsizetype typed, const QString& word) {
+      edit_->cursorBackward(true, static_cast<int>(typed));
+      edit_->insert(word + ": ");
+    });
+    connect(edit_, &QLineEdit::textEdited, this, [this](const QString& text) {
+      const QString before = text.left(edit_->cursorPosition());
+      edit_->completer->offer((before.contains('{') ? "options: " : "options: {") + before, *capabilities_, true,
+                              edit_->rect());
+    });
+  }
+
   Value typed() const {
     const std::string text = edit_->text().trimmed().toStdString();
     const Document document = parseDocument(text);
@@ -174,7 +200,8 @@ class TextEditor : public FieldEditor {
   }
 
   const Field& field_;
-  QLineEdit* edit_;
+  CompletingLineEdit* edit_;
+  const Capabilities* capabilities_ = &Capabilities::builtIn();
 };
 
 }  // namespace
@@ -187,7 +214,7 @@ FieldEditor* FieldEditor::create(const Field& field, const Commit& commit) {
     case FieldType::Backend:
     case FieldType::Mode:
     case FieldType::Device: return new ChoiceEditor(field, commit);
-    default: return new TextEditor(field, commit);
+    default: return new LineEditor(field, commit);
   }
 }
 

@@ -1,35 +1,62 @@
 #include "ui/pages/export/export_page.h"
 
 #include <QClipboard>
-#include <QComboBox>
-#include <QFileDialog>
 #include <QGuiApplication>
-#include <QLineEdit>
 #include <QPlainTextEdit>
-#include <QRegularExpression>
+#include <QScrollArea>
 
+#include "core/document/diff.h"
+#include "ui/pages/export/export_choices.h"
 #include "ui/widgets/code_view.h"
 #include "ui/widgets/notice.h"
 #include "ui/widgets/parts.h"
-#include "ui/widgets/segments.h"
 
 namespace tb::ui {
+namespace {
+
+QLayout* makeOutcomeRow(const Outcome& outcome) {
+  // In the order of Outcome::Fate.
+  constexpr std::tuple<const char*, Tone, const char*> kLooks[] = {{"check", Tone::Better, "Written"},
+                                                                   {"info", Tone::Accent, "Translated"},
+                                                                   {"error", Tone::Error, "Not supported"},
+                                                                   {"minus", Tone::Muted, "Kept"}};
+  const auto& [iconName, tone, fate] = kLooks[static_cast<std::size_t>(outcome.fate)];
+  QVBoxLayout* text = makeColumn(nullptr);
+  text->addWidget(makeParagraph(qs(outcome.key + ": " + shown(outcome.value))));
+  text->addWidget(makeParagraph(qs(fate + (". " + outcome.detail)).trimmed(), Tone::Muted));
+  QHBoxLayout* row = makeRow(nullptr);
+  row->addWidget(makeIconView(icon(iconName, tone)), 0, Qt::AlignTop);
+  row->addLayout(text, 1);
+  return row;
+}
+
+void setText(QPlainTextEdit* view, const std::string& text) {
+  if (view->toPlainText() != qs(text)) view->setPlainText(qs(text));  // or it would scroll back
+}
+
+}  // namespace
 
 ExportPage::ExportPage(Workspace& workspace)
     : workspace_(workspace),
       title_(makeTitle()),
       standing_(makeParagraph({}, Tone::Muted)),
       caution_(new Notice),
-      target_(new QComboBox),
-      format_(new Segments("Format", {"YAML", "JSON"})),
-      file_(makeLineEdit("File", "Where to write")),
+      obstacle_(new Notice),
+      choices_(new ExportChoices),
       preview_(makeCodeView("Preview")),
+      changes_(makeCodeView("Changes")),
+      usageSection_(new QWidget),
       usage_(makeCodeView("Usage")),
       write_(makeButton({})),
       outcome_(makeParagraph({}, Tone::Muted)) {
   highlightSyntax(preview_->document());
-  for (QPlainTextEdit* view : {preview_, usage_}) view->setProperty("look", "panel");
+  highlightDiff(changes_->document());
+  changes_->setLineWrapMode(QPlainTextEdit::NoWrap);
+  for (QPlainTextEdit* view : {preview_, changes_, usage_}) view->setProperty("look", "panel");
   usage_->setFixedHeight(QFontMetrics(codeFont()).lineSpacing() * 5 + 40);
+  QVBoxLayout* usage = makeColumn(usageSection_, {0, 4, 0, 0}, 10);
+  usage->addWidget(makeSectionHeading("In your script"));
+  usage->addWidget(usage_);
 
   QVBoxLayout* heading = makeColumn(nullptr, {}, 2);
   heading->addWidget(title_);
@@ -37,48 +64,40 @@ ExportPage::ExportPage(Workspace& workspace)
   QVBoxLayout* column = makeColumn(this, kPageMargins, 10);
   column->addLayout(heading);
   column->addWidget(caution_);
-  column->addLayout(makeChoices());
-  column->addWidget(preview_, 1);
+  column->addWidget(choices_);
+  column->addLayout(makeBody(), 1);
+  column->addWidget(obstacle_);
   column->addLayout(makeActions());
-  column->addSpacing(4);
-  column->addWidget(makeSectionHeading("In your script"));
-  column->addWidget(usage_);
+  column->addWidget(usageSection_);
 
   connect(&workspace, &Workspace::opened, this, [this] {
+    if (!workspace_.openedTrace().empty()) return;
     // The example's folder is the installation's, and a result's is a record.
-    const bool ownFolder = !workspace_.document.path().empty();
-    const fs::path folder = ownFolder ? workspace_.document.folder() : fs::current_path();
-    file_->setText(qs((folder / (format_->current() == 0 ? "config.yaml" : "config.json")).string()));
+    const JobDocument& job = workspace_.job;
+    const bool ownFolder = !workspace_.document.path().empty() || job.isOpen();
+    choices_->chooseNewFile(ownFolder ? workspace_.document.folder() : fs::current_path());
+    if (job.isOpen() && job.file().target->name != "python")
+      choices_->chooseUpdate(job.path(), *job.file().target, job.version());
   });
-  connect(file_, &QLineEdit::textChanged, this, [this](const QString& name) {
-    if (name.endsWith(".json") || name.endsWith(".yaml") || name.endsWith(".yml"))
-      format_->setCurrent(name.endsWith(".json") ? 1 : 0);
-    display();
+  connect(&workspace.job, &JobDocument::changed, this, [this] {
+    const JobDocument& job = workspace_.job;
+    if (job.isOpen() && choices_->updates() && choices_->destination() == job.path() && !isVisible()) {
+      choices_->chooseUpdate(job.path(), *job.file().target, job.version());
+    }
   });
-  connect(format_, &Segments::chosen, this, [this](int index) {
-    file_->setText(file_->text().replace(QRegularExpression(R"(\.(ya?ml|json)$)"), index == 0 ? ".yaml" : ".json"));
-    display();
-  });
-  connect(target_, &QComboBox::activated, this, &ExportPage::display);
+  connect(choices_, &ExportChoices::changed, this, &ExportPage::display);
   connect(&workspace.document, &StudyDocument::changed, this, &ExportPage::display);
   connect(&workspace.run, &RunState::resultChanged, this, &ExportPage::display);
   connect(&workspace, &Workspace::selectionChanged, this, &ExportPage::display);
 }
 
-QLayout* ExportPage::makeChoices() {
-  target_->setAccessibleName("Target");
-  for (const Target& target : targets()) target_->addItem(qs(target.label));
-  QPushButton* browse = makeButton("Browse…");
-  connect(browse, &QPushButton::clicked, this, [this] {
-    const QString chosen = QFileDialog::getSaveFileName(
-        this, "Export to", file_->text(), "Settings (*.yaml *.yml *.json)", nullptr, QFileDialog::DontConfirmOverwrite);
-    if (!chosen.isEmpty()) file_->setText(chosen);
-  });
-  QHBoxLayout* row = makeRow(nullptr, {0, 4, 0, 0});
-  row->addWidget(target_);
-  row->addWidget(format_);
-  row->addWidget(file_, 1);
-  row->addWidget(browse);
+QLayout* ExportPage::makeBody() {
+  auto* list = new QWidget;
+  outcomes_ = makeColumn(list, {8, 0, 0, 0}, 8);
+  QHBoxLayout* row = makeRow(nullptr);
+  row->addWidget(preview_, 3);
+  row->addWidget(changes_, 3);
+  row->addWidget(makeScrolling(list), 2);
   return row;
 }
 
@@ -87,7 +106,7 @@ QLayout* ExportPage::makeActions() {
   connect(write_, &QPushButton::clicked, this, &ExportPage::write);
   QPushButton* copy = makeButton("Copy");
   connect(copy, &QPushButton::clicked, this, [this] {
-    QGuiApplication::clipboard()->setText(qs(text_));
+    QGuiApplication::clipboard()->setText((choices_->updates() ? changes_ : preview_)->toPlainText());
     outcome_->setText("Copied.");
   });
   QHBoxLayout* row = makeRow(nullptr);
@@ -97,53 +116,132 @@ QLayout* ExportPage::makeActions() {
   return row;
 }
 
-fs::path ExportPage::destination() const {
-  return file_->text().trimmed().toStdString();
+void ExportPage::showEvent(QShowEvent* /*event*/) {
+  display();
+}
+
+JobContext ExportPage::context() const {
+  const StudyDocument& document = workspace_.document;
+  const fs::path file = choices_->destination();
+  return {document.capabilities(), file.empty() ? document.folder() : fs::absolute(file).parent_path(),
+          document.outlook(), choices_->target().findRelease(choices_->version())};
+}
+
+Provenance ExportPage::provenance(const Candidate& candidate) const {
+  const bool otherWork = workspace_.run.measuredOtherWork(workspace_.study());
+  Provenance provenance = provenanceOf(candidate.name, candidate.settings,
+                                       otherWork ? nullptr : workspace_.run.result(), choices_->target().name);
+  if (otherWork) provenance.caution = "The model, the workload or the baseline has changed since the last run.";
+  return provenance;
+}
+
+void ExportPage::prepare(const Candidate& candidate) {
+  const Study& study = workspace_.study();
+  const Chosen chosen = chooseCandidate(study, candidate, provenance_);
+  const fs::path file = choices_->destination();
+  if (!choices_->updates()) {
+    made_ = exportNew(chosen, choices_->target(),
+                      {choices_->layout().name, choices_->format(), study.model ? study.model->absoluteName() : ""},
+                      context());
+    return;
+  }
+  if (file.empty()) throw Error(Error::Kind::Usage, "usage", "Choose the job file to update.", "");
+  if (workspace_.job.isModified() && workspace_.isJobFile(file)) {
+    throw Error(Error::Kind::Usage, "usage", workspace_.job.name() + " has edits that are not saved.",
+                "Save or undo them first, on the Settings page.");
+  }
+  existing_ = TextFile::read(file);
+  made_ = exportInto(chosen, choices_->target(), existing_.text, context());
 }
 
 void ExportPage::display() {
   const Candidate* candidate = workspace_.selected();
   setEnabled(candidate != nullptr);
-  if (candidate == nullptr) return;
-  const Study& study = workspace_.study();
-  const Target& target = targets()[static_cast<std::size_t>(target_->currentIndex())];
-  const bool otherWork = workspace_.run.measuredOtherWork(study);
-  Provenance provenance =
-      provenanceOf(candidate->name, candidate->settings, otherWork ? nullptr : workspace_.run.result());
-  if (otherWork) provenance.caution = "The model, the workload or the baseline has changed since the last run.";
-
-  const Diagnostic* error = workspace_.document.parses() ? firstError(candidate->diagnostics) : &*study.blocker;
-  text_ = error != nullptr ? ""
-                           : exportText(target, candidate->settings,
-                                        format_->current() == 0 ? FileFormat::Yaml : FileFormat::Json, provenance);
+  if (candidate == nullptr || !isVisible()) return;
+  provenance_ = provenance(*candidate);
   title_->setText("Export " + qs(candidate->name));
   const auto winner = workspace_.run.result() != nullptr ? workspace_.run.result()->winner : std::nullopt;
-  const bool won = winner == candidate->name && provenance.caution.empty();
-  standing_->setText(won                                   ? qs("The winner: " + provenance.lines.back())
+  const bool won = winner == candidate->name && provenance_.caution.empty();
+  standing_->setText(won                                   ? qs("The winner: " + provenance_.lines.back())
                      : winner && winner != candidate->name ? qs("The last run's winner is " + *winner + ".")
                                                            : QString());
   standing_->setVisible(!standing_->text().isEmpty());
-  if (error != nullptr) {
-    caution_->set(Tone::Error, qs(error->message), {},
-                  {{"Show settings", [this] { emit workspace_.pageWanted(Page::Settings); }}});
+  caution_->set(Tone::Warning, qs(provenance_.caution));
+  obstacle_->set(Tone::Muted, {});
+  made_.reset();
+  if (const Diagnostic* error =
+          workspace_.document.parses() ? firstError(candidate->diagnostics) : &*workspace_.study().blocker) {
+    obstacle_->set(Tone::Error, qs(error->message), {},
+                   {{"Show settings", [this] { emit workspace_.pageWanted(Page::Settings); }}});
   } else {
-    caution_->set(Tone::Warning, qs(provenance.caution));
+    try {
+      prepare(*candidate);
+    } catch (const Error& failure) {
+      obstacle_->set(choices_->destination().empty() ? Tone::Muted : Tone::Error, failure.what(), qs(failure.remedy()));
+    }
   }
-  if (preview_->toPlainText() != qs(text_)) preview_->setPlainText(qs(text_));
-  const std::string name = destination().filename().string();
-  usage_->setPlainText(qs(trimmed(target.usage(name, study.conditions.training()))));
-  write_->setText(plainCaption((isFile(destination()) ? "Replace " : "Write ") + qs(elided(name, 40))));
-  write_->setEnabled(error == nullptr && !name.empty());
+  showExport();
+  showOutcomes();
+}
+
+void ExportPage::showExport() {
+  const bool updates = choices_->updates();
+  const fs::path file = choices_->destination();
+  const std::string name = file.filename().string();
+  const std::size_t changes = updates && made_ ? changedLineCount(existing_.text, made_->text) : 0;
+  preview_->setVisible(!updates);
+  changes_->setVisible(updates);
+  changes_->setPlaceholderText(made_ ? "Nothing would change." : "");
+  setText(updates ? changes_ : preview_, !made_    ? ""
+                                         : updates ? unifiedDiff(existing_.text, made_->text, name)
+                                                   : made_->text);
+  usageSection_->setVisible(!updates && choices_->format() != FileFormat::Flags);
+  setText(usage_, std::string(trimmed(choices_->target().usage(name, choices_->layout().name,
+                                                               workspace_.study().conditions.training()))));
+
+  const Words unsupported = made_ ? made_->unsupported() : Words();
+  const bool blocked = !unsupported.empty() && unsupported != skipped_;
+  if (blocked) {
+    obstacle_->set(Tone::Error, qs(listed(unsupported, "and") + " cannot take effect in this job."), {},
+                   {{unsupported.size() == 1 ? "Go on without it" : "Go on without them", [this, unsupported] {
+                       skipped_ = unsupported;
+                       display();
+                     }}});
+  }
+  const std::string act = !updates       ? (isFile(file) ? "Replace " : "Write ")
+                          : changes == 0 ? "Update "
+                                         : "Write " + counted(changes, "change") + " to ";
+  write_->setText(plainCaption(qs(act + elided(name, 40)).trimmed()));
+  write_->setEnabled(made_ && !blocked && !name.empty() && (!updates || changes > 0));
   outcome_->clear();
 }
 
+void ExportPage::showOutcomes() {
+  clearLayout(outcomes_);
+  if (!made_) return;
+  outcomes_->addWidget(makeSectionHeading("Settings"));
+  for (const Outcome& outcome : made_->outcomes) outcomes_->addLayout(makeOutcomeRow(outcome));
+  if (made_->outcomes.empty()) outcomes_->addWidget(makeParagraph("All are PyTorch's defaults.", Tone::Muted));
+  outcomes_->addStretch();
+}
+
 void ExportPage::write() {
+  const fs::path file = choices_->destination();
   try {
-    writeExport(destination(), text_);
+    if (choices_->updates()) {
+      TextFile updated = existing_;
+      updated.text = made_->text;
+      updated.writeBack(file);
+    } else {
+      writeExport(file, *made_, provenance_, context());
+    }
+    if (workspace_.isJobFile(file) && !workspace_.job.isModified()) workspace_.reloadJob();
+    skipped_.clear();
     display();
-    outcome_->setText("Written to " + qs(fs::absolute(destination()).string()));
+    outcome_->setText("Written to " + qs(fs::absolute(file).string()));
   } catch (const Error& error) {
-    caution_->set(Tone::Error, error.what(), qs(error.remedy()));
+    display();  // with the differences from the file as it is now
+    obstacle_->set(Tone::Error, error.what(), qs(error.remedy()));
   }
 }
 

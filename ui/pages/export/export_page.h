@@ -5,41 +5,54 @@
 #include "core/targets/export.h"
 #include "ui/state/workspace.h"
 
-class QComboBox;
 class QLabel;
-class QLineEdit;
 class QPlainTextEdit;
 class QPushButton;
+class QVBoxLayout;
 
 namespace tb::ui {
 
+class ExportChoices;
 class Notice;
-class Segments;
 
-/// Previews and writes the selected candidate's settings.
+/// Previews the selected candidate's settings in a framework's terms, and writes a new file or updates one.
 class ExportPage : public QWidget {
  public:
   explicit ExportPage(Workspace& workspace);
 
+ protected:
+  void showEvent(QShowEvent* event) override;
+
  private:
-  QLayout* makeChoices();
+  QLayout* makeBody();
   QLayout* makeActions();
-  fs::path destination() const;
+  JobContext context() const;
+  Provenance provenance(const Candidate& candidate) const;
+  /// Throws Error.
+  void prepare(const Candidate& candidate);
   void display();
+  void showExport();
+  void showOutcomes();
   void write();
 
   Workspace& workspace_;
   QLabel* title_;
   QLabel* standing_;
   Notice* caution_;
-  QComboBox* target_;
-  Segments* format_;
-  QLineEdit* file_;
+  Notice* obstacle_;
+  ExportChoices* choices_;
   QPlainTextEdit* preview_;
+  QPlainTextEdit* changes_;
+  QVBoxLayout* outcomes_ = nullptr;
+  QWidget* usageSection_;
   QPlainTextEdit* usage_;
   QPushButton* write_;
   QLabel* outcome_;
-  std::string text_;
+
+  Provenance provenance_;
+  TextFile existing_;           // the file to update, as the preview has it
+  std::optional<Export> made_;  // empty if something is in the way
+  Words skipped_;               // the unsupported keys that the user has agreed to go on without
 };
 
 }  // namespace tb::ui

@@ -1,10 +1,16 @@
 #include "ui/pages/settings/settings_page.h"
 
+#include <QComboBox>
 #include <QLineEdit>
 #include <QScrollArea>
 #include <QSplitter>
+#include <QStackedWidget>
+#include <QStyledItemDelegate>
+#include <QTabBar>
 
+#include "core/settings/known_gpus.h"
 #include "core/settings/study_edits.h"
+#include "ui/pages/settings/job_pane.h"
 #include "ui/pages/settings/study_editor.h"
 #include "ui/widgets/field_form.h"
 #include "ui/widgets/notice.h"
@@ -13,7 +19,7 @@
 namespace tb::ui {
 
 SettingsPage::SettingsPage(Workspace& workspace)
-    : workspace_(workspace), form_(new FieldForm(settingsFields())), obstacle_(new Notice) {
+    : workspace_(workspace), form_(new FieldForm(settingsFields())), obstacle_(new Notice), gpu_(new QComboBox) {
   auto* splitter = new QSplitter;
   splitter->setHandleWidth(1);
   splitter->setChildrenCollapsible(false);
@@ -41,6 +47,8 @@ QWidget* SettingsPage::makeFormPane() {
   QHBoxLayout* tools = makeRow(nullptr);
   tools->addWidget(filter);
   tools->addWidget(changedOnly);
+  tools->addWidget(gpu_);
+  listGpus();
   QVBoxLayout* top = makeColumn(nullptr, {24, 14, 24, 8}, 8);
   top->addLayout(tools);
   top->addWidget(obstacle_);
@@ -66,12 +74,60 @@ QWidget* SettingsPage::makeTextPane() {
   connect(form_, &FieldForm::pointedAt, this,
           [help](const Field& field) { help->setText(qs(field.key + "\n" + field.help + " " + defaultText(field))); });
 
+  auto* studyPane = new QWidget;
+  auto* editor = new StudyEditor(workspace_);
+  QVBoxLayout* studyColumn = makeColumn(studyPane);
+  studyColumn->addWidget(editor, 1);
+  studyColumn->addWidget(makeRule());
+  studyColumn->addWidget(help);
+  auto* jobPane = new JobPane(workspace_);
+  auto* texts = new QStackedWidget;
+  texts->addWidget(studyPane);
+  texts->addWidget(jobPane);
+
+  auto* tabs = new QTabBar;
+  tabs->setAccessibleName("Texts");
+  tabs->setExpanding(false);
+  tabs->setFocusPolicy(Qt::TabFocus);
+  tabs->addTab("Study");
+  tabs->addTab({});
+  connect(tabs, &QTabBar::currentChanged, texts, &QStackedWidget::setCurrentIndex);
+  connect(&workspace_.job, &JobDocument::changed, this, [this, tabs] {
+    const JobDocument& job = workspace_.job;
+    const bool opens = job.isOpen() && tabs->isHidden();
+    tabs->setTabText(1, plainCaption(qs(elided(job.name(), 40))) + (job.isModified() ? " •" : ""));
+    tabs->setVisible(job.isOpen());
+    if (opens || !job.isOpen()) tabs->setCurrentIndex(opens && !job.diagnostics().empty() ? 1 : 0);
+  });
+  connect(&workspace_, &Workspace::lineWanted, this, [tabs, editor](std::size_t offset) {
+    tabs->setCurrentIndex(0);
+    editor->goToCandidate(offset);
+  });
+  connect(&workspace_, &Workspace::jobLineWanted, this, [tabs, jobPane](std::size_t offset) {
+    tabs->setCurrentIndex(1);
+    jobPane->goTo(offset);
+  });
+
   auto* pane = new QWidget;
-  QVBoxLayout* column = makeColumn(pane, {0, 10, 0, 0});
-  column->addWidget(new StudyEditor(workspace_), 1);
-  column->addWidget(makeRule());
-  column->addWidget(help);
+  QHBoxLayout* top = makeRow(nullptr, {6, 0, 0, 0});
+  top->addWidget(tabs);
+  top->addStretch();
+  QVBoxLayout* column = makeColumn(pane, {}, 10);
+  column->addLayout(top);
+  column->addWidget(texts, 1);
+  tabs->hide();
   return pane;
+}
+
+void SettingsPage::listGpus() {
+  gpu_->setAccessibleName("Check for");
+  gpu_->setToolTip("The GPU that settings are checked for. Runs still use this machine.");
+  gpu_->setItemDelegate(new QStyledItemDelegate(gpu_));
+  gpu_->addItem("For this machine");
+  for (const Gpu& gpu : knownGpus()) gpu_->addItem(qs("For " + gpu.name));
+  connect(gpu_, &QComboBox::activated, this, [this](int index) {
+    workspace_.setGpu(index == 0 ? std::nullopt : std::optional(knownGpus()[static_cast<std::size_t>(index - 1)]));
+  });
 }
 
 void SettingsPage::display() {

@@ -42,7 +42,7 @@ StartPage::StartPage(Workspace& workspace)
   connect(addButton("Try the example"), &QPushButton::clicked, &workspace, &Workspace::openExample);
   connect(addButton("Open file…"), &QPushButton::clicked, this, &StartPage::fileWanted);
   connect(addButton("Open trace…"), &QPushButton::clicked, this, &StartPage::traceWanted);
-  others->addWidget(makeLabel("or drop one here", Tone::Muted), 1);
+  others->addWidget(makeLabel("or drop a job file here", Tone::Muted), 1);
 
   auto* card = new QWidget;
   card->setFixedWidth(kWidth);

@@ -1,0 +1,72 @@
+#include "ui/pages/settings/job_pane.h"
+
+#include <QIntValidator>
+#include <QLineEdit>
+
+#include "ui/pages/settings/text_editor.h"
+#include "ui/widgets/notice.h"
+#include "ui/widgets/parts.h"
+#include "ui/widgets/release_box.h"
+
+namespace tb::ui {
+
+JobPane::JobPane(Workspace& workspace)
+    : workspace_(workspace),
+      kind_(makeLabel({}, Tone::Muted)),
+      version_(new ReleaseBox),
+      devices_(makeLineEdit("Devices", "Devices")),
+      save_(makeButton("Save")),
+      notice_(new Notice),
+      editor_(new TextEditor("Job text", workspace.job, false)) {
+  save_->setObjectName("Save job");
+  devices_->setValidator(new QIntValidator(1, 1 << 30, this));
+  devices_->setMaximumWidth(fontMetrics().horizontalAdvance("Devices") + 36);
+  QHBoxLayout* tools = makeRow(nullptr);
+  tools->addWidget(kind_, 1);
+  tools->addWidget(devices_);
+  tools->addWidget(version_);
+  tools->addWidget(save_);
+  QVBoxLayout* top = makeColumn(nullptr, {16, 0, 16, 8}, 8);
+  top->addLayout(tools);
+  top->addWidget(notice_);
+  QVBoxLayout* column = makeColumn(this);
+  column->addLayout(top);
+  column->addWidget(editor_, 1);
+
+  connect(version_, &QComboBox::activated, this, [this] { workspace_.job.setVersion(version_->version()); });
+  connect(devices_, &QLineEdit::textEdited, this, [this](const QString& count) {
+    workspace_.setDevices(count.toLongLong() > 0 ? std::optional<std::int64_t>(count.toLongLong()) : std::nullopt);
+  });
+  connect(save_, &QPushButton::clicked, this, [this] {
+    workspace_.withJob([](JobDocument& job) { job.save(); });
+    display();
+  });
+  connect(&workspace.job, &JobDocument::changed, this, &JobPane::display);
+}
+
+void JobPane::goTo(std::size_t offset) {
+  editor_->goTo(offset);
+}
+
+void JobPane::display() {
+  const JobDocument& job = workspace_.job;
+  if (!job.isOpen()) return;
+  const Target& target = *job.file().target;
+  kind_->setText(qs(target.label));
+  version_->display(target, job.version());
+  devices_->setVisible(target.name == "easydel");
+  save_->setEnabled(job.isModified());
+  const auto outdated =
+      std::ranges::count_if(job.diagnostics(), [](const Diagnostic& one) { return one.fix && one.fix->safe; });
+  if (job.changedOnDisk()) {
+    notice_->set(Tone::Warning, qs(job.name()) + " has changed on disk.", "Undo brings back what is here now.",
+                 {{"Reload", [this] { workspace_.withJob([](JobDocument& one) { one.reload(); }); }}});
+  } else {
+    notice_->set(
+        Tone::Warning,
+        outdated == 0 ? QString() : qs(counted(static_cast<std::size_t>(outdated), "spelling") + " can be put right."),
+        {}, {{"Migrate", [this] { workspace_.withJob([](JobDocument& one) { one.migrate(); }); }}});
+  }
+}
+
+}  // namespace tb::ui

@@ -1,0 +1,53 @@
+#include "ui/state/job_document.h"
+
+#include "core/base/error.h"
+
+namespace tb::ui {
+
+void JobDocument::load(TextFile file, const fs::path& path, const Target& target) {
+  target_ = &target;
+  version_.clear();
+  start(std::move(file), path, path.parent_path());
+}
+
+void JobDocument::close() {
+  file_ = {};
+  start({}, {}, {});
+}
+
+void JobDocument::save() {
+  settle();
+  textFile().writeBack(path());
+  reload();
+}
+
+void JobDocument::reload() {
+  markSaved(TextFile::read(path()), path());
+}
+
+void JobDocument::migrate() {
+  settle();
+  Words applied;
+  replaceText(applySafeFixes(text(), *target_, context(), applied));
+  validate();
+}
+
+void JobDocument::setVersion(const std::string& version) {
+  version_ = version;
+  validate();
+}
+
+JobContext JobDocument::context() const {
+  return {capabilities(), folder(), outlook(), target_->findRelease(version_)};
+}
+
+void JobDocument::read() {
+  try {
+    file_ = readJob(text(), target_, context());
+  } catch (const Error& error) {  // the file that a script names cannot be read
+    file_.reading = {};
+    file_.reading.error(error.code(), {}, error.what());
+  }
+}
+
+}  // namespace tb::ui

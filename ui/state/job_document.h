@@ -1,0 +1,39 @@
+#pragma once
+
+#include "core/targets/job_file.h"
+#include "ui/state/text_document.h"
+
+namespace tb::ui {
+
+/// The framework's file that the study was made from, checked by that framework's rules. Each action throws Error.
+class JobDocument : public TextDocument {
+  Q_OBJECT
+
+ public:
+  void load(TextFile file, const fs::path& path, const Target& target);
+  void close();
+  /// Writes nothing if the file has changed on disk.
+  void save();
+  /// Takes the text that is on disk, as one step of undo.
+  void reload();
+  /// Applies every fix that only respells.
+  void migrate();
+  /// An empty version selects the default rules.
+  void setVersion(const std::string& version);
+
+  const JobFile& file() const { return file_; }
+  const std::string& version() const { return version_; }
+  std::string name() const { return path().filename().string(); }
+  const Diagnostics& diagnostics() const override { return file_.reading.diagnostics; }
+
+ private:
+  void read() override;
+  Dialect dialect() const override { return file_.dialect; }
+  JobContext context() const;
+
+  const Target* target_ = nullptr;
+  std::string version_;
+  JobFile file_;
+};
+
+}  // namespace tb::ui
