@@ -206,6 +206,11 @@ JobFile readJob(std::string_view text, const Target* target, const JobContext& c
     reading.warn("not_strict_json", {}, "Python's json module refuses comments and trailing commas. Remove this one.");
     reading.diagnostics.back().span = spanAt(text, at);
   }
+  if (const std::size_t at = text.find(":\u00A0"); at != std::string_view::npos) {
+    reading.warn("no_break_space", {},
+                 "A no-break space follows this colon, so no value starts here. Replace it with an ordinary space.");
+    reading.diagnostics.back().span = spanAt(text, at);
+  }
   if (hasErrors(reading.diagnostics)) reading.normalized = {};
   return file;
 }

@@ -23,7 +23,7 @@ def test_the_program_and_the_package_have_one_version(cli):
         (["run", "absent.py"], 2, "model_not_found"),
         (["run", "absent.yaml"], 2, "unreadable_file"),
         (["run", "broken.yaml"], 1, "syntax"),
-        (["run", "model.pt"], 1, "unsupported_model"),
+        (["run", "model.pth"], 1, "unsupported_model"),
         (["run", "some/model", "--python", "/absent/python"], 1, "no_python"),
         (["run", "some/model", "--python", "false"], 1, "runner_died"),
         (["validate", "absent.yaml"], 2, "unreadable_file"),
@@ -34,7 +34,7 @@ def test_the_program_and_the_package_have_one_version(cli):
 )
 def test_a_failure_has_a_status_a_cause_and_a_remedy(cli, arguments, status, code):
     cli.write("broken.yaml", "model: [")
-    cli.write("model.pt", "")
+    cli.write("model.pth", "")
     actual, answer = cli.json(*arguments)
     assert (actual, answer["ok"], answer["error"]["code"]) == (status, False, code)
     assert answer["error"]["message"]

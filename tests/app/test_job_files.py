@@ -158,10 +158,11 @@ def test_easydel_binds_a_task_by_the_models_architecture(cli):
         ("torch_compile: true\n---\nbf16: true\n", 1, "several_documents"),
         ("a:\n\tb: 1\n", 1, "syntax"),
         ("Torch_Compile: true\n", 0, "unknown_key"),
+        ("a:\n  b:\u00a01\n", 0, "no_break_space"),
         ("", 1, "empty_file"),
         ("[" * 100_000, 1, "too_deep"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_an_untidy_job_file_gets_a_message_that_names_the_cause(cli, text, status, code):
     actual, answer = cli.json("validate", cli.write("job.txt", text), "--target", "transformers")

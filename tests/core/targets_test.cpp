@@ -141,6 +141,7 @@ class TargetsTest : public QObject {
     row("automodel", "distributed: {strategy: ddp, enable_compile: true}", "enable_compile_needs_fsdp2");
     row("automodel", "recipe_args: {}\ncompile: {enabled: 'no'}", "text_is_true");
     row("automodel", "recipe_args: {}\ncompile: {enabled: true, recompile_limit: 300}", "unknown_key");
+    row("automodel", "recipe_args: {}\nCompile: {enabled: true}", "unknown_key");
     row("automodel", "sdpa_method: [flash]", "unknown_sdpa_method");
     row("automodel", "model: {backend: {cuda_graph: {modules: [attn, te_dpa]}}}", "attn_with_te_dpa");
     row("automodel", "model: {backend: {compile_attn: true}}", "compile_attn_needs_backend");

@@ -4,6 +4,7 @@
 
 #include "core/document/shell_words.h"
 #include "core/targets/automodel/recipe.h"
+#include "core/targets/misspelt_keys.h"
 
 namespace tb {
 namespace automodel {
@@ -63,6 +64,10 @@ Reading read(const JobView& job) {
   reading.takesOverrides = true;
   Path path;
   if (!isCommandLine(job.dialect)) checkVariables(job.root, path, reading);  // in a script they are the shell's
+  doubtMisspeltKeys(job.root,
+                    {"compile", "distributed", "distributed.strategy", "distributed.enable_compile",
+                     "distributed.pp_size", "sdpa_method", "model", "model.attn_implementation", "model.torch_dtype"},
+                    reading);
   readCompile(recipe, job, reading);
   readModel(recipe, reading);
   suggest(recipe, reading);

@@ -5,6 +5,7 @@
 #include "core/document/python_literal.h"
 #include "core/settings/mesh.h"
 #include "core/targets/easydel/model_binding.h"
+#include "core/targets/misspelt_keys.h"
 
 namespace tb {
 namespace {
@@ -50,6 +51,7 @@ class Reader {
     reading_.kind = places_.isJob ? "job" : "arguments";
     reading_.model = get(places_.at("model.name_or_path", "pretrained_model_name_or_path")).text();
     if (places_.isJob) checkJob();
+    for (const std::string& key : kMeshKeys) doubtMisspeltKeys(job_.root, {join(places_.mesh(key), ".")}, reading_);
     readMesh();
     checkChoice(places_.at("platform.backend", "backend"), {"cpu", "gpu", "tpu", "tt"});
     checkChoice(places_.at("platform.platform", "platform"), {"jax", "triton", "pallas"});

@@ -23,7 +23,9 @@ QLayout* makeOutcomeRow(const Outcome& outcome) {
   const auto& [iconName, tone, fate] = kLooks[static_cast<std::size_t>(outcome.fate)];
   QVBoxLayout* text = makeColumn(nullptr);
   text->addWidget(makeParagraph(qs(outcome.key + ": " + shown(outcome.value))));
-  text->addWidget(makeParagraph(qs(fate + (". " + outcome.detail)).trimmed(), Tone::Muted));
+  const std::string& detail = outcome.detail;
+  text->addWidget(makeParagraph(
+      qs(fate + (detail.starts_with("As ") ? " a" + detail.substr(1) : ". " + detail)).trimmed(), Tone::Muted));
   QHBoxLayout* row = makeRow(nullptr);
   row->addWidget(makeIconView(icon(iconName, tone)), 0, Qt::AlignTop);
   row->addLayout(text, 1);

@@ -42,6 +42,14 @@ JobPane::JobPane(Workspace& workspace)
     display();
   });
   connect(&workspace.job, &JobDocument::changed, this, &JobPane::display);
+  // Queued, since the editor can centre a line only once it has its size.
+  connect(
+      &workspace, &Workspace::opened, this,
+      [this] {
+        const Diagnostics& found = workspace_.job.diagnostics();
+        if (!found.empty() && isVisible()) goTo(found.front().span.begin);
+      },
+      Qt::QueuedConnection);
 }
 
 void JobPane::goTo(std::size_t offset) {
@@ -64,7 +72,9 @@ void JobPane::display() {
   } else {
     notice_->set(
         Tone::Warning,
-        outdated == 0 ? QString() : qs(counted(static_cast<std::size_t>(outdated), "spelling") + " can be put right."),
+        outdated == 0
+            ? QString()
+            : qs("This has " + counted(static_cast<std::size_t>(outdated), "deprecated or mistyped spelling") + "."),
         {}, {{"Migrate", [this] { workspace_.withJob([](JobDocument& one) { one.migrate(); }); }}});
   }
 }
