@@ -8,6 +8,7 @@
 #include "core/search/batch_sweep.h"
 #include "core/search/screening.h"
 #include "core/search/space.h"
+#include "core/targets/export.h"
 #include "core/tuning/comparison.h"
 #include "core/tuning/goal.h"
 #include "core/tuning/ranking.h"
@@ -139,7 +140,13 @@ class Search {
     probe.settings = settings;
     const Study study = readStudy(studyTextOf(result_, {&probe}), "/", venue_.capabilities);
     if (study.blocker) return std::nullopt;
-    return study.candidates.front();
+    const Candidate& candidate = study.candidates.front();
+    if (study.target().empty() || hasErrors(candidate.diagnostics)) return candidate;
+    const Target& target = findTarget(study.target());
+    const Layout& layout = target.layouts.front();
+    const Export made = exportNew({candidate.settings}, target, {layout.name, layout.formats.front(), result_.model},
+                                  {.capabilities = venue_.capabilities, .fragment = true});
+    return made.unsupported().empty() ? std::optional(candidate) : std::nullopt;
   }
 
   std::optional<std::size_t> screened(const Settings& settings, std::string name) {

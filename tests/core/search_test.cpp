@@ -38,7 +38,7 @@ struct Bench {
   }
 
   RunResult tune() {
-    const Study study = readStudy("model: m", "/", Capabilities::builtIn());
+    const Study study = readStudy(studyText, "/", Capabilities::builtIn());
     const auto earlier = searchToResume(scratch.path(), fresh, study, request);
     const ResultFolder folder = earlier ? ResultFolder(scratch.path()) : ResultFolder::create(scratch.path());
     return search(study, request, runner, {Capabilities::builtIn()}, earlier.value_or(fresh), folder, {});
@@ -57,6 +57,7 @@ struct Bench {
   ScriptedRunner runner;
   SearchRequest request;
   RunResult fresh;
+  std::string studyText = "model: m";
 };
 
 /// Whole comparisons on a machine that drifts and stalls, and on which each process has a speed of its own.
@@ -122,6 +123,15 @@ class SearchTest : public QObject {
       for (const CandidateResult& one : result.candidates) compiling.back() += one.compileSeconds.value_or(0);
     }
     QVERIFY(3 * compiling[0] <= compiling[1]);
+  }
+
+  void staysWithinWhatTheTargetCanExpress() {
+    Bench bench;
+    bench.studyText += "\nmeasure: {target: torch}";  // the arguments of torch.compile, and nothing else
+    CHECK_TEXT(bench.tune().winner.value_or(""), "compiled");
+    for (const TrialSpec& spec : bench.runner.started) {
+      for (const Field* field : spec.settings.changedFields()) CHECK_TEXT(field->section(), "compile");
+    }
   }
 
   void eachObjectiveHasItsOwnWinner() {

@@ -13,7 +13,7 @@ from torch import nn
 
 from tunebench import _cuda
 from tunebench._errors import CaptureError, SettingsError, UnsupportedSettingError
-from tunebench._tree import leaves, named_tensors
+from tunebench._tree import leaves, map_each_once, named_tensors
 
 MOST_GRAPHS = 256  # of one module or step
 
@@ -41,13 +41,13 @@ def require_plain(node: Any, role: str) -> None:
 def signature(call: Any) -> Hashable:
     """Equal for calls that may share a graph: shapes, constants, which inputs are one tensor, and torch's modes."""
     positions: dict[int, int] = {}
-    parts = [
+    parts: list[Any] = [
         (path, leaf.shape, leaf.dtype, leaf.device, leaf.requires_grad, positions.setdefault(id(leaf), len(positions)))
         if isinstance(leaf, torch.Tensor)
         else (path, type(leaf), repr(leaf))
         for path, leaf in leaves(call)
     ]
-    autocast = torch.is_autocast_enabled("cuda") and torch.get_autocast_dtype("cuda")
+    autocast: Any = torch.is_autocast_enabled("cuda") and torch.get_autocast_dtype("cuda")
     return (*parts, autocast, torch.is_grad_enabled(), torch.is_inference_mode_enabled())
 
 
@@ -59,6 +59,12 @@ def module_signature(module: nn.Module) -> Hashable:
 
 def distinct_tensors(node: Any) -> list[torch.Tensor]:
     return list({id(tensor): tensor for tensor in named_tensors(node).values()}.values())
+
+
+def with_tensors(template: Any, tensors: Any) -> Any:
+    """`template` with its distinct tensors replaced, in order."""
+    remaining = iter(tensors)
+    return map_each_once(lambda _: next(remaining), template)
 
 
 def device_of(call: Any, others: Iterable[torch.Tensor]) -> torch.device:

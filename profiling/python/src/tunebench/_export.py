@@ -6,6 +6,7 @@ import dataclasses
 import os
 import tempfile
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from tunebench._apply import configure
 from tunebench._errors import SettingsError, UnsupportedSettingError
 from tunebench._forward import ConfiguredForward
 from tunebench._settings import Settings, SettingsSource, load
-from tunebench._tree import as_call, clone_tensors, leaves, map_each_once, named_tensors
+from tunebench._tree import as_call, clone_tensors, leaves, named_tensors
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,10 +34,10 @@ class _Flat(nn.Module):
     def __init__(self, model: nn.Module, sample: Any) -> None:
         super().__init__()
         self.model = model
-        self._rebuild = lambda tensors: as_call(map_each_once(lambda _: next(tensors), sample))
+        self._rebuild: Callable[[Any], Any] = lambda tensors: as_call(_capture.with_tensors(sample, tensors))
 
     def forward(self, *tensors: torch.Tensor) -> tuple[torch.Tensor, ...]:
-        args, kwargs = self._rebuild(iter(tensors))
+        args, kwargs = self._rebuild(tensors)
         return tuple(named_tensors(self.model(*args, **kwargs)).values())
 
 

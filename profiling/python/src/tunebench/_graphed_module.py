@@ -24,12 +24,6 @@ _CHECKPOINTED = (
 )
 
 
-def _with_tensors(template: Any, tensors: Any) -> Any:
-    """`template` with its distinct tensors replaced, in order."""
-    remaining = iter(tensors)
-    return map_each_once(lambda _: next(remaining), template)
-
-
 class InferenceGraph:
     def __init__(self, plain: Callable[..., Any], call: Call, pool: _cuda.Pool, warm_ups: int) -> None:
         with torch.inference_mode(False), torch.no_grad():  # inference tensors keep no version
@@ -110,7 +104,7 @@ class TrainingGraph:
         def run(*tensors: torch.Tensor) -> tuple[torch.Tensor, ...]:
             weights = {f"inner.{name}": tensor for name, tensor in zip(named, tensors[len(inputs) :], strict=True)}
             with torch.autocast(device, dtype, enabled=casting, cache_enabled=False):
-                outputs = torch.func.functional_call(unhooked, weights, *_with_tensors(static_call, tensors))
+                outputs = torch.func.functional_call(unhooked, weights, *_capture.with_tensors(static_call, tensors))
             _capture.require_plain(outputs, "output")
             self._outputs = map_each_once(torch.detach, outputs)
             return tuple(_capture.distinct_tensors(outputs))
@@ -138,7 +132,7 @@ class TrainingGraph:
         lease = _Lease()
         self._lease = weakref.ref(lease)
         outputs = self._graphed(*_capture.distinct_tensors(call), *self._parameters)
-        return _with_tensors(self._outputs, _CopyOut.apply(lease, *outputs))
+        return _capture.with_tensors(self._outputs, _CopyOut.apply(lease, *outputs))
 
 
 class GraphedModule:

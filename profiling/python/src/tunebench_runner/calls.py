@@ -12,6 +12,7 @@ import torch
 
 from tunebench_runner import hazards, health
 from tunebench_runner.agreement import Reference
+from tunebench_runner.attention_calls import attention_calls
 from tunebench_runner.device import Device
 from tunebench_runner.evidence import Evidence
 from tunebench_runner.models import describe_model, load_model
@@ -41,7 +42,12 @@ class Calls:
 
     def inspect(self, model: Message, workload: Message) -> Message:
         self._phase("loading")
-        return describe_model(load_model(model, workload, weights=False))
+        loaded = load_model(model, workload, weights=False)
+        description = describe_model(loaded)
+        if model["kind"] == "file":  # a transformers model builds other masks without values, so its config speaks
+            training = workload["task"] == "training"
+            description["attention"] = attention_calls(loaded.module, loaded.samples[0], training=training)
+        return description
 
     def prepare(self, model: Message, workload: Message, settings: Message, purpose: str, new_inputs: bool) -> Message:
         job = self._job = self._begin(workload, settings, purpose, new_inputs)

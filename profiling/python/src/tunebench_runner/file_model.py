@@ -62,4 +62,4 @@ def load_file_model(path: Path, function_name: str, workload: Message) -> Loaded
 
     defaults = {name: parameters[name].default for name in _SIZES if name in parameters}
     used = {name: size for name, size in (defaults | sizes).items() if isinstance(size, int)}
-    return LoadedModel(module, samples, "custom", **used)
+    return LoadedModel(module, samples, "custom", used.get("batch_size"), used.get("sequence_length"))

@@ -31,7 +31,7 @@ def _note(found: Found, kind: str, operation: str) -> None:
 
 class _Operators(TorchDispatchMode):
     def __init__(self, found: Found) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self._found = found
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:

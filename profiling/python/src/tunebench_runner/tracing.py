@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 from torch import nn
-from torch.autograd import DeviceType
 from torch.autograd.profiler import emit_nvtx
 from torch.profiler import profile, record_function
 
@@ -83,10 +82,8 @@ def with_profiler(steps: Steps, destination: Path) -> Message:
     events = _raw_events(profiler)
     if events is None:
         return times
-    on_host = [event.name() for event in events if event.device_type() == DeviceType.CPU]
-    on_gpu = [
-        event.name() for event in events if event.device_type() != DeviceType.CPU and not event.is_user_annotation()
-    ]
+    on_host = [event.name() for event in events if event.device_type().name == "CPU"]
+    on_gpu = [event.name() for event in events if event.device_type().name != "CPU" and not event.is_user_annotation()]
     facts = trace_facts.of_names(on_host, (name for name in on_gpu if not name.startswith(("Memcpy", "Memset"))))
     if facts["matmul_dtypes"] is None:  # only kernels' names show TF32
         calls = ((event.name(), event.start_ns(), event.end_ns(), event.dtypes()) for event in events)
