@@ -1,7 +1,6 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_library(tunebench_core STATIC ${sources})
 target_include_directories(tunebench_core PUBLIC "${PROJECT_SOURCE_DIR}" PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
-target_include_directories(tunebench_core SYSTEM PRIVATE "${DTL_INCLUDE_DIR}")
 target_link_libraries(tunebench_core
   PUBLIC fmt::fmt Threads::Threads
   PRIVATE PkgConfig::YAML PkgConfig::ISAL PkgConfig::NETTLE nlohmann_json::nlohmann_json simdjson::simdjson SQLite::SQLite3)

@@ -1,5 +1,7 @@
 #include "core/document/command_line.h"
 
+#include <unordered_map>
+
 #include <fmt/core.h>
 
 #include "core/base/error.h"
@@ -83,8 +85,8 @@ class CommandLineEditor {
   /// The last first, so that each splice leaves the places of the others as they were.
   std::vector<const Setting*> named(const std::string& name) const {
     std::vector<const Setting*> found;
-    for (auto setting = settings_.rbegin(); setting != settings_.rend(); ++setting) {
-      if (setting->name == name) found.push_back(&*setting);
+    for (const Setting& setting : settings_) {
+      if (setting.name == name) found.insert(found.begin(), &setting);
     }
     return found;
   }
@@ -160,14 +162,18 @@ bool looksLikeCommandLine(std::string_view text) {
 }
 
 Value parseCommandLine(std::string_view text) {
-  Value root = Value::map();
+  Value::Map entries;
+  std::unordered_map<std::string, std::size_t> places;  // since a script may have many
   for (Setting& setting : settingsIn(splitShellWords(text))) {
     Source source;
     source.span = source.key = setting.span;
     setting.value.setSource(std::move(source));
-    root.setPath(split(setting.name, '.'), std::move(setting.value));
+    const Path path = split(setting.name, '.');
+    const auto [place, isNew] = places.try_emplace(path.front(), entries.size());
+    if (isNew) entries.emplace_back(path.front(), Value());
+    entries[place->second].second.setPath({path.begin() + 1, path.end()}, std::move(setting.value));
   }
-  return root;
+  return entries;
 }
 
 std::string editCommandLine(std::string text, const Edit& edit, Dialect dialect) {

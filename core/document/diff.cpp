@@ -1,6 +1,5 @@
 #include "core/document/diff.h"
 
-#include <dtl/dtl.hpp>
 #include <fmt/core.h>
 
 #include "core/base/text.h"
@@ -19,14 +18,53 @@ std::vector<std::string_view> linesOf(std::string_view text) {
   return lines;
 }
 
+using Lines = std::vector<std::string_view>;
+
+/// Myers's shortest edit script, from its end to its start. Nothing if it would be longer than any edit of ours.
+std::optional<std::vector<DiffLine>> reversedScript(const Lines& before, const Lines& after) {
+  constexpr std::ptrdiff_t kMostChanges = 2000;  // the search keeps their square in memory
+  // reach[d][i]: how many old lines d changes can get past, if i of them are removals.
+  std::vector<std::vector<std::ptrdiff_t>> reach;
+  const auto comesByAdding = [&](std::ptrdiff_t d, std::ptrdiff_t i) {
+    return i == 0 || (i < d && reach[d - 1][i - 1] < reach[d - 1][i]);
+  };
+  const auto startOf = [&](std::ptrdiff_t d, std::ptrdiff_t i) {
+    return d == 0 ? 0 : comesByAdding(d, i) ? reach[d - 1][i] : reach[d - 1][i - 1] + 1;
+  };
+  const auto walkBack = [&](std::ptrdiff_t d, std::ptrdiff_t i) {
+    std::vector<DiffLine> script;
+    for (; d >= 0; --d) {
+      const std::ptrdiff_t start = startOf(d, i);
+      for (std::ptrdiff_t x = reach[d][i]; x > start; --x) script.push_back({' ', before[x - 1]});
+      if (d == 0) break;
+      const bool adds = comesByAdding(d, i);
+      script.push_back(adds ? DiffLine{'+', after[start + d - 2 * i - 1]} : DiffLine{'-', before[start - 1]});
+      i -= adds ? 0 : 1;
+    }
+    return script;
+  };
+  for (std::ptrdiff_t d = 0; d <= kMostChanges; ++d) {
+    reach.emplace_back(d + 1);
+    for (std::ptrdiff_t i = 0; i <= d; ++i) {
+      std::ptrdiff_t x = startOf(d, i);
+      std::ptrdiff_t y = x + d - 2 * i;
+      for (; x < std::ssize(before) && y < std::ssize(after) && before[x] == after[y]; ++y) ++x;
+      reach[d][i] = x;
+      if (x == std::ssize(before) && y == std::ssize(after)) return walkBack(d, i);
+    }
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 std::vector<DiffLine> diffLines(std::string_view before, std::string_view after) {
-  dtl::Diff<std::string_view> diff(linesOf(before), linesOf(after));
-  diff.compose();
   std::vector<DiffLine> lines;
-  for (const auto& [text, change] : diff.getSes().getSequence()) {
-    lines.push_back({change.type == dtl::SES_COMMON ? ' ' : change.type == dtl::SES_ADD ? '+' : '-', text});
+  if (const auto script = reversedScript(linesOf(before), linesOf(after))) {
+    lines.assign(script->rbegin(), script->rend());
+  } else {
+    for (const std::string_view line : linesOf(before)) lines.push_back({'-', line});
+    for (const std::string_view line : linesOf(after)) lines.push_back({'+', line});
   }
   // Within a change, what goes comes before what replaces it.
   const auto kept = [](const DiffLine& line) { return line.mark == ' '; };

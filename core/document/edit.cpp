@@ -63,18 +63,21 @@ std::vector<Splice> planSplices(const Splicer& splicer, const Value& root, const
   const Value* entry = wanted.findPath(reached)->find(key);
   if (node->source().alias || node->entries().empty()) return {rewrite(reached)};
   if (entry == nullptr) return orRewrite({});  // a merged key has no text here that could be removed
-  return orRewrite(splicer.insert(*node, key, *entry));
+  std::vector<Splice> splices = orRewrite(splicer.insert(*node, key, *entry));
+  if (!node->source().flow) splices.insert(splices.begin() + 1, splicer.insertBeforeLast(*node, key, *entry));
+  return splices;
 }
 
 /// Writes out the aliases of whatever the splice touches.
 std::string detachAliases(const std::string& original, const Document& document, const Splice& splice) {
   const Splicer splicer(original, document);
   std::string text = original;
-  for (auto alias = document.aliases.rbegin(); alias != document.aliases.rend(); ++alias) {
-    const std::size_t anchorLineEnd = original.find('\n', alias->anchor.end);
-    if (splice.end < alias->anchor.begin || splice.begin > anchorLineEnd) continue;
-    const std::string written = splicer.copyOnOneLine(alias->value);
-    text = Splice{alias->span.begin, alias->span.end, written}.appliedTo(text);
+  for (std::size_t index = document.aliases.size(); index-- > 0;) {  // the last first, so that the others stay put
+    const Alias& alias = document.aliases[index];
+    const std::size_t anchorLineEnd = original.find('\n', alias.anchor.end);
+    if (splice.end < alias.anchor.begin || splice.begin > anchorLineEnd) continue;
+    const std::string written = splicer.copyOnOneLine(alias.value);
+    text = Splice{alias.span.begin, alias.span.end, written}.appliedTo(text);
   }
   return text;
 }

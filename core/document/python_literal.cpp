@@ -72,7 +72,9 @@ class LiteralParser {
       } else {
         items.push_back(std::move(*item));
       }
-      if (peek() != close && !(comma = take(','))) return std::nullopt;
+      if (peek() == close) continue;
+      if (!take(',')) return std::nullopt;
+      comma = true;
     }
     if (close == '\0' && items.empty()) return std::nullopt;
     if (close == '}' && items.empty()) return mapping;

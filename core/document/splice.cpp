@@ -113,6 +113,12 @@ Splice Splicer::insert(const Value& mapping, const std::string& key, const Value
   return {source.contentEnd, source.contentEnd, separator + onOneLine(key) + ": " + onOneLine(value)};
 }
 
+Splice Splicer::insertBeforeLast(const Value& mapping, const std::string& key, const Value& value) const {
+  const Span& last = mapping.source().lastKey;
+  return {lineStart(last.begin), lineStart(last.begin),
+          blockBelow(Value::map({{key, value}}), last.column).substr(1) + "\n"};
+}
+
 Splice Splicer::remove(const Value& mapping, const Value& old) const {
   const Source& source = old.source();
   const Source& outer = mapping.source();

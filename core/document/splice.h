@@ -25,6 +25,8 @@ class Splicer {
   Splice replace(const Value& parent, const Value& old, const Value& replacement) const;
   Splice replaceRoot(const Value& old, const Value& replacement) const;
   Splice insert(const Value& mapping, const std::string& key, const Value& value) const;
+  /// For a block mapping whose last value, a block scalar, would be changed by a line after it.
+  Splice insertBeforeLast(const Value& mapping, const std::string& key, const Value& value) const;
   Splice remove(const Value& mapping, const Value& old) const;
   Splice rename(const Value& old, const std::string& key) const;
   std::string onOneLine(const Value& value) const;

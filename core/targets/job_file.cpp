@@ -139,6 +139,17 @@ void checkHardware(const Target& target, const JobView& job, Reading& reading) {
   }
 }
 
+/// Errors are the last to go.
+void shorten(Reading& reading) {
+  constexpr std::size_t kMostFindings = 500;
+  Diagnostics& found = reading.diagnostics;
+  if (found.size() <= kMostFindings) return;
+  std::ranges::stable_partition(found, [](const Diagnostic& one) { return one.severity == Severity::Error; });
+  const std::size_t rest = found.size() - kMostFindings;
+  found.resize(kMostFindings);
+  reading.warn("too_many_findings", {}, fmt::format("{} more findings are not shown. Mend these first.", rest));
+}
+
 Reading readForeign(const Parsed& parsed, const JobView& job) {
   Reading reading;
   if (!job.root.isMap()) {
@@ -190,6 +201,8 @@ JobFile readJob(std::string_view text, const Target* target, const JobContext& c
   }
   if (isOurs(file.target)) return file;
 
+  reading.diagnostics.insert(reading.diagnostics.end(), document.warnings.begin(), document.warnings.end());
+  shorten(reading);
   for (Diagnostic& found : reading.diagnostics) {
     const bool overridden = !found.path.empty() && overrides.findPath(found.path) != nullptr;
     if (overridden ||
@@ -200,7 +213,6 @@ JobFile readJob(std::string_view text, const Target* target, const JobContext& c
       found.span = spanOf(written, found.path);
     }
   }
-  reading.diagnostics.insert(reading.diagnostics.end(), document.warnings.begin(), document.warnings.end());
   if (const std::size_t at = file.json ? findJsonExtension(text) : std::string_view::npos;
       at != std::string_view::npos) {
     reading.warn("not_strict_json", {}, "Python's json module refuses comments and trailing commas. Remove this one.");

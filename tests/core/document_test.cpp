@@ -1,5 +1,6 @@
 #include <rapidcheck.h>
 
+#include "core/document/diff.h"
 #include "core/document/edit.h"
 #include "core/document/text_file.h"
 #include "core/document/yaml.h"
@@ -89,6 +90,10 @@ class DocumentTest : public QObject {
     CHECK_TEXT(applyEdits("b:  # two\n  k: true\nc: 1\n", {Edit::remove({"b", "k"})}), "b: {}  # two\nc: 1\n");
   }
 
+  void aKeyIsAddedWithoutChangingABlockScalar() {
+    CHECK_TEXT(applyEdits("a: |+\n  text\n\n", {Edit::set({"b"}, 1)}, Dialect::PyYaml), "b: 1\na: |+\n  text\n\n");
+  }
+
   void editsKeepJsonJson() {
     CHECK_TEXT(applyEdits("{\n  \"a\": 1\n}\n", {Edit::set({"b", "c"}, "x")}),
                "{\n  \"a\": 1,\n  \"b\": {\"c\": \"x\"}\n}\n");
@@ -135,6 +140,29 @@ class DocumentTest : public QObject {
         RC_ASSERT(yaml(text) == expected);
         RC_ASSERT(text.starts_with(head) && text.ends_with("# tail"));
       }
+    }));
+  }
+
+  void aDiffHoldsBothTextsAndNoNeedlessChange() {
+    QVERIFY(rc::check([] {
+      std::string before;
+      std::string after;
+      int changes = 0;
+      for (int count = below(30); count > 0; --count) {
+        const std::string line = std::to_string(below(4)) + "\n";
+        const int side = below(4);
+        if (side != 0) before += line;
+        if (side != 1) after += line;
+        changes += side < 2 ? 1 : 0;
+      }
+      std::string removed;
+      std::string added;
+      for (const DiffLine& line : diffLines(before, after)) {
+        if (line.mark != '+') removed += line.text;
+        if (line.mark != '-') added += line.text;
+        changes -= line.mark != ' ' ? 1 : 0;
+      }
+      RC_ASSERT(removed == before && added == after && changes >= 0);
     }));
   }
 
