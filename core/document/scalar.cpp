@@ -26,6 +26,7 @@ std::optional<Number> parseWhole(std::string_view text, auto... base) {
 }
 
 Value typeNumber(std::string_view plain) {
+  if (const auto integer = parseWhole<std::int64_t>(plain)) return *integer;  // most numbers
   const bool negative = plain.front() == '-';
   std::string digits = lowered(plain.substr(negative || plain.front() == '+' ? 1 : 0));
   if (digits == ".inf") return std::numeric_limits<double>::infinity() * (negative ? -1 : 1);
@@ -112,7 +113,7 @@ Value typeScalar(std::string_view plain) {
 
 Value typeScalarAsPyYaml(std::string_view plain) {
   Value lenient = typeScalar(plain);
-  if (plain.empty() || plain == "~") return lenient;
+  if (plain.empty() || plain == "~" || (lenient.isInteger() && plain.front() > '0')) return lenient;
   if (isLetter(plain.front())) {  // lower case, Capitalised or UPPER CASE
     const auto capitals = std::count_if(plain.begin(), plain.end(), [](char c) { return c < 'a'; });
     const bool known = capitals == 0 || capitals == std::ssize(plain) || (capitals == 1 && plain.front() < 'a');

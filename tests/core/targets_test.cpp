@@ -235,6 +235,8 @@ class TargetsTest : public QObject {
                "cuda_graph.impl cuda_graph.modules");
     QVERIFY(contains(unsupported(sample("recipe.yaml"), "compile: {enabled: true, options: {freezing: true}}", "0.5"),
                      "compile.options"));
+    CHECK_TEXT(unsupported("mode: null\n", "compile: {enabled: true, recompile_limit: 9}", "2.12"),
+               "compile.recompile_limit");
     CHECK_TEXT(errorCode([] { into("distributed: {}\nsdpa_method: 3\n", "{}"); }), "invalid_job");
   }
 

@@ -21,6 +21,13 @@ bool recognises(const Value& root, Dialect dialect) {
                     {"version", "model", "runtime", "compile", "attention", "precision", "cuda_graph", "torch_config"});
 }
 
+/// recompile_limit became an argument in torch 2.13. Without a chosen release, the user's own torch decides.
+bool takesLimit(const JobContext& context) {
+  if (context.release.number != 0) return context.release.from(2013);
+  const std::string& version = context.capabilities.torchVersion;
+  return !version.starts_with("2.11.") && !version.starts_with("2.12.");
+}
+
 Value normalized(const Value& root, const CompileCall& call, const Capabilities& capabilities) {
   Value inductor = Value::map();
   Value passedOn = Value::map();
@@ -70,7 +77,11 @@ Reading read(const JobView& job) {
   call.check(capabilities, reading);
   doubtTruth(reading, root["disable"], {"disable"});
   const Value& limit = root["recompile_limit"];
-  if (!limit.isNull() && !limit.number()) {
+  if (root.find("recompile_limit") != nullptr && !takesLimit(job.context)) {
+    reading.error("unknown_argument", {"recompile_limit"},
+                  "Before torch 2.13, set torch._dynamo.config.recompile_limit instead.",
+                  Fix{"Remove it", {Edit::remove({"recompile_limit"})}});
+  } else if (!limit.isNull() && !limit.number()) {
     const Value meant = typeScalar(spelling(limit));
     reading.error("limit_not_number", {"recompile_limit"},
                   fmt::format("recompile_limit must be a number or null, not {}.", shown(limit)),
@@ -99,7 +110,9 @@ void plan(Plan& plan) {
   plan.setUnless(false, {"fullgraph"}, settings["compile.fullgraph"]);
   plan.setUnless({}, {"dynamic"}, settings["compile.dynamic"]);
   const bool limited = settings.isChanged("compile.recompile_limit");
-  if (settings["compile.recompile_limit"].integer() > 256) {
+  if (!takesLimit(plan.job.context)) {
+    plan.unsupported("compile.recompile_limit", "It is an argument only from torch 2.13.");
+  } else if (settings["compile.recompile_limit"].integer() > 256) {
     plan.unsupported("compile.recompile_limit",
                      "Above 256 it needs torch._dynamo.config.accumulated_recompile_limit, which is no argument.");
   } else if (limited || plan.before.settings.isChanged("compile.recompile_limit")) {
@@ -120,6 +133,7 @@ Target torchTarget() {
   return {.name = "torch",
           .label = "torch.compile's arguments",
           .layouts = {{"arguments", "Arguments", {FileFormat::Yaml, FileFormat::Json}}},
+          .releases = {"2.11", "2.13"},
           .recognises = recognises,
           .read = read,
           .planners = {plan},
