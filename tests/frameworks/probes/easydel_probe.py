@@ -27,6 +27,9 @@ def answer(job):
         arguments |= {"attn_mechanism": large.get_base_config().get("attn_mechanism")}
     else:
         found, arguments = {}, yaml.safe_load(Path(job["file"]).read_text())
+        # As for the vectors. By itself, from_pretrained takes -2 for -1.
+        sharding = {key: arguments[f"sharding_{key}"] for key in ("axis_dims", "axis_names")}
+        easydel.eLargeModel({"model": {"name_or_path": "llama"}, "sharding": sharding}).validate()
     config = easydel.AutoEasyDeLConfig.from_pretrained("llama", **arguments)
     return found | {"mesh": dict(config.mesh.shape), "attn_mechanism": config.attn_mechanism}
 
