@@ -52,7 +52,7 @@ class Search {
       screening_.lookAtBaseline();
       for (const Candidate& seed : seeds) consider(seed.settings, seed.name);
       if (request_.exhaustive) {
-        tryAll(record_[kBaseline].settings, 0);
+        tryAll(Settings(record_[kBaseline].settings), 0);  // a copy, as candidates move when one is added
       } else {
         descend();
       }
@@ -108,8 +108,7 @@ class Search {
     return chosenAnyway || (record_[kBaseline].ran.attention == Words() && !record_[kBaseline].settings.compiles());
   }
 
-  void tryAll(Settings settings,
-              std::size_t axis) {  // NOLINT(performance-unnecessary-value-param): candidates move as they are added
+  void tryAll(const Settings& settings, std::size_t axis) {
     if (axis == space_.size()) {
       consider(settings);
       return;
@@ -211,6 +210,7 @@ class Search {
 
   void saveStudy() const {
     std::vector<const CandidateResult*> all;
+    all.reserve(result_.candidates.size());
     for (const CandidateResult& candidate : result_.candidates) all.push_back(&candidate);
     writeFile(record_.folder().studyFile(), studyTextOf(result_, all));
   }

@@ -69,15 +69,15 @@ std::vector<Axis> searchSpace(bool onGpu, bool training) {
 
 std::string labelOf(const Settings& settings, const std::vector<Axis>& space) {
   Words labels;
-  for (auto axis = space.rbegin(); axis != space.rend(); ++axis) {
-    const Move* fullest = &axis->moves.front();
-    for (const Move& move : axis->moves) {
+  for (const Axis& axis : space) {
+    const Move* fullest = &axis.moves.front();
+    for (const Move& move : axis.moves) {
       const auto holds = [&](const auto& entry) { return settings[entry.first] == entry.second; };
       if (move.settings.size() > fullest->settings.size() &&
           std::all_of(move.settings.begin(), move.settings.end(), holds))
         fullest = &move;
     }
-    if (!fullest->label.empty()) labels.push_back(fullest->label);
+    if (!fullest->label.empty()) labels.insert(labels.begin(), fullest->label);
   }
   return labels.empty() ? "eager" : join(labels, "-");
 }
