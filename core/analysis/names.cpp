@@ -1,21 +1,41 @@
 #include "core/analysis/names.h"
 
+#include <cstdlib>
+#include <memory>
+
+#include <cxxabi.h>
+#include <fmt/core.h>
+
 #include "core/base/text.h"
 
 namespace tb {
 namespace {
 
+constexpr std::size_t kNone = std::string_view::npos;
+
 bool hasAny(std::string_view text, std::initializer_list<std::string_view> parts) {
-  return std::any_of(parts.begin(), parts.end(), [&](std::string_view part) { return contains(text, part); });
+  return std::ranges::any_of(parts, [&](std::string_view part) { return contains(text, part); });
 }
 
+std::string demangled(std::string_view name) {
+  std::string text(name);
+  if (!name.starts_with("_Z")) return text;
+  const std::unique_ptr<char, decltype(&std::free)> plain(abi::__cxa_demangle(text.c_str(), nullptr, nullptr, nullptr),
+                                                          &std::free);
+  return plain ? plain.get() : text;
+}
+
+/// Inside parentheses, "<" and ">" may be comparisons.
 std::string withoutBrackets(std::string_view name) {
   std::string outside;
-  int depth = 0;
+  int round = 0;
+  int angled = 0;
   for (const char c : name) {
-    if (c == '<' || c == '(') ++depth;
-    if (depth == 0) outside += c;
-    if ((c == '>' || c == ')') && depth > 0) --depth;
+    if (c == '(') ++round;
+    if (c == '<' && round == 0) ++angled;
+    if (round == 0 && angled == 0) outside += c;
+    if (c == '>' && round == 0 && angled > 0) --angled;
+    if (c == ')' && round > 0) --round;
   }
   return outside;
 }
@@ -23,34 +43,84 @@ std::string withoutBrackets(std::string_view name) {
 /// PyTorch's generic kernels say what they do only in a template argument: "CUDAFunctor_add", "silu_kernel".
 std::string_view operationIn(std::string_view arguments) {
   constexpr std::string_view kWord = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_";
-  for (std::size_t at = arguments.find_first_of(kWord); at != std::string_view::npos;) {
+  for (std::size_t at = arguments.find_first_of(kWord); at != kNone;) {
     const std::size_t end = arguments.find_first_not_of(kWord, at);
     const std::string_view word = arguments.substr(at, end - at);
-    const bool wrapper = word.starts_with("gpu_") || hasAny(word, {"AUnary", "BUnary", "BinaryFunctor", "ReduceOp"});
-    if (!wrapper && hasAny(word, {"Functor", "functor", "_kernel", "Kernel", "Ops", "cutlass_", "_cuda"})) return word;
+    const bool wrapper = word.starts_with("gpu_") || word.ends_with("_traits") || word.ends_with("_t") ||
+                         hasAny(word, {"AUnary", "BUnary", "BinaryFunctor", "ReduceOp"});
+    if (!wrapper && (word.starts_with("launch_") || hasAny(word, {"Functor", "functor", "_kernel", "Kernel", "Ops",
+                                                                  "cutlass_", "_cuda", "FlashAttn"})))
+      return word;
     at = arguments.find_first_of(kWord, end);
   }
   return {};
 }
 
+std::string shortKernelName(std::string_view given) {
+  // Tensile's names list every tuning parameter; the layout and the tile come first.
+  if (const std::size_t tile = given.find("_MT"); given.starts_with("Cijk_") && tile != kNone)
+    return std::string(given.substr(0, given.find('_', tile + 1)));
+  std::string name = demangled(given);
+  if (!contains(name, "(") && !contains(name, "::") && !name.starts_with("void ")) return name;
+  const std::string bare = withoutBrackets(name);
+  const std::string_view qualified = trimmed(bare);
+  std::string result(qualified.substr(qualified.find_last_of(": ") + 1));
+  if (result.empty()) return name;
+  if (const std::size_t open = name.find(result + "<"); open != kNone) {
+    const std::string_view operation = operationIn(std::string_view(name).substr(open + result.size()));
+    if (operation.starts_with("cutlass_")) return std::string(operation);
+    if (!operation.empty()) result += "<" + std::string(operation) + ">";
+  }
+  return result;
+}
+
+/// "torch/nn/modules/linear.py(125): forward" and "<built-in method append of list object at 0x7f17>".
+std::string shortFrameName(std::string_view name) {
+  constexpr std::string_view kBuiltIn = "<built-in ";
+  if (name.starts_with(kBuiltIn)) {
+    const Words words = split(name.substr(kBuiltIn.size(), name.size() - kBuiltIn.size() - 1), ' ');
+    if (words.size() > 3 && words[3] != "type" && words[3] != "PyCapsule") return words[3] + "." + words[1];
+    if (words.size() > 1) return words[1];
+  }
+  const std::size_t close = name.rfind("): ");
+  const std::size_t open = close == kNone ? kNone : name.rfind('(', close);
+  if (open == kNone) return std::string(name);
+  const std::string_view path = name.substr(0, open);
+  return fmt::format("{} · {}:{}", name.substr(close + 3), path.substr(path.find_last_of("/\\") + 1),
+                     name.substr(open + 1, close - open - 1));
+}
+
 }  // namespace
+
+bool isCommunicationKernel(std::string_view name) {
+  if (name.starts_with("void ")) name.remove_prefix(5);
+  return name.starts_with("nccl") || name.starts_with("rccl") || name.starts_with("msccl");
+}
 
 WorkClass classify(SliceKind kind, std::string_view name) {
   using enum WorkClass;
   if (kind == SliceKind::Copy || kind == SliceKind::Memset) return Copy;
+  if (kind == SliceKind::Graph) return Other;
   if (kind != SliceKind::Kernel && kind != SliceKind::Operator) return Cpu;
   // A library's namespace says nothing of the work: most of fbgemm is not matrix products.
   const std::string text = lowered(contains(name, "fbgemm") ? shortName(kind, name) : std::string(name));
   if (text.starts_with("autograd::")) return Cpu;
   if (text.starts_with("fbgemm::")) return Other;
-  if (hasAny(text, {"nccl", "rccl", "c10d::"})) return Collective;
-  if (text.starts_with("triton_") && !text.starts_with("triton_tem")) return Fused;
+  // Inductor names a kernel after the operators around the ones that it runs.
+  if ((text.starts_with("triton_") && !text.starts_with("triton_tem")) || text.starts_with("cpp_fused")) return Fused;
+  if (isCommunicationKernel(text) ||
+      hasAny(text, {"nccl", "c10d::", "c10d_functional", "gloo:", "all_reduce", "allreduce", "all_gather", "allgather",
+                    "reduce_scatter", "all_to_all", "cross_device_reduce"}))
+    return Collective;
   if (hasAny(text, {"flash", "attention", "fmha", "sdpa", "attn"})) return Attention;
-  if (hasAny(text, {"convol", "conv1d", "conv2d", "conv3d", "fprop", "dgrad", "wgrad", "winograd", "scudnn"}))
+  if (hasAny(text, {"convol", "conv1d", "conv2d", "conv3d", "conv_depthwise", "fprop", "dgrad", "wgrad", "winograd",
+                    "scudnn", "igemm_", "asmconv"}))
     return Convolution;
-  if (hasAny(text, {"gemm", "gemv", "matmul", "nvjet", "cijk_", "triton_tem", "::mm", "addmm", "bmm", "linear"}))
+  if (hasAny(text, {"gemm", "gemv", "matmul", "nvjet", "cijk_", "triton_tem", "addmm", "bmm", "splitkreduce"}) ||
+      (kind == SliceKind::Operator &&
+       (text.ends_with("_mm") || hasAny(text, {"::mm", "::linear", "::_linear", "_mkl_linear"}))))
     return Matmul;
-  if (hasAny(text, {"fused", "compiledfxgraph"})) return Fused;
+  if (hasAny(text, {"fused", "fusion", "nvfuser", "compiledfxgraph"})) return Fused;
   if (kind == SliceKind::Kernel) return Other;
   if (hasAny(text, {"aten::copy_", "aten::_to_copy", "aten::clone"})) return Copy;
   return text.starts_with("aten::") ? Other : Cpu;
@@ -64,18 +134,12 @@ std::string_view nameOf(WorkClass work) {
 
 std::string shortName(SliceKind kind, std::string_view name) {
   constexpr std::string_view kAutograd = "autograd::engine::evaluate_function: ";
+  if (kind == SliceKind::Kernel) return shortKernelName(name);
+  if (kind == SliceKind::Python) return shortFrameName(name);
   if (name.starts_with("## Call CompiledFxGraph")) return "compiled graph";
   if (name.starts_with(kAutograd)) return "autograd " + std::string(name.substr(kAutograd.size()));
-  if (kind != SliceKind::Kernel) return std::string(name);
-  const std::string bare = withoutBrackets(name);
-  const std::string_view qualified = trimmed(bare);
-  std::string result(qualified.substr(qualified.find_last_of(": ") + 1));
-  if (const std::size_t open = name.find('<'); open != std::string_view::npos) {
-    const std::string_view operation = operationIn(name.substr(open));
-    if (operation.starts_with("cutlass_")) return std::string(operation);
-    if (!operation.empty()) result += "<" + std::string(operation) + ">";
-  }
-  return result.empty() ? std::string(name) : result;
+  if (name.starts_with(kModulePrefix) && name != kModulePrefix) name.remove_prefix(kModulePrefix.size());
+  return std::string(name);
 }
 
 }  // namespace tb

@@ -1,95 +1,90 @@
 #include "core/analysis/summary.h"
 
 #include <algorithm>
-#include <unordered_map>
+#include <functional>
+
+#include <fmt/core.h>
+
+#include "core/base/error.h"
+#include "core/base/text.h"
+#include "core/base/units.h"
+#include "core/trace/parallel.h"
 
 namespace tb {
 namespace {
 
-Nanoseconds unionLength(std::vector<TimeRange> ranges) {
-  std::sort(ranges.begin(), ranges.end(), [](TimeRange a, TimeRange b) { return a.begin < b.begin; });
-  Nanoseconds length = 0;
-  Nanoseconds covered = 0;
-  for (const TimeRange range : ranges) {
-    length += std::max<Nanoseconds>(0, range.end - std::max(range.begin, covered));
-    covered = std::max(covered, range.end);
+Nanoseconds gpuSpanOf(const Trace& trace, const TraceSummary& summary) {
+  if (trace.devices.empty()) return 0;
+  if (summary.scope.kind != Scope::Kind::Whole) return lengthOf(summary.scope.gpu);
+  TimeRange span{trace.range.end, 0};
+  for (std::size_t index = 0; index < trace.devices.size(); ++index) {
+    const Nanoseconds begin = trace.start[trace.devices[index].activities.front()];
+    span = {std::min(span.begin, begin), std::max(span.end, begin + summary.devices[index].time.span)};
   }
-  return length;
+  return span.length();
 }
 
-Value microseconds(Nanoseconds time) {
-  return time % 1000 == 0 ? Value(time / 1000) : Value(static_cast<double>(time) / 1000);
-}
-
-Value topRows(const std::vector<Total>& totals, std::size_t top) {
-  Value::List rows;
-  for (std::size_t i = 0; i < std::min(top, totals.size()); ++i) {
-    const Total& total = totals[i];
-    rows.push_back(Value::map({{"name", total.name},
-                               {"short_name", total.shortName},
-                               {"class", nameOf(total.work)},
-                               {"count", total.count},
-                               {"total_us", microseconds(total.total)},
-                               {"self_us", microseconds(total.self)},
-                               {"median_us", microseconds(total.median)}}));
-  }
-  return rows;
+TypicalTime timeIn(const Trace& trace, const Scope& scope, std::vector<DeviceTime> devices) {
+  const TimeSplit split = splitTime(trace, scope, devices);
+  return {scope, std::move(devices), split};
 }
 
 }  // namespace
 
-TraceSummary summarize(const Trace& trace) {
+TraceSummary summarize(const Trace& trace, const Scope& scope, const std::stop_token& stop) {
   TraceSummary summary;
-  std::unordered_map<StringId, std::int64_t> categories;
-  std::vector<std::int64_t> launches;
-  for (SliceIndex slice = 0; slice < trace.size(); ++slice) {
-    ++categories[trace.category[slice]];
-    if (trace.kind[slice] == SliceKind::ApiCall && trace.correlation[slice] != kNoCorrelation)
-      launches.push_back(trace.correlation[slice]);
-  }
-  for (const auto& [category, count] : categories) summary.slicesByCategory[trace.strings[category]] = count;
-  std::sort(launches.begin(), launches.end());
+  summary.scope = scope;
+  const std::function<void()> tasks[] = {[&] { summary.operators = totalsByName(trace, SliceKind::Operator, scope); },
+                                         [&] { summary.kernels = totalsByName(trace, SliceKind::Kernel, scope); },
+                                         [&] { summary.modules = totalsByName(trace, SliceKind::Module, scope); },
+                                         [&] { summary.ranges = totalsByName(trace, SliceKind::Annotation, scope); },
+                                         [&] { summary.devices = deviceTimes(trace, scope); },
+                                         [&] {
+                                           if (scope.kind != Scope::Kind::Whole || trace.steps.empty()) return;
+                                           const Scope steps = Scope::allSteps(trace);
+                                           summary.typical = timeIn(trace, steps, deviceTimes(trace, steps));
+                                         },
+                                         [&] { summary.launches = launchesIn(trace, scope); },
+                                         [&] {
+                                           summary.syncCalls = syncCallsIn(trace, scope);
+                                           summary.syncs = groupSyncs(trace, summary.syncCalls);
+                                           summary.busyByStep = busyByStep(trace);
+                                         }};
+  inParallel(std::size(tasks), [&](std::size_t index) {
+    if (stop.stop_requested()) throw Cancelled();
+    tasks[index]();
+  });
 
-  std::map<std::string_view, std::vector<TimeRange>> activities;
-  TimeRange span{trace.range.end, 0};
-  for (SliceIndex slice = 0; slice < trace.size(); ++slice) {
-    if (!isGpuActivity(trace.kind[slice])) continue;
-    activities[trace.tracks[trace.track[slice]].process].push_back({trace.start[slice], trace.end(slice)});
-    span = {std::min(span.begin, trace.start[slice]), std::max(span.end, trace.end(slice))};
-    if (!std::binary_search(launches.begin(), launches.end(), trace.correlation[slice]))
-      ++summary.activitiesWithoutLaunch;
+  if (const TimeSplit& split = summary.typical.split; split.total() <= split.idle)  // no steps, or no work in them
+    summary.typical = timeIn(trace, scope, summary.devices);
+  for (const Label& label : trace.labels) {
+    if (label.kind != SliceKind::Instant && label.count > 0)
+      summary.slicesByCategory[trace.strings[label.category]] += label.count;
   }
-  for (auto& [process, ranges] : activities) {
-    const std::string device(process.substr(process.starts_with("GPU ") ? 4 : 0));
-    summary.busy += summary.busyByDevice[device] = unionLength(std::move(ranges));
-  }
-  summary.gpuSpan = activities.empty() ? 0 : span.length();
-
-  summary.kernels = totalsByName(trace, SliceKind::Kernel);
-  summary.operators = totalsByName(trace, SliceKind::Operator);
-  for (const Total& kernel : summary.kernels) {
-    summary.kernelCount += kernel.count;
-    summary.kernelTime += kernel.total;
-  }
+  summary.gpuSpan = gpuSpanOf(trace, summary);
+  summary.ranks = rankLoads(trace, summary.typical.scope, summary.typical.devices);
+  summary.bottleneck = findBottleneck(trace, summary);
   return summary;
 }
 
-Value toValue(const Trace& trace, const TraceSummary& summary, std::size_t top) {
-  Value::Map busyByDevice;
-  for (const auto& [device, busy] : summary.busyByDevice) busyByDevice.emplace_back(device, microseconds(busy));
-  return Value::map(
-      {{"complete_events_by_category", Value::Map(summary.slicesByCategory.begin(), summary.slicesByCategory.end())},
-       {"span_us", microseconds(trace.range.length())},
-       {"step_count", trace.steps.size()},
-       {"gpu_kernel_count", summary.kernelCount},
-       {"gpu_kernel_time_us", microseconds(summary.kernelTime)},
-       {"gpu_busy_us", microseconds(summary.busy)},
-       {"gpu_span_us", microseconds(summary.gpuSpan)},
-       {"gpu_busy_us_by_device", busyByDevice},
-       {"gpu_activities_without_launch", summary.activitiesWithoutLaunch},
-       {"top_kernels", topRows(summary.kernels, top)},
-       {"top_operators", topRows(summary.operators, top)},
-       {"notices", trace.notices}});
+std::string describeLaunches(const TraceSummary& summary) {
+  const auto many = [](std::int64_t count, std::string_view noun) {
+    return fmt::format("{} {}{}", formatExactCount(count), noun, count == 1 ? "" : "s");
+  };
+  const Launches& launches = summary.launches;
+  Words parts{many(launches.kernels, "kernel")};
+  if (launches.wholeGraphs > 0) parts.back() += " and " + many(launches.wholeGraphs, "whole graph");
+  if (const auto share = launches.graphShare())
+    parts.back() += *share == 0 ? ", none from graphs" : fmt::format(", {:.1f}% from graphs", *share * 100);
+  if (launches.all.count > 0)
+    parts.push_back("median launch delay " + formatDuration(static_cast<double>(launches.all.medianDelay)));
+  Nanoseconds waited = 0;
+  for (const HostSync& sync : summary.syncs) waited += sync.total;
+  parts.push_back(summary.syncs.empty() ? "no host syncs"
+                                        : many(std::ssize(summary.syncCalls), "host sync") + ", " +
+                                              formatDuration(static_cast<double>(waited)));
+  if (!summary.ranks.empty()) parts.push_back(summary.ranks.front().name + " is the slowest");
+  return join(parts, " · ");
 }
 
 }  // namespace tb

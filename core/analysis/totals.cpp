@@ -3,69 +3,121 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "core/analysis/owners.h"
+
 namespace tb {
 namespace {
 
-/// For each of `slices`, which this sorts, its length less that of the ones directly inside it.
-std::vector<Nanoseconds> selfTimes(const Trace& trace, std::vector<SliceIndex>& slices) {
-  const auto order = [&](SliceIndex slice) {
-    return std::tuple(trace.track[slice], trace.start[slice], -trace.duration[slice], slice);
-  };
-  std::sort(slices.begin(), slices.end(), [&](SliceIndex a, SliceIndex b) { return order(a) < order(b); });
-  std::vector<Nanoseconds> self(slices.size());
-  std::vector<std::size_t> open;
-  for (std::size_t i = 0; i < slices.size(); ++i) {
-    const SliceIndex slice = slices[i];
-    self[i] = trace.duration[slice];
-    if (trace.kind[slice] != SliceKind::Operator) continue;
-    while (!open.empty() && (trace.track[slices[open.back()]] != trace.track[slice] ||
-                             trace.end(slices[open.back()]) <= trace.start[slice])) {
-      open.pop_back();
+class Totaller {
+ public:
+  Totaller(const Trace& trace, SliceKind kind, const Scope& scope)
+      : trace_(trace), kind_(kind), scope_(scope), rowOfLabel_(trace.labels.size(), kNoRow) {}
+
+  std::vector<Total> run() && {
+    for (const Track& track : trace_.tracks) {
+      if (track.kind != kind_ && !(kind_ == SliceKind::Annotation && track.kind == SliceKind::Other)) continue;
+      if (kind_ == SliceKind::Kernel) {
+        for (const SliceIndex slice : track.slices.indices()) {
+          if (scope_.includesActivity(trace_, slice)) count(slice);
+        }
+        continue;
+      }
+      for (const Lane lane : track.lanes) {
+        for (const TimeRange window : scope_.host) countHostSlices(lane, window);
+      }
     }
-    if (!open.empty())
-      self[open.back()] -= std::min(trace.end(slice), trace.end(slices[open.back()])) - trace.start[slice];
-    open.push_back(i);
+    if (kind_ != SliceKind::Kernel) addGpuTimes();
+    for (std::size_t row = 0; row < totals_.size(); ++row) {
+      std::vector<Nanoseconds>& all = lengths_[row];
+      totals_[row].self = std::max<Nanoseconds>(0, totals_[row].self);
+      if (all.empty()) continue;
+      std::ranges::nth_element(all, all.begin() + std::ssize(all) / 2);
+      totals_[row].median = all[all.size() / 2];
+    }
+    std::ranges::sort(
+        totals_, [](const Total& a, const Total& b) { return std::tie(b.self, a.name) < std::tie(a.self, b.name); });
+    return std::move(totals_);
   }
-  return self;
-}
+
+ private:
+  static constexpr std::size_t kNoRow = -1;
+
+  std::size_t rowNamed(const std::string& name, SliceKind kind) {
+    const auto [found, isNew] = rowOfName_.try_emplace(name, totals_.size());
+    if (isNew) {
+      totals_.push_back({.name = name, .shortName = shortName(kind, name), .kind = kind, .work = classify(kind, name)});
+      lengths_.emplace_back();
+    }
+    return found->second;
+  }
+
+  std::size_t rowOf(SliceIndex slice) {
+    std::size_t& row = rowOfLabel_[trace_.label[slice]];
+    if (row == kNoRow) row = rowNamed(trace_.name(slice), trace_.kind(slice));
+    return row;
+  }
+
+  void count(SliceIndex slice) {
+    const std::size_t row = rowOf(slice);
+    Total& total = totals_[row];
+    const Nanoseconds length = trace_.duration(slice);
+    total.count += 1;
+    total.total += length;
+    total.self += length;
+    if (total.longest == kNoSlice || length > trace_.duration(total.longest)) total.longest = slice;
+    lengths_[row].push_back(length);
+  }
+
+  /// A slice that starts after the window still takes its time from a parent that started within it.
+  void countHostSlices(Lane lane, TimeRange window) {
+    for (SliceIndex slice = trace_.startingIn(lane, window).first; slice < lane.last; ++slice) {
+      const SliceIndex parent = trace_.parent[slice];
+      const bool parentCounts =
+          parent != kNoSlice && window.begin <= trace_.start[parent] && trace_.start[parent] < window.end;
+      if (trace_.start[slice] < window.end) {
+        count(slice);
+      } else if (!parentCounts) {
+        break;
+      }
+      if (!parentCounts) continue;
+      const std::size_t row = rowOf(parent);
+      totals_[row].self -= std::min(trace_.end(slice), trace_.end(parent)) - trace_.start[slice];
+    }
+  }
+
+  void addGpuTimes() {
+    OwnerFinder finder(trace_, kind_);
+    std::vector<std::size_t> rows;  // innermost first
+    for (const Device& device : trace_.devices) {
+      for (const SliceIndex activity : device.activities) {
+        if (!scope_.includesActivity(trace_, activity)) continue;
+        rows.clear();
+        const auto add = [&](std::size_t row) {
+          if (std::ranges::find(rows, row) == rows.end()) rows.push_back(row);
+        };
+        for (const SliceIndex owner : finder.launchedIn(activity)) add(rowOf(owner));
+        if (rows.empty()) {
+          for (const std::string& name : finder.namedOn(activity)) add(rowNamed(name, kind_));
+        }
+        for (const std::size_t row : rows) totals_[row].gpuTotal += trace_.duration(activity);
+        if (!rows.empty()) totals_[rows.front()].gpuSelf += trace_.duration(activity);
+      }
+    }
+  }
+
+  const Trace& trace_;
+  SliceKind kind_;
+  const Scope& scope_;
+  std::vector<Total> totals_;
+  std::vector<std::vector<Nanoseconds>> lengths_;  // by row
+  std::vector<std::size_t> rowOfLabel_;
+  std::unordered_map<std::string, std::size_t> rowOfName_;
+};
 
 }  // namespace
 
-std::vector<Total> totalsByName(const Trace& trace, SliceKind kind, std::optional<TimeRange> range) {
-  std::vector<SliceIndex> slices;
-  for (SliceIndex slice = 0; slice < trace.size(); ++slice) {
-    if (trace.kind[slice] == kind) slices.push_back(slice);
-  }
-  const std::vector<Nanoseconds> self = selfTimes(trace, slices);
-
-  std::vector<Total> totals;
-  std::vector<std::vector<Nanoseconds>> lengths;
-  std::unordered_map<StringId, std::size_t> rows;
-  for (std::size_t i = 0; i < slices.size(); ++i) {
-    const SliceIndex slice = slices[i];
-    if (range && (trace.start[slice] < range->begin || trace.start[slice] >= range->end)) continue;
-    const auto [row, isNew] = rows.try_emplace(trace.name[slice], totals.size());
-    if (isNew) {
-      const std::string& name = trace.strings[trace.name[slice]];
-      totals.push_back(
-          {.name = name, .shortName = shortName(kind, name), .work = classify(kind, name), .longest = slice});
-      lengths.emplace_back();
-    }
-    Total& total = totals[row->second];
-    total.count += 1;
-    total.total += trace.duration[slice];
-    total.self += std::max<Nanoseconds>(0, self[i]);
-    if (trace.duration[slice] > trace.duration[total.longest]) total.longest = slice;
-    lengths[row->second].push_back(trace.duration[slice]);
-  }
-  for (std::size_t row = 0; row < totals.size(); ++row) {
-    std::vector<Nanoseconds>& all = lengths[row];
-    std::nth_element(all.begin(), all.begin() + std::ssize(all) / 2, all.end());
-    totals[row].median = all[all.size() / 2];
-  }
-  std::sort(totals.begin(), totals.end(),
-            [](const Total& a, const Total& b) { return std::tie(b.self, a.name) < std::tie(a.self, b.name); });
-  return totals;
+std::vector<Total> totalsByName(const Trace& trace, SliceKind kind, const Scope& scope) {
+  return Totaller(trace, kind, scope).run();
 }
 
 }  // namespace tb

@@ -1,11 +1,10 @@
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 
 #include "core/analysis/names.h"
-#include "core/trace/trace.h"
+#include "core/analysis/scope.h"
 
 namespace tb {
 
@@ -13,15 +12,19 @@ namespace tb {
 struct Total {
   std::string name;
   std::string shortName;
+  SliceKind kind = SliceKind::Other;
   WorkClass work = WorkClass::Other;
   std::int64_t count = 0;
   Nanoseconds total = 0;
-  Nanoseconds self = 0;  // without the operators inside it; the total, for a kernel
+  Nanoseconds self = 0;  // without the slices of its kind inside it; the total, for GPU work
   Nanoseconds median = 0;
-  SliceIndex longest = 0;
+  Nanoseconds gpuTotal = 0;  // of the GPU work that was launched from within it
+  Nanoseconds gpuSelf = 0;
+  SliceIndex longest = kNoSlice;
 };
 
-/// For kernels or operators that start within `range` (anywhere, if it is empty), largest self time first.
-std::vector<Total> totalsByName(const Trace& trace, SliceKind kind, std::optional<TimeRange> range = {});
+/// For the slices on tracks of that kind, largest self time first. Kernel stands for all GPU activities, and
+/// Annotation includes slices of unknown categories.
+std::vector<Total> totalsByName(const Trace& trace, SliceKind kind, const Scope& scope);
 
 }  // namespace tb

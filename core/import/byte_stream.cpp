@@ -1,5 +1,7 @@
 #include "core/import/byte_stream.h"
 
+#include <algorithm>
+
 #include <isa-l/igzip_lib.h>
 
 namespace tb {
@@ -7,6 +9,7 @@ namespace tb {
 ByteStream::ByteStream(const fs::path& path) : file_(path), input_(std::size_t{1} << 18, '\0') {
   std::error_code unknown;
   size_ = fs::file_size(path, unknown);
+  if (unknown) size_ = 0;
   refill();
   if (unread_.starts_with("\x1F\x8B")) {
     inflater_ = std::make_unique<inflate_state>();
@@ -27,8 +30,9 @@ bool ByteStream::refill() {
 
 std::size_t ByteStream::read(char* buffer, std::size_t capacity) {
   if (!inflater_) {
-    const std::size_t count = refill() ? unread_.copy(buffer, capacity) : 0;
-    unread_.remove_prefix(count);
+    const std::size_t count = unread_.empty() ? file_.read(buffer, capacity) : unread_.copy(buffer, capacity);
+    if (unread_.empty()) position_ += count;
+    unread_.remove_prefix(std::min(count, unread_.size()));
     return count;
   }
   inflate_state& state = *inflater_;
@@ -51,7 +55,7 @@ std::size_t ByteStream::read(char* buffer, std::size_t capacity) {
 }
 
 double ByteStream::progress() const {
-  return size_ == 0 ? 1 : static_cast<double>(position_) / static_cast<double>(size_);
+  return size_ == 0 ? 0 : std::min(1.0, static_cast<double>(position_) / static_cast<double>(size_));
 }
 
 }  // namespace tb

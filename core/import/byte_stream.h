@@ -18,7 +18,7 @@ class ByteStream {
   /// Returns the number of bytes read: 0 at the end, and where a gzip stream is cut or damaged.
   std::size_t read(char* buffer, std::size_t capacity);
   bool damaged() const { return damaged_; }
-  /// How much of the file has been read, from 0 to 1.
+  /// How much of the file has been read, from 0 to 1. Always 0 for a pipe.
   double progress() const;
 
  private:

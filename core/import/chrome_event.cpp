@@ -1,154 +1,188 @@
 #include "core/import/chrome_event.h"
 
+#include <algorithm>
 #include <charconv>
 #include <cmath>
 
-#include <simdjson.h>
-
 #include "core/base/text.h"
-#include "core/import/event_splitter.h"
+#include "core/trace/arguments.h"
 
 namespace tb {
 namespace {
 
-namespace json = simdjson::ondemand;
-
-static_assert(EventSplitter::kPadding >= simdjson::SIMDJSON_PADDING);
-
-/// Leaves room to add or subtract two times: about 126 years.
-constexpr std::int64_t kMostMicroseconds = 4'000'000'000'000'000;
-
-/// The arguments that are worth showing. They repeat, so interning them costs little; ids would not.
-constexpr std::string_view kShownArguments[] = {
-    "Input Dims", "Input dims",           "Input type",    "grid",
-    "block",      "registers per thread", "shared memory", "est. achieved occupancy %",
-    "bytes",      "Collective name"};
+constexpr std::int64_t kMostMicroseconds = kLatestTime / 1000 - 1;
 
 SliceKind kindOf(std::string_view category) {
   using enum SliceKind;
-  static constexpr std::pair<std::string_view, SliceKind> kKinds[] = {{"cpu_op", Operator},
-                                                                      {"cuda_runtime", ApiCall},
-                                                                      {"kernel", Kernel},
-                                                                      {"python_function", Python},
-                                                                      {"user_annotation", Annotation},
-                                                                      {"cuda_driver", ApiCall},
-                                                                      {"gpu_memcpy", Copy},
-                                                                      {"gpu_memset", Memset},
-                                                                      {"Operator", Operator},
-                                                                      {"Runtime", ApiCall},
-                                                                      {"Kernel", Kernel},
-                                                                      {"Memcpy", Copy},
-                                                                      {"Memset", Memset}};
-  for (const auto& [name, kind] : kKinds) {
-    if (name == category) return kind;
-  }
+  if (category == "cpu_op" || category == "Operator") return Operator;
+  if (category == "cuda_runtime" || category == "cuda_driver" || category == "Runtime") return ApiCall;
+  if (category == "python_function") return Python;
+  if (category == "kernel" || category == "Kernel") return Kernel;
+  if (category == "user_annotation") return Annotation;
+  if (category == "gpu_memcpy" || category == "Memcpy") return Copy;
+  if (category == "gpu_memset" || category == "Memset") return Memset;
+  if (category == "gpu_user_annotation") return GpuAnnotation;
+  if (category == "cuda_sync") return Wait;
+  if (category == "xpu_runtime" || category == "mtia_runtime" || category == "privateuse1_runtime") return ApiCall;
   return Other;
 }
 
-/// A number's text or a string's content: ids and times come as either.
-std::string_view token(json::value value) {
-  if (value.type() == json::json_type::string) return value.get_string();
-  return trimmed(value.raw_json_token());
+std::int64_t idFrom(std::string_view digits) {
+  std::int64_t id = kNoId;
+  std::from_chars(digits.data(), digits.data() + digits.size(), id);
+  return std::max(id, kNoId);
 }
 
-void appendCompactly(json::value value, std::string& out, int depth) {
-  if (value.type() != json::json_type::array || depth > 8) {
-    out += token(value);
-    return;
-  }
-  out += '[';
-  bool first = true;
-  for (const json::value item : value.get_array()) {
-    if (!std::exchange(first, false)) out += ", ";
-    appendCompactly(item, out, depth + 1);
-  }
-  out += ']';
+std::optional<double> numberFrom(std::string_view text) {
+  double number = 0;
+  const char* end = text.data() + text.size();
+  const auto [at, error] = std::from_chars(text.data(), end, number);
+  return error == std::errc() && at == end && std::isfinite(number) ? std::optional(number) : std::nullopt;
 }
 
-void readArguments(json::object arguments, ChromeEvent& event, std::string& details) {
-  for (json::field field : arguments) {
-    const std::string_view key = field.unescaped_key();
-    if (key == "correlation") {
-      const std::string_view digits = token(field.value());
-      std::from_chars(digits.data(), digits.data() + digits.size(), event.slice.correlation);
-    } else if (key == "name") {
-      event.nameArgument = token(field.value());
-    } else if (std::find(std::begin(kShownArguments), std::end(kShownArguments), key) != std::end(kShownArguments)) {
-      details.append(key).append(": ");
-      appendCompactly(field.value(), details, 0);
-      details += '\n';
-    }
-  }
+/// Newer versions of Kineto put a stream's waits on a thread of their own, a million higher.
+std::string streamOfWait(std::string_view thread) {
+  constexpr std::int64_t kOffset = 1'000'000;
+  const std::int64_t id = idFrom(thread);
+  if (id == std::numeric_limits<std::uint32_t>::max()) return "-1";
+  return id >= kOffset && id < 2 * kOffset ? std::to_string(id - kOffset) : std::string(thread);
 }
 
 }  // namespace
 
-struct ChromeEventParser::State {
-  json::parser parser;
-  std::string details;
-};
-
-ChromeEventParser::ChromeEventParser() : state_(std::make_unique<State>()) {}
-ChromeEventParser::~ChromeEventParser() = default;
-
-std::optional<ChromeEvent> ChromeEventParser::parse(std::string_view text) {
-  ChromeEvent event;
-  SliceInput& slice = event.slice;
-  state_->details.clear();
-  try {
-    json::document document = state_->parser.iterate(text.data(), text.size(), text.size() + EventSplitter::kPadding);
-    for (json::field field : document.get_object()) {
-      const std::string_view key = field.unescaped_key();
-      json::value value = field.value();
-      if (key == "ph") {
-        const std::string_view phase = token(value);
-        event.phase = phase.empty() ? '\0' : phase.front();
-        if (!contains("XBEM", phase)) return event;  // flows and instants are half of a file
-      } else if (key == "name") {
-        slice.name = token(value);
-      } else if (key == "cat") {
-        slice.category = token(value);
-      } else if (key == "pid") {
-        slice.process = token(value);
-      } else if (key == "tid") {
-        slice.thread = token(value);
-      } else if (key == "ts" || key == "dur") {
-        const auto time = microsecondsToNanoseconds(token(value));
-        if (!time) return std::nullopt;
-        (key == "ts" ? slice.start : slice.duration) = *time;
-        event.hasTime |= key == "ts";
-      } else if (key == "args" && value.type() == json::json_type::object) {
-        readArguments(value.get_object(), event, state_->details);
-      }
-    }
-  } catch (const simdjson::simdjson_error&) {
-    return std::nullopt;
+bool ChromeEventReader::take(const ChromeEvent& event) {
+  switch (event.phase) {
+    case 'M': takeMetadata(event); return true;
+    case 'X':
+    case 'B':
+    case 'E':
+    case 'b':
+    case 'e':
+    case 'S':
+    case 'F':
+    case 'i':
+    case 'I':
+    case 'C': break;
+    default: return true;
   }
-  // Written as an annotation, but its self time is that of the fused CPU kernels, which have no events of their own.
-  slice.kind = slice.name.starts_with("## Call CompiledFxGraph") && slice.category == "user_annotation"
-                   ? SliceKind::Operator
-                   : kindOf(slice.category);
-  slice.details = state_->details;
-  return event;
+  const auto time = microsecondsToNanoseconds(event.time);
+  const auto duration = event.duration.empty() ? Nanoseconds{0} : microsecondsToNanoseconds(event.duration);
+  if (!time || !duration || *time < kEarliestTime) return false;
+  const SliceKind kind = kindOf(event.category);
+  const std::int64_t id = idFrom(kind == SliceKind::Operator ? event.sequenceNumber : event.correlation);
+  SliceInput slice{event.process,
+                   event.thread,
+                   event.name,
+                   event.category,
+                   event.arguments,
+                   kind,
+                   *time,
+                   *duration,
+                   id,
+                   event.fromGraph && isGpuActivity(kind)};
+  std::string thread;
+  switch (event.phase) {
+    case 'X':
+      if (kind == SliceKind::Wait) slice.thread = thread = streamOfWait(event.thread);
+      if (*duration > kLongestSlice || (*time == 0 && *duration == 0 && isGpuActivity(kind))) {
+        ++facts_.untimed;
+      } else {
+        sink_.add(slice);
+      }
+      break;
+    case 'B':
+    case 'E': sink_.addBoundary(slice, event.phase == 'B'); break;
+    case 'C': takeCounter(event, *time); break;
+    case 'i':
+    case 'I':
+      slice.kind = SliceKind::Instant;
+      slice.duration = 0;
+      if (event.name == "[memory]") {
+        takeMemory(event, *time);
+      } else if (!event.name.starts_with("Iteration Start: ") && event.name != "Record Window End") {
+        sink_.add(slice);  // those two only repeat the span of the recording
+      }
+      break;
+    default:  // asynchronous: it belongs to no thread
+      slice.thread = thread = "Async " + std::string(event.category);
+      slice.kind = SliceKind::Other;
+      sink_.addBoundary(slice, event.phase == 'b' || event.phase == 'S', event.id);
+  }
+  return true;
+}
+
+void ChromeEventReader::takeMetadata(const ChromeEvent& event) {
+  const std::string name(findArgument(event.arguments, "name"));
+  if (name.empty()) return;
+  if (event.name == "process_name") facts_.processNames[std::string(event.process)] = name;
+  if (event.name == "thread_name") facts_.threadNames[{std::string(event.process), std::string(event.thread)}] = name;
+  if (event.name == "tunebench_notice") facts_.notices.push_back(name);
+}
+
+void ChromeEventReader::takeCounter(const ChromeEvent& event, Nanoseconds time) {
+  for (const auto& [key, text] : splitArguments(event.arguments)) {
+    std::string name(event.name);
+    if (!event.id.empty()) name.append(" ").append(event.id);
+    if (!key.empty() && key != event.name && key != "value") name.append(" · ").append(key);
+    if (const auto value = numberFrom(text)) sink_.addSample({std::string(event.process), false, name}, time, *value);
+  }
+}
+
+void ChromeEventReader::takeMemory(const ChromeEvent& event, Nanoseconds time) {
+  std::optional<double> allocated;
+  std::optional<double> reserved;
+  std::optional<double> change;
+  std::string_view device;
+  bool onGpu = false;
+  for (const auto& [key, text] : splitArguments(event.arguments)) {
+    if (key == "Total Allocated") allocated = numberFrom(text);
+    if (key == "Total Reserved") reserved = numberFrom(text);
+    if (key == "Bytes") change = numberFrom(text);
+    if (key == "Device Id") device = text;
+    if (key == "Device Type") onGpu = text != "0";
+  }
+  const auto add = [&](const char* name, double value, bool changes) {
+    sink_.addSample({std::string(onGpu ? device : event.process), onGpu, name, true, changes}, time, value);
+  };
+  if (allocated >= 0.0) {
+    add("Memory allocated", *allocated, false);
+    if (reserved > 0.0) add("Memory reserved", *reserved, false);
+  } else if (change) {
+    add("Memory, change", *change, true);
+  }
+}
+
+void ChromeEventReader::handOver(Recording& recording) {
+  sink_.finish();
+  recording.sinks.push_back(std::move(sink_));
+  recording.processNames.merge(facts_.processNames);
+  recording.threadNames.merge(facts_.threadNames);
+  for (std::string& notice : facts_.notices) {
+    if (!contains(recording.notices, notice)) recording.notices.push_back(std::move(notice));
+  }
+  recording.untimed += facts_.untimed;
 }
 
 std::optional<Nanoseconds> microsecondsToNanoseconds(std::string_view decimal) {
-  const char* end = decimal.data() + decimal.size();
+  const char* at = decimal.data();
+  const char* end = at + decimal.size();
+  const auto digit = [&] { return at != end ? static_cast<unsigned>(*at - '0') : 10U; };
+  const bool negative = at != end && *at == '-';
+  if (negative) ++at;
+  if (digit() > 9) return std::nullopt;
   std::int64_t whole = 0;
-  auto [at, error] = std::from_chars(decimal.data(), end, whole);
-  if (error != std::errc() || whole > kMostMicroseconds || whole < -kMostMicroseconds) return std::nullopt;
+  for (; digit() <= 9 && whole <= kMostMicroseconds; ++at) whole = whole * 10 + digit();
   std::int64_t tenthsOfNs = 0;
   if (at != end && *at == '.') {
-    int weight = 1000;
-    for (++at; at != end && *at >= '0' && *at <= '9'; ++at, weight /= 10)
-      tenthsOfNs += static_cast<std::int64_t>(*at - '0') * weight;
+    constexpr unsigned kWeights[] = {1000, 100, 10, 1};
+    std::size_t place = 0;
+    for (++at; digit() <= 9; ++at) tenthsOfNs += place < std::size(kWeights) ? digit() * kWeights[place++] : 0;
   }
-  if (at == end) return whole * 1000 + (decimal.front() == '-' ? -1 : 1) * ((tenthsOfNs + 5) / 10);
+  if (at == end && whole <= kMostMicroseconds) return (negative ? -1 : 1) * (whole * 1000 + (tenthsOfNs + 5) / 10);
 
-  double withExponent = 0;
-  if (std::from_chars(decimal.data(), end, withExponent).ptr != end || std::abs(withExponent) > kMostMicroseconds)
-    return std::nullopt;
-  return std::llround(withExponent * 1000);
+  const auto withExponent = numberFrom(decimal);
+  if (!withExponent || std::abs(*withExponent) > static_cast<double>(kMostMicroseconds)) return std::nullopt;
+  return std::llround(*withExponent * 1000);
 }
 
 }  // namespace tb

@@ -1,32 +1,46 @@
 #pragma once
 
-#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 
-#include "core/trace/trace_builder.h"
+#include "core/trace/event_sink.h"
 
 namespace tb {
 
+/// The fields of one event, as text. The views last until the next is parsed.
 struct ChromeEvent {
   char phase = 0;
-  SliceInput slice;
-  bool hasTime = false;
-  std::string_view nameArgument;  // of a metadata event
+  std::string_view name;
+  std::string_view category;
+  std::string_view process;
+  std::string_view thread;
+  std::string_view time;
+  std::string_view duration;
+  std::string_view id;
+  std::string_view arguments;  // see arguments.h
+  std::string_view correlation;
+  std::string_view sequenceNumber;
+  bool fromGraph = false;
 };
 
-class ChromeEventParser {
+/// Gives Chrome events their meaning, in the vocabulary of every Kineto version. For one thread.
+class ChromeEventReader {
  public:
-  ChromeEventParser();
-  ~ChromeEventParser();
+  /// False if the event lacks something that it needs.
+  bool take(const ChromeEvent& event);
+  /// Moves everything into the recording.
+  void handOver(Recording& recording);
 
-  /// Empty if the text is malformed. It must be padded as EventSplitter pads it. The views last until the next call.
-  std::optional<ChromeEvent> parse(std::string_view text);
+  EventSink& sink() { return sink_; }
 
  private:
-  struct State;
-  std::unique_ptr<State> state_;
+  void takeMetadata(const ChromeEvent& event);
+  void takeCounter(const ChromeEvent& event, Nanoseconds time);
+  void takeMemory(const ChromeEvent& event, Nanoseconds time);
+
+  EventSink sink_;
+  Recording facts_;
 };
 
 /// Exact: a double cannot hold microseconds since 1970 with three decimals. Empty for anything but a number in range.

@@ -1,106 +1,110 @@
 #include "core/import/read_trace.h"
 
 #include <algorithm>
+#include <mutex>
+#include <numeric>
+#include <set>
 
 #include <fmt/core.h>
 
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/import/byte_stream.h"
-#include "core/import/chrome_event.h"
-#include "core/import/event_splitter.h"
+#include "core/import/reading.h"
+#include "core/trace/build_trace.h"
+#include "core/trace/parallel.h"
 
 namespace tb {
 namespace {
 
-/// One half of a slice that is written as a "B" and an "E" event.
-struct Boundary {
-  Nanoseconds time = 0;
-  bool opens = false;
-  std::string name;
-  std::string category;
-  SliceKind kind = SliceKind::Other;
-};
+constexpr std::string_view kSqliteMagic = "SQLite format 3";
+/// The share of the time that goes into reading rather than arranging.
+constexpr double kReadingShare = 0.85;
 
-class ChromeReader {
- public:
-  void take(std::string_view text) {
-    const auto event = parser_.parse(text);
-    if (!event || (contains("XBE", {&event->phase, 1}) && !event->hasTime)) {
-      ++malformed_;
-      return;
-    }
-    const SliceInput& slice = event->slice;
-    if (event->phase == 'X' && slice.start == 0 && slice.duration == 0 && isGpuActivity(slice.kind)) {
-      ++untimed_;  // it would stretch the time axis back to 1970
-    } else if (event->phase == 'X') {
-      builder_.add(slice);
-      lastTime_ = std::max(lastTime_, slice.start + slice.duration);
-    } else if (event->phase == 'B' || event->phase == 'E') {
-      boundaries_[{std::string(slice.process), std::string(slice.thread)}].push_back(
-          {slice.start, event->phase == 'B', std::string(slice.name), std::string(slice.category), slice.kind});
-      lastTime_ = std::max(lastTime_, slice.start);
-    } else if (event->phase == 'M' && slice.name == "thread_name") {
-      builder_.nameThread(slice.process, slice.thread, event->nameArgument);
-    }
+Recording readRecording(const Reading& reading) {
+  const fs::path& path = reading.path;
+  if (contains(Words{".nsys-rep", ".qdrep"}, lowered(path.extension().string())) && isFile(path)) {
+    throw Error(Error::Kind::Invalid, "not_a_trace",
+                fmt::format("{} is in Nsight Systems' own format, which is closed.", path.string()),
+                "Convert it with `nsys export --type sqlite`, and open the .sqlite file.");
   }
+  const bool isSqlite = isFile(path) && readHead(path, kSqliteMagic.size()) == kSqliteMagic;  // a pipe reads only once
+  Recording recording = isSqlite ? readNsightExport(reading) : readChromeTrace(reading);
+  recording.fileName = path.filename().string();
+  return recording;
+}
 
-  Trace finish(bool cutShort) && {
-    for (auto& [track, boundaries] : boundaries_) pairUp(track.first, track.second, boundaries);
-    if (cutShort) builder_.addNotice("The file is cut short or damaged. Everything before that point is shown.");
-    if (malformed_ > 0)
-      builder_.addNotice(fmt::format("Skipped {} that could not be parsed.", counted(malformed_, "event")));
-    if (untimed_ > 0)
-      builder_.addNotice(fmt::format("Skipped {} that the profiler could not time.", counted(untimed_, "GPU event")));
-    return std::move(builder_).finish();
+bool beginsAsTrace(const fs::path& path) {
+  if (!contains(Words{".json", ".gz", ".tmp", ".sqlite", ".trace"}, lowered(path.extension().string()))) return false;
+  ByteStream stream(path);
+  std::string head(std::size_t{1} << 18, '\0');
+  head.resize(stream.read(head.data(), head.size()));
+  return head.starts_with(kSqliteMagic) || contains(head, "\"traceEvents\"") ||
+         (trimmed(head).starts_with('[') && contains(head, "\"ph\""));
+}
+
+std::optional<std::int64_t> rankInName(const std::string& fileName) {
+  const std::string name = lowered(fileName);
+  for (const std::string_view word : {"rank", "worker"}) {
+    const std::size_t at = name.rfind(word);
+    const std::size_t digits = at == std::string::npos ? at : name.find_first_not_of("-_=.", at + word.size());
+    if (digits != std::string::npos && name[digits] >= '0' && name[digits] <= '9')
+      return std::strtoll(name.c_str() + digits, nullptr, 10);
   }
+  return std::nullopt;
+}
 
- private:
-  /// A stray end is ignored, and a slice left open ends with the trace.
-  void pairUp(std::string_view process, std::string_view thread, std::vector<Boundary>& boundaries) {
-    std::stable_sort(boundaries.begin(), boundaries.end(),
-                     [](const Boundary& a, const Boundary& b) { return a.time < b.time; });
-    std::vector<const Boundary*> open;
-    const auto close = [&](Nanoseconds end) {
-      const Boundary& begin = *open.back();
-      builder_.add({process, thread, begin.name, begin.category, "", begin.kind, begin.time, end - begin.time});
-      open.pop_back();
-    };
-    for (const Boundary& boundary : boundaries) {
-      if (boundary.opens) {
-        open.push_back(&boundary);
-      } else if (!open.empty()) {
-        close(boundary.time);
-      }
-    }
-    while (!open.empty()) close(lastTime_);
+/// By what the files say, or else by their names, or else by their order.
+void numberRanks(std::vector<Recording>& recordings) {
+  std::set<std::int64_t> ranks;
+  for (Recording& recording : recordings) {
+    if (!recording.rank) recording.rank = rankInName(recording.fileName);
+    if (recording.rank) ranks.insert(*recording.rank);
   }
-
-  ChromeEventParser parser_;
-  TraceBuilder builder_;
-  std::map<std::pair<std::string, std::string>, std::vector<Boundary>> boundaries_;
-  Nanoseconds lastTime_ = 0;
-  std::size_t malformed_ = 0;
-  std::size_t untimed_ = 0;
-};
+  if (ranks.size() < recordings.size() && recordings.size() > 1) {
+    for (std::size_t index = 0; index < recordings.size(); ++index) recordings[index].rank = index;
+    recordings.front().notices.emplace_back(
+        "The files do not each name a rank of their own, so they are numbered by name, from this one.");
+  }
+  std::ranges::sort(recordings, {}, &Recording::rank);
+}
 
 }  // namespace
 
+std::vector<fs::path> traceFilesIn(const fs::path& folder) {
+  std::vector<fs::path> files;
+  std::error_code unreadable;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder, unreadable)) {
+    if (isFile(entry.path()) && beginsAsTrace(entry.path())) files.push_back(entry.path());
+  }
+  std::ranges::sort(files, {}, [](const fs::path& file) { return std::pair(file.native().size(), file); });
+  return files;
+}
+
 Trace readTrace(const fs::path& path, const std::stop_token& stop, const std::function<void(double)>& onProgress) {
-  ByteStream stream(path);
-  ChromeReader reader;
-  EventSplitter splitter([&](std::string_view event) { reader.take(event); });
-  std::string buffer(std::size_t{1} << 18, '\0');
-  while (const std::size_t count = stream.read(buffer.data(), buffer.size())) {
-    if (stop.stop_requested()) throw Cancelled();
-    splitter.feed({buffer.data(), count});
-    if (onProgress) onProgress(stream.progress());
+  const std::vector<fs::path> files = isFolder(path) ? traceFilesIn(path) : std::vector{path};
+  if (files.empty()) {
+    throw Error(Error::Kind::Invalid, "not_a_trace", fmt::format("There is no trace directly in {}.", path.string()),
+                "Give a trace file, or a folder with one .json, .json.gz or .sqlite file for each rank.");
   }
-  if (!splitter.foundArray()) {
-    throw Error(Error::Kind::Invalid, "not_a_trace", fmt::format("{} has no traceEvents array.", path.string()),
-                "Give a Chrome trace (JSON, plain or gzipped), such as torch.profiler exports.");
-  }
-  return std::move(reader).finish(stream.damaged() || !splitter.endedCleanly());
+  std::vector<Recording> recordings(files.size());
+  std::vector<double> shares(files.size());
+  std::mutex progress;
+  inParallel(files.size(), [&](std::size_t index) {
+    const auto report = [&](double share) {
+      if (!onProgress) return;
+      const std::scoped_lock lock(progress);
+      shares[index] = share;
+      onProgress(kReadingShare * std::accumulate(shares.begin(), shares.end(), 0.0) /
+                 static_cast<double>(files.size()));
+    };
+    recordings[index] =
+        readRecording({files[index], stop, report, std::max<std::size_t>(1, coreCount() / files.size())});
+  });
+  numberRanks(recordings);
+  Trace trace = buildTrace(std::move(recordings), stop);
+  if (onProgress) onProgress(1);
+  return trace;
 }
 
 }  // namespace tb

@@ -2,15 +2,20 @@
 
 #include <functional>
 #include <stop_token>
+#include <vector>
 
 #include "core/base/files.h"
 #include "core/trace/trace.h"
 
 namespace tb {
 
-/// Reads a Chrome trace, plain or gzipped, as PyTorch and others write it. What is cut off or malformed is left out
-/// and named in Trace::notices. `onProgress` gets a share from 0 to 1. Throws Error or Cancelled.
+/// Reads a Chrome trace (plain or gzipped), an Nsight Systems SQLite export, or a folder with one of those for each
+/// rank. What is cut off or malformed is left out and named in Trace::notices. `onProgress` gets a share from 0 to 1,
+/// on any thread but on one at a time. Throws Error or Cancelled.
 Trace readTrace(const fs::path& path, const std::stop_token& stop = {},
                 const std::function<void(double)>& onProgress = {});
+
+/// The files directly in a folder that begin as traces do, in natural order.
+std::vector<fs::path> traceFilesIn(const fs::path& folder);
 
 }  // namespace tb

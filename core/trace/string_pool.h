@@ -4,33 +4,36 @@
 #include <deque>
 #include <string>
 #include <string_view>
-#include <unordered_map>
+#include <vector>
 
 namespace tb {
 
 /// The default value stands for the empty string.
 enum class StringId : std::uint32_t {};
 
-/// Stores each distinct string once. Views stay valid when the pool grows or is moved.
+/// Stores each distinct string once. References stay valid when the pool grows or is moved.
 class StringPool {
  public:
-  StringPool() { intern(""); }
-  StringPool(StringPool&&) noexcept = default;
-  StringPool& operator=(StringPool&&) noexcept = default;
+  StringPool();
+  StringPool(StringPool&&) = default;
+  StringPool& operator=(StringPool&&) = default;
 
-  StringId intern(std::string_view text) {
-    if (const auto found = ids_.find(text); found != ids_.end()) return found->second;
-    const auto id = static_cast<StringId>(strings_.size());
-    ids_.emplace(strings_.emplace_back(text), id);
-    return id;
-  }
-
+  StringId intern(std::string_view text);
   const std::string& operator[](StringId id) const { return strings_[static_cast<std::size_t>(id)]; }
   std::size_t size() const { return strings_.size(); }
 
  private:
+  /// Open addressing: a reader interns twice for every event, and std::unordered_map divides and chases pointers.
+  struct Slot {
+    const std::string* text = nullptr;
+    std::uint32_t hash = 0;
+    StringId id{};
+  };
+
+  void grow();
+
   std::deque<std::string> strings_;
-  std::unordered_map<std::string_view, StringId> ids_;
+  std::vector<Slot> slots_;  // a power of two, at most half full
 };
 
 }  // namespace tb

@@ -2,17 +2,22 @@
 
 #include <cstdint>
 #include <limits>
+#include <optional>
+#include <ranges>
 #include <string>
+#include <utility>
 #include <vector>
 
+#include "core/trace/column.h"
 #include "core/trace/string_pool.h"
 
 namespace tb {
 
 using Nanoseconds = std::int64_t;
 using SliceIndex = std::uint32_t;
+using LabelId = std::uint32_t;
 
-inline constexpr std::int64_t kNoCorrelation = -1;
+inline constexpr SliceIndex kNoSlice = std::numeric_limits<SliceIndex>::max();
 
 struct TimeRange {
   Nanoseconds begin = 0;
@@ -23,55 +28,144 @@ struct TimeRange {
 };
 
 /// What a slice is, whatever its file calls the category.
-enum class SliceKind : std::uint8_t { Kernel, Copy, Memset, ApiCall, Operator, Annotation, Python, Other };
-
-inline bool isGpuActivity(SliceKind kind) {
-  return kind <= SliceKind::Memset;
-}
-
-/// Slices that do not overlap, in time order: one row of the timeline.
-struct Lane {
-  std::vector<SliceIndex> slices;
-  std::vector<Nanoseconds> busyBefore;  // the total length of the slices before each, and lastly of all
+enum class SliceKind : std::uint8_t {
+  Kernel,
+  Copy,
+  Memset,
+  Graph,  // a whole graph launch, recorded in place of its kernels
+  GpuAnnotation,
+  Wait,  // of a stream or a device
+  Annotation,
+  Module,
+  Python,
+  Operator,
+  ApiCall,
+  Other,
+  Instant
 };
 
-/// A thread or a stream. Nested and overlapping slices get further lanes.
-struct Track {
-  std::string process;
+inline bool isGpuActivity(SliceKind kind) {
+  return kind <= SliceKind::Graph;
+}
+inline bool isOnGpu(SliceKind kind) {
+  return kind <= SliceKind::Wait;
+}
+/// The kind of the track that a slice goes on: all GPU activities share Kernel.
+inline SliceKind trackKindOf(SliceKind kind) {
+  return isGpuActivity(kind) ? SliceKind::Kernel : kind;
+}
+
+inline constexpr std::string_view kModulePrefix = "nn.Module: ";
+
+/// What slices of one name have in common.
+struct Label {
+  StringId name{};
+  StringId category{};
+  SliceKind kind = SliceKind::Other;
+  bool fromGraph = false;  // by its own arguments; its launch may say so too
+  std::int64_t count = 0;
+};
+
+/// Consecutive slices.
+struct SliceSpan {
+  SliceIndex first = 0;
+  SliceIndex last = 0;  // one past
+
+  SliceIndex size() const { return last - first; }
+  bool contains(SliceIndex slice) const { return first <= slice && slice < last; }
+  auto indices() const { return std::views::iota(first, last); }
+};
+
+/// Slices that do not overlap, in time order: one row of the timeline.
+using Lane = SliceSpan;
+
+/// A program, or a GPU.
+struct Process {
   std::string name;
-  bool onGpu = false;
+  std::optional<std::int64_t> rank;  // only among several
+  bool isGpu = false;
+};
+
+/// The slices of one kind on a thread or a stream. Nested and overlapping slices get further lanes.
+struct Track {
+  std::size_t process = 0;
+  std::size_t thread = 0;  // the same for the tracks of one thread, which stand together
+  std::string threadName;
+  SliceKind kind = SliceKind::Other;
+  SliceSpan slices;
   std::vector<Lane> lanes;
+};
+
+/// A GPU that did some work.
+struct Device {
+  std::string key;  // its number; "RANK:NUMBER" among several ranks
+  std::size_t process = 0;
+  std::vector<SliceIndex> activities;  // of all its streams, by start
+};
+
+/// A value that holds from each time until the next.
+struct Counter {
+  static constexpr std::size_t kBlock = 64;
+
+  std::size_t process = 0;
+  std::string name;
+  bool inBytes = false;
+  std::vector<Nanoseconds> time;
+  std::vector<double> value;
+  std::vector<double> blockPeak;  // of each kBlock values
+  double least = 0;
+  double peak = 0;
 };
 
 struct Step {
   std::string name;
-  TimeRange range;  // on the CPU
+  TimeRange range;  // on the host
+  TimeRange onGpu;  // from when the GPU was free for the step until it had finished it; steps do not overlap here
+
+  TimeRange extent() const { return {range.begin, onGpu.end}; }
 };
 
-/// A recording, in columns indexed by SliceIndex. Times count from the first slice. Immutable once built, so any
-/// thread may read it.
+/// A recording, in columns indexed by SliceIndex: 28 bytes a slice. Each lane is a span of the columns, and each track
+/// a span of lanes. Times count from the first event. Immutable once built, so any thread may read it.
 struct Trace {
-  std::vector<Nanoseconds> start;
-  std::vector<Nanoseconds> duration;
-  std::vector<StringId> name;
-  std::vector<StringId> category;
-  std::vector<StringId> details;  // "key: value" lines
-  std::vector<SliceKind> kind;
-  std::vector<std::uint32_t> track;
-  std::vector<std::int64_t> correlation;  // joins an API call to the GPU work that it launched
+  Column<Nanoseconds> start;
+  /// The total length of the slices before each, modulo 2^64, and lastly of all. Any span's is then one subtraction.
+  Column<std::uint64_t> lengthBefore;
+  Column<LabelId> label;
+  Column<StringId> arguments;  // see arguments.h
+  /// For GPU work, its launch; for an API call, its operator; otherwise the slice of its track that it starts in.
+  Column<SliceIndex> parent;
 
   StringPool strings;
-  std::vector<Track> tracks;  // in the order to show them
+  std::vector<Label> labels;
+  std::vector<Process> processes;  // these three in the order to show them
+  std::vector<Track> tracks;
+  std::vector<Counter> counters;
+  std::vector<Device> devices;
   std::vector<Step> steps;
+  std::vector<std::pair<SliceIndex, SliceIndex>> forwardOfBackward;  // sorted
   TimeRange range;
   std::vector<std::string> notices;  // what was lost or skipped
 
   SliceIndex size() const { return static_cast<SliceIndex>(start.size()); }
-  Nanoseconds end(SliceIndex slice) const { return start[slice] + duration[slice]; }
-  /// The GPU work that an API call launched, or the call that launched some GPU work.
-  std::vector<SliceIndex> linked(SliceIndex slice) const;
-  /// The step of median length, or the whole trace if it has no steps.
-  TimeRange typicalStep() const;
+  Nanoseconds lengthOf(SliceSpan span) const {
+    return static_cast<Nanoseconds>(lengthBefore[span.last] - lengthBefore[span.first]);
+  }
+  Nanoseconds duration(SliceIndex slice) const { return lengthOf({slice, slice + 1}); }
+  Nanoseconds end(SliceIndex slice) const { return start[slice] + duration(slice); }
+  TimeRange rangeOf(SliceIndex slice) const { return {start[slice], end(slice)}; }
+  const Label& labelOf(SliceIndex slice) const { return labels[label[slice]]; }
+  SliceKind kind(SliceIndex slice) const { return labelOf(slice).kind; }
+  const std::string& name(SliceIndex slice) const { return strings[labelOf(slice).name]; }
+
+  std::size_t trackIndexOf(SliceIndex slice) const;
+  const Track& trackOf(SliceIndex slice) const { return tracks[trackIndexOf(slice)]; }
+  /// The track of that kind on the same thread, or null.
+  const Track* sibling(const Track& track, SliceKind wanted) const;
+  /// The part of a lane that starts within `times`, its end excluded.
+  SliceSpan startingIn(Lane lane, TimeRange times) const;
+  /// The index of the step of median length. There must be steps.
+  std::size_t medianStep() const;
 };
 
 }  // namespace tb

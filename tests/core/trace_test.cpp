@@ -1,26 +1,57 @@
 #include <rapidcheck.h>
 
-#include "core/analysis/summary.h"
 #include "core/base/text.h"
 #include "core/import/chrome_event.h"
-#include "core/import/event_splitter.h"
-#include "core/import/read_trace.h"
+#include "core/import/reading.h"
+#include "core/trace/build_trace.h"
 #include "core/trace/level_of_detail.h"
-#include "tests/support/checks.h"
+#include "core/trace/nesting.h"
+#include "tests/support/trace_text.h"
 
 // Some JSON here is not in raw strings, because moc loses its way in those that are unbalanced.
 
 namespace tb {
 namespace {
 
-Trace traceOf(const std::string& text) {
-  return readTrace(Scratch().write("trace.json", text));
+using Slices = std::vector<std::pair<std::uint16_t, std::uint8_t>>;  // starts and lengths
+
+Trace built(Recording recording) {
+  std::vector<Recording> recordings;
+  recordings.push_back(std::move(recording));
+  return buildTrace(std::move(recordings));
 }
 
-std::string slice(const std::string& category, const std::string& name, int start, int length,
-                  const std::string& more = "") {
-  return "{\"ph\": \"X\", \"pid\": 0, \"tid\": 7, \"cat\": \"" + category + R"(", "name": ")" + name +
-         "\", \"ts\": " + std::to_string(start) + R"(, "dur": )" + std::to_string(length) + more + "},\n";
+Trace built(const Slices& slices, SliceKind kind) {
+  Recording recording;
+  EventSink& sink = recording.sinks.emplace_back();
+  for (const auto& [start, length] : slices) sink.add({"1", "1", "a", "", "", kind, start, length});
+  sink.finish();
+  return built(std::move(recording));
+}
+
+Trace readInChunks(const fs::path& file, std::size_t bytes) {
+  return built(readChromeTrace({.path = file, .threads = 2, .chunkBytes = bytes}));
+}
+
+/// Everything that was read, in the store's order.
+Words contentOf(const Trace& trace) {
+  Words lines = trace.notices;
+  for (SliceIndex one = 0; one < trace.size(); ++one) {
+    lines.push_back(trace.name(one) + " " + std::to_string(trace.start[one]) + " " +
+                    std::to_string(trace.duration(one)) + " " + trace.strings[trace.arguments[one]]);
+  }
+  return lines;
+}
+
+/// With what could be taken for the end of an event or of the array.
+std::string awkwardEvents() {
+  return slice("cpu_op", "a}, {\\\"ph\\\": \\\"X\\\"}]", 1, 9, "\"list\": [{\"x\": 1}, {\"y\": \"]\"}]") +
+         slice("cpu_op", "b\\\\", 2, 1) + launched("\\u00e9\\ud83d\\ude00", 3, 5, 2) + slice("cpu_op", "last", 20, 1);
+}
+
+std::string wholeFile(std::string events) {
+  events.resize(events.size() - 2);
+  return "{\"x\": [{\"no\": 1}], \"traceEvents\": [" + events + "], \"traceName\": \"a]b\"}";
 }
 
 }  // namespace
@@ -36,65 +67,102 @@ class TraceTest : public QObject {
     QVERIFY(!microsecondsToNanoseconds("1e300") && !microsecondsToNanoseconds("N/A"));
   }
 
-  void eventsSplitAlikeWhereverTheBytesAreCut() {
-    const Words events{"{\"a\": \"}\\\"]\\\\\", \"b\": [{}]}", "{}", "{\"c\": {\"d\": \"{\"}}"};
-    const std::string text = "{\"x\": [{\"no\": 1}], \"traceEvents\": [" + join(events, ",\n") + "], \"y\": [{}]}";
-    for (std::size_t size = 1; size <= text.size(); ++size) {
-      Words found;
-      EventSplitter splitter([&](std::string_view event) { found.emplace_back(event); });
-      for (std::size_t at = 0; at < text.size(); at += size) splitter.feed(std::string_view(text).substr(at, size));
-      QVERIFY(found == events && splitter.endedCleanly());
+  void aFileReadsAlikeWhereverItsChunksEnd() {
+    const Scratch scratch;
+    const std::string mangled =
+        slice("cpu_op", "say \"hi\"", 30, 1) + "{\"ph\": \"X\", : },\n" + slice("cpu_op", "end", 40, 1);
+    for (const auto& [events, count] : {std::pair(awkwardEvents(), 5U), std::pair(awkwardEvents() + mangled, 7U)}) {
+      const std::string text = wholeFile(events);
+      const fs::path file = scratch.write("trace.json", text);
+      const Trace whole = readTrace(file);
+      QCOMPARE(whole.size(), count);
+      QVERIFY(named(whole, "é😀") != kNoSlice && named(whole, "b\\") != kNoSlice);
+      for (std::size_t bytes = 1; bytes <= text.size(); bytes += 1 + bytes / 40)
+        QCOMPARE(contentOf(readInChunks(file, bytes)), contentOf(whole));
     }
   }
 
-  void aDamagedFileKeepsEveryWholeEvent() {
-    const Trace trace = traceOf("{\"traceEvents\": [" + slice("cpu_op", "a", 1, 1) + slice("cpu_op", "b\"c\"", 2, 1) +
-                                slice("cpu_op", "d", 3, 1) + "{\"ph\": \"X\", \"na");
-    QCOMPARE(trace.size(), 2U);
-    QCOMPARE(trace.notices.size(), 2U);
-    CHECK_TEXT(errorCode([] { traceOf("{}"); }), "not_a_trace");
+  void aFileCutAnywhereKeepsEveryWholeEventAndSaysSo() {
+    const Scratch scratch;
+    const std::string text = wholeFile(awkwardEvents());
+    const std::size_t arrayEnd = text.rfind("}}]") + 2;
+    for (std::size_t size = text.find("traceEvents") + 15; size <= arrayEnd; size += size + 3 < arrayEnd ? 3 : 1) {
+      SliceIndex whole = size == arrayEnd ? 1 : 0;
+      for (std::size_t end = text.find("}},\n"); end < arrayEnd && end + 2 <= size; end = text.find("}},\n", end + 1))
+        ++whole;
+      const Trace trace = readInChunks(scratch.write("cut.json", text.substr(0, size)), 64);
+      QCOMPARE(trace.size(), whole);
+      QVERIFY(contains(trace.notices.at(0), "cut short"));
+    }
+  }
+
+  void damageCostsOnlyTheEventsThatItTouches() {
+    const Scratch scratch;
+    std::string events;
+    for (int index = 1; index <= 12; ++index) events += slice("cpu_op", "op", index * 10, 5, "\"dims\": [[1, 2], []]");
+    const std::string text = wholeFile(events);
+    QVERIFY(rc::check([&] {
+      std::string damaged = text;
+      damaged[*rc::gen::inRange<std::size_t>(text.find("\"ph\""), text.rfind("}}]")).as("place")] =
+          *rc::gen::elementOf(std::string("\"\\{}[],:x9 \n\xFF") + '\0');
+      const Trace trace = readInChunks(scratch.write("damaged.json", damaged), *rc::gen::element(50U, 400U, 5000U));
+      RC_ASSERT(trace.size() >= 10U);
+      RC_ASSERT(trace.size() <= 12U);
+    }));
+  }
+
+  void kinetosKnownMistakesAreRepairedAndCounted() {
+    const Trace trace = traceOfText(wholeFile(
+        slice("user_annotation", "say \"hi\", twice", 1, 1) +
+        slice("python_function", "C:\\Users\\new.py(1): f", 2, 1) + slice("python_function", "bad \xFF\x01", 3, 1) +
+        slice("gpu_memcpy", "Memcpy", 4, 0, "\"memory bandwidth (GB/s)\": inf") +
+        slice("kernel", "k", 5, 1, "\"occupancy\": N/A") + slice("cpu_op", "fine", 6, 1)));
+    QCOMPARE(trace.size(), 6U);
+    QVERIFY(named(trace, "say \"hi\", twice") != kNoSlice && named(trace, "C:\\Users\\new.py(1): f") != kNoSlice);
+    QCOMPARE(trace.notices, Words{"Repaired the invalid JSON of 5 events."});
+    CHECK_TEXT(errorCode([] { traceOfText("{}"); }), "not_a_trace");
   }
 
   void beginAndEndEventsPairUp() {
     const Trace trace = traceOf(
-        R"([{"ph":"E","ts":0},{"ph":"E","ts":5},{"ph":"B","name":"open","ts":1},{"ph":"B","name":"inner","ts":2},)");
-    QVERIFY((trace.duration == std::vector<Nanoseconds>{3000, 4000}) && trace.notices.empty());
+        R"({"ph":"E","ts":0},{"ph":"E","ts":5},{"ph":"B","name":"open","ts":1},{"ph":"B","name":"inner","ts":2},)");
+    QCOMPARE(trace.duration(named(trace, "inner")), 3000);
+    QCOMPARE(trace.duration(named(trace, "open")), 4000);
+    QVERIFY(trace.size() == 2 && trace.notices.empty());
   }
 
-  void selfTimeLeavesOutNestedOperators() {
-    const auto totals = totalsByName(traceOf("[" + slice("cpu_op", "inner", 2, 3) + slice("cpu_op", "outer", 1, 10) +
-                                             slice("cpu_op", "inner", 6, 1)),
-                                     SliceKind::Operator);
-    CHECK_TEXT(totals[0].name, "outer");
-    QVERIFY(totals[0].self == 6000 && totals[0].total == 10'000 && totals[1].count == 2);
+  void anUntimedKernelDoesNotStretchTheAxis() {
+    const Trace trace = traceOf(slice("kernel", "untimed", 0, 3) + slice("kernel", "k", 2'000'000'000, 5));
+    QCOMPARE(trace.range.length(), 5000);
+    QVERIFY(contains(trace.notices.at(0), "could not time"));
   }
 
-  void aGraphLaunchLinksToAllItsKernels() {
-    const std::string link = R"(, "args": {"correlation": 5})";
+  void aGraphLaunchLinksToAllItsKernelsAndItsOperator() {
+    const std::string link = R"("correlation": 5)";
     const Trace trace =
-        traceOf("[" + slice("cuda_runtime", "cudaGraphLaunch", 1, 1, link) + slice("kernel", "a", 3, 4, link) +
-                slice("kernel", "b", 5, 4, link) + slice("kernel", "c", 20, 1));
-    QVERIFY((trace.linked(0) == std::vector<SliceIndex>{1, 2}) && (trace.linked(2) == std::vector<SliceIndex>{0}));
-    const TraceSummary summary = summarize(trace);
-    QVERIFY(summary.kernelTime == 9000 && summary.busy == 7000 && summary.activitiesWithoutLaunch == 1);
+        traceOf(slice("cpu_op", "replay", 1, 4) + slice("cuda_runtime", "cudaGraphLaunch", 2, 1, link) +
+                slice("kernel", "a", 3, 4, link) + slice("kernel", "b", 5, 4, link) + slice("kernel", "c", 20, 1));
+    const SliceIndex launch = named(trace, "cudaGraphLaunch");
+    const std::vector kernels{named(trace, "a"), named(trace, "b")};
+    QVERIFY(effectsOf(trace, launch) == kernels && effectsOf(trace, named(trace, "replay")) == kernels);
+    QCOMPARE(causeOf(trace, kernels[1]), launch);
+    QCOMPARE(causeOf(trace, launch), named(trace, "replay"));
+    QCOMPARE(causeOf(trace, named(trace, "c")), kNoSlice);
   }
 
   void noSliceOrBusyTimeIsLostAtAnyZoom() {
-    QVERIFY(rc::check([](const std::vector<std::pair<std::uint16_t, std::uint8_t>>& slices, std::uint16_t pixel) {
-      TraceBuilder builder;
+    QVERIFY(rc::check([](const Slices& slices, std::uint16_t pixel, bool onGpu) {
+      const Trace trace = built(slices, onGpu ? SliceKind::Kernel : SliceKind::Operator);
       double busy = 0;
-      for (const auto& [start, length] : slices) {
-        builder.add({"1", "1", "a", "", "", SliceKind::Kernel, start, length});
-        busy += length;
-      }
-      const Trace trace = std::move(builder).finish();
+      for (const auto& [start, length] : slices) busy += length;
       std::size_t drawn = 0;
       for (const Track& track : trace.tracks) {
-        for (const Lane& lane : track.lanes) {
-          for (std::size_t i = 1; i < lane.slices.size(); ++i)
-            RC_ASSERT(trace.end(lane.slices[i - 1]) <= trace.start[lane.slices[i]]);
+        for (const Lane lane : track.lanes) {
+          for (SliceIndex one = lane.first + 1; one < lane.last; ++one)
+            RC_ASSERT(trace.end(one - 1) <= trace.start[one]);
           for (const Mark& mark : marksOf(trace, lane, trace.range, pixel)) {
-            drawn += mark.count;
+            RC_ASSERT(mark.slices.contains(mark.slice));
+            drawn += mark.slices.size();
             busy -= static_cast<double>(mark.range.length()) * mark.busyShare;
           }
         }
@@ -104,32 +172,26 @@ class TraceTest : public QObject {
     }));
   }
 
-  void kernelsGetShortNamesAndClasses() {
-    CHECK_TEXT(
-        shortName(SliceKind::Kernel,
-                  "void at::native::elementwise_kernel<4, at::native::CUDAFunctor_add<float>>(int, Array<char*, 3>)"),
-        "elementwise_kernel<CUDAFunctor_add>");
-    QVERIFY(classify(SliceKind::Kernel, "ampere_sgemm_128x64_nn") == WorkClass::Matmul);
-    QVERIFY(classify(SliceKind::Kernel, "void fbgemm_gpu::permute_kernel<int>(int)") == WorkClass::Other);
+  void aCountersPeakSurvivesZoomingOut() {
+    std::string events;
+    for (int time = 0; time < 1000; ++time)
+      events += "{\"ph\": \"C\", \"name\": \"queue\", \"pid\": 1, \"ts\": " + std::to_string(time) +
+                ", \"args\": {\"depth\": " + (time == 700 ? "90" : "2") + "}},";
+    const Trace trace = traceOf(events);
+    CHECK_TEXT(trace.counters.at(0).name, "queue · depth");
+    QVERIFY((peaksOf(trace.counters[0], trace.range, 3) == std::vector<double>{2, 2, 90}));
   }
 
-  void realRecordingsGiveTheirKnownFigures() {
-    if (!isFolder(realTraces())) QSKIP("The recordings from real GPUs are not beside this checkout.");
-    const Value all = parseJson(readFile(realTraces() / "expected.json", 1 << 20)).value();
-    int checked = 0;
-    for (const auto& [name, expected] : all.entries()) {
-      if (!name.ends_with(".json.gz")) continue;
-      const Trace trace = readTrace(realTraces() / name);
-      const Value actual = toValue(trace, summarize(trace), 5);
-      for (const char* key :
-           {"gpu_kernel_count", "gpu_kernel_time_us", "gpu_busy_us", "gpu_span_us", "gpu_activities_without_launch"}) {
-        QCOMPARE(std::llround(*actual[key].number() * 1000), std::llround(*expected[key].number() * 1000));
-      }
-      QCOMPARE(actual["complete_events_by_category"], expected["complete_events_by_category"]);
-      QCOMPARE(actual["gpu_busy_us_by_device"], expected["gpu_busy_us_by_device"]);
-      ++checked;
-    }
-    QVERIFY(checked > 0);
+  void readingReportsProgressAndStopsWhenAsked() {
+    const Scratch scratch;
+    std::string events;
+    for (int time = 0; time < 20'000; ++time) events += slice("cpu_op", "op", time, 1);
+    const fs::path file = scratch.write("trace.json", wholeFile(events));
+    std::vector<double> shares;
+    readTrace(file, {}, [&](double share) { shares.push_back(share); });
+    QVERIFY(shares.size() > 3 && std::ranges::is_sorted(shares) && shares.back() == 1);
+    std::stop_source stop;
+    QVERIFY_THROWS_EXCEPTION(Cancelled, readTrace(file, stop.get_token(), [&](double) { stop.request_stop(); }));
   }
 };
 

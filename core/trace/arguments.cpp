@@ -1,0 +1,28 @@
+#include "core/trace/arguments.h"
+
+#include <algorithm>
+
+namespace tb {
+
+std::vector<std::pair<std::string_view, std::string_view>> splitArguments(std::string_view arguments) {
+  const auto take = [&] {
+    const std::string_view part = arguments.substr(0, arguments.find('\0'));
+    arguments.remove_prefix(std::min(arguments.size(), part.size() + 1));
+    return part;
+  };
+  std::vector<std::pair<std::string_view, std::string_view>> entries;
+  while (!arguments.empty()) {
+    const std::string_view key = take();
+    entries.emplace_back(key, take());
+  }
+  return entries;
+}
+
+std::string_view findArgument(std::string_view arguments, std::string_view key) {
+  for (const auto& [name, value] : splitArguments(arguments)) {
+    if (name == key) return value;
+  }
+  return {};
+}
+
+}  // namespace tb
