@@ -1,5 +1,6 @@
 // Saves every page in both themes, from a real run of the example.
-// usage: screenshots FOLDER [RESULT [TRACE]]   A result stands in for the run; a trace adds pages of its own.
+// usage: screenshots FOLDER [RESULT [TRACE...]]
+// A result stands in for the run, and "-" leaves the study out. Each trace adds pages; the last two are compared.
 
 #include <QApplication>
 #include <QSettings>
@@ -11,6 +12,7 @@
 #include "profiling/host/local_machine.h"
 #include "ui/shell/main_window.h"
 #include "ui/theme/theme.h"
+#include "ui/timeline/timeline_view.h"
 #include "ui/widgets/strings.h"
 
 namespace tb::ui {
@@ -58,10 +60,29 @@ class Photographer {
     save("settings", Page::Settings);
   }
 
-  void photographTrace(const std::string& trace) {
-    workspace_.open(trace);
-    save("trace-timeline", Page::Timeline);
-    save("trace-kernels", Page::Kernels);
+  /// With its longest GPU activity selected, if it has any.
+  void photographTrace(const std::string& file) {
+    const std::string name = split(fs::path(file).filename().string(), '.').front();
+    workspace_.open(file);
+    save(name + "-timeline", Page::Timeline);
+    save(name + "-kernels", Page::Kernels);
+    const Trace& trace = *workspace_.traces.shown().at(0).trace;
+    if (trace.devices.empty()) return;
+    const auto weight = [&](SliceIndex slice) { return trace.parent[slice] != kNoSlice ? trace.duration(slice) : -1; };
+    const SliceIndex longest = std::ranges::max(trace.devices.front().activities, {}, weight);
+    workspace_.traces.select(SliceRef{0, longest});
+    window_.showPage(Page::Timeline);
+    const SliceIndex launch = trace.parent[longest] != kNoSlice ? trace.parent[longest] : longest;
+    const Nanoseconds margin = (trace.end(longest) - trace.start[launch]) / 2;
+    window_.findChild<TimelineView*>()->fit({trace.start[launch] - margin, trace.end(longest) + margin});
+    save(name + "-selection");
+  }
+
+  /// Above the trace that is open.
+  void photographBaseline(const std::string& file) {
+    workspace_.traces.compareWith(file);
+    save("diff-timeline", Page::Timeline);
+    save("diff-kernels", Page::Kernels);
   }
 
  private:
@@ -98,6 +119,7 @@ int main(int count, char** words) {
   QApplication::setOrganizationName("tunebench");
   tb::ui::Theme::instance().setMode(tb::ui::Theme::Mode::Light);
   tb::ui::Photographer photographer(count > 1 ? words[1] : "screenshots");
-  photographer.photographStudy(count > 2 ? words[2] : "");
-  if (count > 3) photographer.photographTrace(words[3]);
+  if (const std::string result = count > 2 ? words[2] : ""; result != "-") photographer.photographStudy(result);
+  for (int index = 3; index < count; ++index) photographer.photographTrace(words[index]);
+  if (count > 4) photographer.photographBaseline(words[count - 2]);
 }

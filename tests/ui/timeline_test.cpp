@@ -1,27 +1,70 @@
-#include <QTreeView>
+#include <QAbstractItemModelTester>
+#include <QClipboard>
+#include <QXmlStreamReader>
 
+#include "core/results/result_folder.h"
+#include "tests/support/trace_text.h"
 #include "tests/support/window_driver.h"
+#include "ui/pages/kernels/table_view.h"
+#include "ui/timeline/overlay_painter.h"
+#include "ui/timeline/scene_image.h"
 #include "ui/timeline/timeline_view.h"
 
 namespace tb::ui {
 namespace {
 
-constexpr const char* kTrace = R"([
-{"ph": "X", "cat": "cuda_runtime", "name": "cudaLaunchKernel", "pid": 9, "tid": 9, "ts": 100, "dur": 10, "args": {"correlation": 1}},
-{"ph": "X", "cat": "kernel", "name": "<b>sgemm</b>", "pid": 0, "tid": 7, "ts": 120, "dur": 30, "args": {"correlation": 1, "grid": [2, 1, 1]}},
-{"ph": "X", "cat": "kernel", "name": "flash_fwd", "pid": 0, "tid": 7, "ts": 180, "dur": 20}])";
-
-TimelineView* open(WindowDriver& driver, const fs::path& file) {
-  driver.workspace.open(file.string());
-  WindowDriver::require(
-      QTest::qWaitFor([&] { return !driver.workspace.traces.isLoading(); }, WindowDriver::kPatienceMs), "the trace");
-  return driver.find<TimelineView>("Timeline");
+std::string smallTrace() {
+  return "[" + slice("cpu_op", "aten::mm", 0, 12) + launched("<b>sgemm</b>", 2, 20, 30) +
+         launched("flash_fwd", 60, 80, 20);
 }
 
-/// On the first stream, at this many microseconds from the start.
-QPoint pointAt(const TimelineView& view, int microseconds) {
-  return {static_cast<int>(view.timeWindow().xOf(Nanoseconds{1000} * microseconds)),
-          kRulerHeight + view.scene().rows()[1].top + 2};
+/// Steps of these lengths from `start`, each with one kernel.
+std::string stepsOf(int start, const std::vector<int>& lengths, const std::string& kernel) {
+  std::string text = "[" + slice("cpu_op", "setup", 0, 1);
+  for (const int length : lengths) {
+    text += slice("user_annotation", "ProfilerStep#" + std::to_string(start), start, length) +
+            launched(kernel, start + 1, start + 5, length / 2);
+    start += length;
+  }
+  return text;
+}
+
+struct TimelineDriver : WindowDriver {
+  void wait() {
+    require(QTest::qWaitFor([&] { return !workspace.traces.isLoading(); }, kPatienceMs), "the trace");
+  }
+
+  void open(const fs::path& file) {
+    workspace.open(file.string());
+    wait();
+    view = find<TimelineView>("Timeline");
+  }
+  void openText(const std::string& text) { open(scratch.write("trace.json", text)); }
+
+  const Scene& scene() const { return view->scene(); }
+  PlacedRow rowOf(std::string_view name) const { return scene().rowOf({0, named(scene().sections[0].trace(), name)}); }
+  /// In the row of the named slice, above its label.
+  QPoint pointAt(std::string_view name, int microseconds) const {
+    return {static_cast<int>(scene().xOf(Nanoseconds{1000} * microseconds)), rowOf(name).rect.top() + 1};
+  }
+  void clickAt(QPoint point) const { QTest::mouseClick(view, Qt::LeftButton, {}, point); }
+  void key(Qt::Key key) const { QTest::keyClick(view, key); }
+  std::string selected() const {
+    const auto& selection = workspace.traces.selection();
+    return selection ? scene().sections[selection->section].trace().name(selection->slice) : "";
+  }
+  QString details() {
+    const auto* pane = find<QAbstractScrollArea>("Selection");
+    return pane->property("plainText").toString();
+  }
+
+  TimelineView* view = nullptr;
+};
+
+QStringList columnOf(const TableModel& table, int column) {
+  QStringList cells;
+  for (int row = 0; row < table.rowCount(); ++row) cells << table.index(row, column).data().toString();
+  return cells;
 }
 
 }  // namespace
@@ -33,12 +76,23 @@ class TimelineTest : public QObject {
   void initTestCase() { WindowDriver::setUpApplication(); }
 
   void workIsDrawnInItsClassColourAndIdleTimeIsEmpty() {
-    WindowDriver driver;
-    TimelineView* view = open(driver, driver.scratch.write("trace.json", kTrace));
-    const QImage image = view->viewport()->grab().toImage();
-    QCOMPARE(image.pixelColor(pointAt(*view, 45)), colorOf(WorkClass::Matmul));
-    QCOMPARE(image.pixelColor(pointAt(*view, 65)), colors().surface);
-    QCOMPARE(image.pixelColor(pointAt(*view, 95)), colorOf(WorkClass::Attention));
+    TimelineDriver driver;
+    driver.openText(smallTrace());
+    const QImage image = driver.view->grab().toImage();
+    QCOMPARE(image.pixelColor(driver.pointAt("flash_fwd", 45)), colorOf(WorkClass::Matmul));
+    QCOMPARE(image.pixelColor(driver.pointAt("flash_fwd", 65)), colors().surface);
+    QCOMPARE(image.pixelColor(driver.pointAt("flash_fwd", 95)), colorOf(WorkClass::Attention));
+  }
+
+  void zoomedOutAHalfIdleStreamIsHalfAsHigh() {
+    std::string text = "[";
+    for (int start = 1; start < 40'000; start += 2) text += slice("kernel", "gemm", start, 1);
+    TimelineDriver driver;
+    driver.openText(text);
+    const QImage image = driver.view->grab().toImage();
+    const QRect row = driver.rowOf("gemm").rect;
+    QCOMPARE(image.pixelColor(700, row.top() + row.height() * 2 / 3), colorOf(WorkClass::Matmul));
+    QVERIFY(image.pixelColor(700, row.top() + row.height() / 3) != colorOf(WorkClass::Matmul));
   }
 
   void zoomKeepsTheTimeUnderThePointer() {
@@ -48,43 +102,195 @@ class TimelineTest : public QObject {
     QCOMPARE(window.length, 250);
   }
 
-  void clickingSelectsAndTheKeysFollowTheLaunch() {
-    WindowDriver driver;
-    TimelineView* view = open(driver, driver.scratch.write("trace.json", kTrace));
-    QTest::mouseClick(view->viewport(), Qt::LeftButton, {}, pointAt(*view, 30));
-    const QString details = driver.find<QPlainTextEdit>("Selection")->toPlainText();
-    QVERIFY(details.contains("<b>sgemm</b>") && details.contains("grid: [2, 1, 1]"));
+  void clickingSelectsAndTheKeysFollowTheLinks() {
+    TimelineDriver driver;
+    driver.openText(smallTrace());
+    driver.clickAt(driver.pointAt("flash_fwd", 30));
+    QVERIFY(driver.details().contains("<b>sgemm</b>") && driver.details().contains("aten::mm"));
+    QCOMPARE(driver.scene().links().size(), 2U);
+    for (const auto& [key, name] : {std::pair(Qt::Key_BracketLeft, "cudaLaunchKernel"),
+                                    {Qt::Key_BracketLeft, "aten::mm"},
+                                    {Qt::Key_BracketRight, "cudaLaunchKernel"},
+                                    {Qt::Key_BracketRight, "<b>sgemm</b>"},
+                                    {Qt::Key_Period, "flash_fwd"},
+                                    {Qt::Key_Comma, "<b>sgemm</b>"},
+                                    {Qt::Key_Down, "aten::mm"},
+                                    {Qt::Key_Escape, ""}}) {
+      driver.key(key);
+      CHECK_TEXT(driver.selected(), name);
+    }
+  }
 
-    const double before = view->timeWindow().length;
-    QTest::keyClick(view, Qt::Key_W);
-    QVERIFY(view->timeWindow().length < before);
-    QTest::keyClick(view, Qt::Key_BracketLeft);
-    QVERIFY(driver.find<QPlainTextEdit>("Selection")->toPlainText().startsWith("cudaLaunchKernel"));
+  void theKeysZoomCentreFitMarkAndUndo() {
+    TimelineDriver driver;
+    driver.openText(smallTrace());
+    const TimeWindow& window = driver.scene().window;
+    const double all = window.length;
+    QTest::keyPress(driver.view, Qt::Key_W);
+    QTRY_VERIFY(window.length < all / 2);
+    QTest::keyRelease(driver.view, Qt::Key_W);
+    driver.key(Qt::Key_Backspace);
+    QCOMPARE(window.length, all);
+
+    driver.clickAt(driver.pointAt("flash_fwd", 90));
+    driver.key(Qt::Key_F);
+    QVERIFY(window.length == all && std::abs(window.xOf(90'000) - window.left - window.width / 2) < 1);
+    driver.key(Qt::Key_F);
+    QVERIFY(window.length < 22'000);
+    driver.key(Qt::Key_M);
+    QVERIFY((driver.scene().marks == std::vector<TimeRange>{{80'000, 100'000}}));
+    const auto* details = driver.find<QAbstractScrollArea>("Selection");
+    driver.key(Qt::Key_Q);
+    QVERIFY(!details->isVisible());
+  }
+
+  void searchDimsTheRestAndStepsThroughMatches() {
+    TimelineDriver driver;
+    driver.openText(smallTrace());
+    driver.enter("Search the timeline", "MM");
+    QVERIFY(driver.shows("2 found"));
+    CHECK_TEXT(driver.selected(), "aten::mm");
+    QVERIFY(driver.view->grab().toImage().pixelColor(driver.pointAt("flash_fwd", 95)) != colorOf(WorkClass::Attention));
+    auto* field = driver.find<QLineEdit>("Search the timeline");
+    QTest::keyClick(field, Qt::Key_Return, Qt::ShiftModifier);
+    CHECK_TEXT(driver.selected(), "<b>sgemm</b>");
+    QTest::keyClick(field, Qt::Key_Return);
+    CHECK_TEXT(driver.selected(), "aten::mm");
+  }
+
+  void aPinnedTrackStaysOnTopWhileTheRestScroll() {
+    std::string text = smallTrace();
+    for (int thread = 100; thread < 160; ++thread) text += slice("cpu_op", "other", 1, 1, "", thread);
+    TimelineDriver driver;
+    driver.openText(text);
+    driver.clickAt(pinRect(driver.rowOf("aten::mm")).center());
+    const int pinned = driver.rowOf("aten::mm").rect.top();
+    const int scrolling = driver.rowOf("flash_fwd").rect.top();
+    QVERIFY(pinned < scrolling);
+    driver.key(Qt::Key_PageDown);
+    QVERIFY(driver.rowOf("aten::mm").rect.top() == pinned && driver.rowOf("flash_fwd").rect.top() < scrolling);
   }
 
   void aDraggedRangeFiltersTheTableWhichLeadsBack() {
-    WindowDriver driver;
-    TimelineView* view = open(driver, driver.scratch.write("trace.json", kTrace));
-    QTest::mousePress(view->viewport(), Qt::LeftButton, {}, pointAt(*view, 60));
-    QTest::mouseMove(view->viewport(), pointAt(*view, 99));
-    QTest::mouseRelease(view->viewport(), Qt::LeftButton, {}, pointAt(*view, 99));
-    driver.press(Qt::Key_5);
-    auto* table = driver.find<QTreeView>("Totals");
+    TimelineDriver driver;
+    driver.openText(smallTrace());
+    QTest::mousePress(driver.view, Qt::LeftButton, {}, driver.pointAt("flash_fwd", 60));
+    QTest::mouseMove(driver.view, driver.pointAt("flash_fwd", 99));
+    QTest::mouseRelease(driver.view, Qt::LeftButton, {}, driver.pointAt("flash_fwd", 99));
+    driver.window.showPage(Page::Kernels);
+    auto* table = driver.find<QTableView>("Totals");
     QTRY_COMPARE(table->model()->rowCount(), 1);
     table->setCurrentIndex(table->model()->index(0, 0));
     QTest::keyClick(table, Qt::Key_Return);
     QVERIFY(driver.window.page() == Page::Timeline);
-    QVERIFY(driver.find<QPlainTextEdit>("Selection")->toPlainText().startsWith("flash_fwd"));
+    CHECK_TEXT(driver.selected(), "flash_fwd");
   }
 
-  void aRealGpuTraceShowsItsStreamsAndKernels() {
+  void tablesSortFilterAndCopy() {
+    TimelineDriver driver;
+    driver.openText(smallTrace() + launched("=cmd", 110, 120, 25));
+    driver.window.showPage(Page::Kernels);
+    auto* view = static_cast<TableView*>(driver.find<QTableView>("Totals"));
+    const QAbstractItemModelTester tester(&view->table());
+    QTRY_COMPARE(columnOf(view->table(), 0), QStringList({"<b>sgemm</b>", "=cmd", "flash_fwd"}));
+    view->sortByColumn(3, Qt::AscendingOrder);
+    QTRY_COMPARE(columnOf(view->table(), 3), QStringList({"20.0 µs", "25.0 µs", "30.0 µs"}));
+    driver.enter("Filter by name", "CMD");
+    QTRY_COMPARE(view->table().rowCount(), 1);
+    driver.click("Copy");
+    QVERIFY(QGuiApplication::clipboard()->text().contains("\n\"'=cmd\"\t"));
+  }
+
+  void twoTracesAreAlignedAtAStepAndDiffed() {
+    TimelineDriver driver;
+    driver.openText(stepsOf(700, {100, 100}, "triton_poi_fused_add_0"));
+    driver.workspace.traces.compareWith(driver.scratch.write("eager.json", stepsOf(50, {900, 300, 200}, "add")));
+    driver.wait();
+    const Scene& scene = driver.scene();
+    QCOMPARE(scene.sections.size(), 2U);
+    QVERIFY(scene.sections[0].shown.origin == 950'000 && scene.sections[1].shown.origin == 800'000);
+    QVERIFY((scene.focus() == TimeRange{0, 300'000}));
+    QTRY_VERIFY(driver.shows("200 µs shorter"));
+    QTest::mouseClick(driver.find<QWidget>("Steps of eager.json"), Qt::LeftButton, {}, {2, 10});
+    QVERIFY((scene.focus() == TimeRange{0, 900'000}));
+    QTRY_VERIFY(driver.shows("800 µs shorter"));
+
+    driver.window.showPage(Page::Kernels);
+    const TableModel& table = static_cast<TableView*>(driver.find<QTableView>("Totals"))->table();
+    QTRY_COMPARE(columnOf(table, 0), QStringList({"other", "GPU idle", "fused", "Total"}));
+    QCOMPARE(columnOf(table, 1), QStringList({"Gone", "", "New", ""}));
+  }
+
+  void theComparePageSaysWhyUnlessTheTracesDisagree() {
+    TimelineDriver driver;
+    RunResult result{.state = RunResult::State::Complete,
+                     .startedAt = "",
+                     .model = "model.py",
+                     .conditions = {},
+                     .inputs = {},
+                     .environment = {},
+                     .baseline = "eager",
+                     .winner = "fast",
+                     .candidates = {}};
+    for (const auto& [name, length] : {std::pair("eager", 900), {"fast", 400}, {"odd", 950}}) {
+      CandidateResult& candidate = result.candidates.emplace_back();
+      candidate.name = name;
+      candidate.status = Status::Ok;
+      candidate.verdict = candidate.name == "eager" ? Verdict::Baseline : Verdict::Faster;
+      candidate.medianMs = candidate.speedup = 1;
+      candidate.speedupInterval = {1, 1};
+      candidate.trace = candidate.name + ".json";
+      driver.scratch.write(candidate.trace, "[" + slice("user_annotation", "ProfilerStep#0", 0, length) +
+                                                slice("cpu_op", "aten::mm", 0, length));
+    }
+    ResultFolder(driver.scratch.path()).save(result);
+    driver.workspace.open(driver.scratch.path().string());
+    QTRY_VERIFY(driver.shows("WHY IT IS FASTER") && driver.shows("matmul −500 µs"));
+    driver.workspace.select("odd");
+    QTRY_VERIFY(driver.shows("contradict the timing") && !driver.shows("WHY IT IS FASTER"));
+  }
+
+  void lostDataGetsABannerAndLoadingCanBeCancelled() {
+    TimelineDriver driver;
+    driver.workspace.open(driver.scratch.write("cut.json", smallTrace() + "{\"ph\": \"X\", \"na").string());
+    driver.workspace.traces.cancelLoading();
+    driver.click("Try again");
+    driver.wait();
+    QVERIFY(driver.shows("cut.json: The file is cut short"));
+    QCOMPARE(driver.workspace.traces.shown().at(0).trace->size(), 5U);
+  }
+
+  void theViewSavesAsPngAndSvg() {
+    TimelineDriver driver;
+    driver.openText(smallTrace() + launched("bell\\u0007&", 110, 120, 25));
+    saveImage(driver.scene(), driver.scratch.path() / "view.png");
+    const QImage image(QString::fromStdString((driver.scratch.path() / "view.png").string()));
+    QCOMPARE(image.pixelColor(driver.pointAt("flash_fwd", 95) * 2), colorOf(WorkClass::Attention));
+
+    saveImage(driver.scene(), driver.scratch.path() / "view.svg");
+    QXmlStreamReader svg(QByteArray::fromStdString(readFile(driver.scratch.path() / "view.svg", 1 << 20)));
+    QStringList texts;
+    while (!svg.atEnd()) {
+      if (svg.readNext() == QXmlStreamReader::Characters) texts << svg.text().toString();
+    }
+    QVERIFY(!svg.hasError() && texts.contains("<b>sgemm</b>"));
+  }
+
+  void everyRealTraceCanBeExplored() {
     if (!isFolder(realTraces())) QSKIP("The recordings from real GPUs are not beside this checkout.");
-    WindowDriver driver;
-    const TimelineView* view = open(driver, realTraces() / "a100_cuda_graphs.json.gz");
-    QCOMPARE(std::ranges::count_if(view->scene().traces().front().trace->tracks, &Track::onGpu), 6);
-    driver.press(Qt::Key_5);
-    const QAbstractItemModel* rows = driver.find<QTreeView>("Totals")->model();
-    QTRY_VERIFY(rows->index(0, 0).data().toString().startsWith("ncclKernel_SendRecv"));
+    TimelineDriver driver;
+    int opened = 0;
+    for (const fs::path& file : traceFilesIn(realTraces())) {
+      driver.open(file);
+      for (const Qt::Key key :
+           {Qt::Key_Down, Qt::Key_BracketLeft, Qt::Key_F, Qt::Key_F, Qt::Key_BracketRight, Qt::Key_Home}) {
+        driver.key(key);
+        driver.view->repaint();
+      }
+      QVERIFY2(driver.details().contains("Duration"), file.c_str());
+      ++opened;
+    }
+    QVERIFY(opened >= 16);
   }
 };
 

@@ -45,6 +45,7 @@ MainWindow::MainWindow(Workspace& workspace)
       problem_(new Notice(Notice::Look::Banner)),
       candidates_(new CandidateList(workspace)),
       drawer_(new Drawer(workspace)),
+      timeline_(new TimelinePage(workspace)),
       tabs_(new QTabBar),
       pages_(new QStackedWidget),
       body_(new QStackedWidget) {
@@ -70,6 +71,8 @@ MainWindow::MainWindow(Workspace& workspace)
 
   connect(&workspace, &Workspace::pageWanted, this, &MainWindow::showPage);
   connect(&workspace, &Workspace::logWanted, drawer_, &QWidget::show);
+  connect(timeline_, &TimelinePage::drawerWanted, this, &MainWindow::toggleDrawer);
+  connect(&workspace.traces, &TraceState::selectionChanged, this, &MainWindow::makeRoomForSelection);
   connect(&workspace, &Workspace::problem, this, [this](const Error& error) {
     problem_->set(Tone::Error, error.what(), qs(error.remedy()),
                   {{"Dismiss", [this] { problem_->set(Tone::Muted, {}); }}});
@@ -101,7 +104,7 @@ QWidget* MainWindow::makePages() {
   // In the order of Page.
   const std::pair<const char*, QWidget*> pages[] = {
       {"Model", new ModelPage(workspace_)},     {"Settings", new SettingsPage(workspace_)},
-      {"Compare", new ComparePage(workspace_)}, {"Timeline", new TimelinePage(workspace_)},
+      {"Compare", new ComparePage(workspace_)}, {"Timeline", timeline_},
       {"Kernels", new KernelsPage(workspace_)}, {"Export", new ExportPage(workspace_)}};
   for (const auto& [title, page] : pages) {
     tabs_->addTab(title);
@@ -148,6 +151,17 @@ void MainWindow::followWorkspace() {
   }
   tabs_->updateGeometry();
   setWindowTitle(workspace_.isEmpty() ? "tunebench[*]" : qs(workspace_.name()) + "[*] – tunebench");
+}
+
+void MainWindow::toggleDrawer() {
+  drawer_->setVisible(drawer_->isHidden());
+}
+
+/// Only for the first selection: after that, the drawer's height is the user's choice.
+void MainWindow::makeRoomForSelection() {
+  const int wanted = std::min(fontMetrics().height() * 10, down_->height() / 4);
+  if (workspace_.traces.selection() && !std::exchange(madeRoom_, true) && drawer_->height() < wanted)
+    down_->setSizes({down_->height() - wanted, wanted});
 }
 
 void MainWindow::finishTyping() {

@@ -14,6 +14,7 @@ class CandidateList;
 class Drawer;
 class FileActions;
 class Notice;
+class TimelinePage;
 
 class MainWindow : public QMainWindow {
  public:
@@ -35,6 +36,8 @@ class MainWindow : public QMainWindow {
   void makeFileMenu();
   void makeViewMenu();
   void followWorkspace();
+  void toggleDrawer();
+  void makeRoomForSelection();
   /// Takes in a field that is still being typed in, before a shortcut acts on the study.
   void finishTyping();
 
@@ -43,11 +46,13 @@ class MainWindow : public QMainWindow {
   Notice* problem_;
   CandidateList* candidates_;
   Drawer* drawer_;
+  TimelinePage* timeline_;
   QTabBar* tabs_;
   QStackedWidget* pages_;
   QStackedWidget* body_;
   QSplitter* across_;
   QSplitter* down_;
+  bool madeRoom_ = false;
 };
 
 }  // namespace tb::ui

@@ -6,6 +6,7 @@
 #include <QTextDocument>
 
 #include "core/base/installation.h"
+#include "ui/pages/timeline/timeline_page.h"
 #include "ui/shell/candidate_list.h"
 #include "ui/shell/drawer.h"
 #include "ui/shell/file_actions.h"
@@ -15,16 +16,6 @@
 
 namespace tb::ui {
 namespace {
-
-constexpr const char* kTimelineKeys = R"(<table cellspacing="6">
-<tr><td>W, S or Ctrl+wheel</td><td>Zoom at the pointer</td></tr>
-<tr><td>A, D, Shift+drag or right-drag</td><td>Pan</td></tr>
-<tr><td>Click; drag; Esc</td><td>Select a slice; measure a range; clear</td></tr>
-<tr><td>F; Home</td><td>Fit the selection; fit everything</td></tr>
-<tr><td>, and .</td><td>The previous or next slice in the lane</td></tr>
-<tr><td>[ or ]</td><td>Between a launch and its kernel</td></tr>
-<tr><td>/; Enter; Shift+Enter</td><td>Search; next match; previous match</td></tr>
-</table>)";
 
 constexpr const char* kAbout = R"(<h3>tunebench %1</h3>
 <p>Finds the PyTorch configuration to ship.</p>
@@ -60,7 +51,7 @@ void MainWindow::makeMenus(QAction* run, QAction* stop) {
   makeViewMenu();
 
   QMenu& help = *menuBar()->addMenu("&Help");
-  help.addAction("Timeline &keys", this, [this] { QMessageBox::about(this, "Timeline keys", kTimelineKeys); });
+  help.addAction("Timeline &keys", timeline_, &TimelinePage::showKeys);
   help.addAction("&About tunebench", this,
                  [this] { QMessageBox::about(this, "About tunebench", QString(kAbout).arg(qs(version()))); });
 }
@@ -99,8 +90,7 @@ void MainWindow::makeViewMenu() {
                    [this, index] { showPage(static_cast<Page>(index)); });
   }
   view.addSeparator();
-  view.addAction("Show or hide the &drawer", QKeySequence("Ctrl+J"), this,
-                 [this] { drawer_->setVisible(drawer_->isHidden()); });
+  view.addAction("Show or hide the &drawer", QKeySequence("Ctrl+J"), this, &MainWindow::toggleDrawer);
   QMenu& themes = *view.addMenu("&Theme");
   auto* group = new QActionGroup(this);
   for (const auto& choice : {std::pair("&System", Theme::Mode::System), std::pair("&Light", Theme::Mode::Light),

@@ -5,8 +5,8 @@
 #include <optional>
 #include <vector>
 
+#include "core/analysis/names.h"
 #include "core/base/files.h"
-#include "core/trace/trace.h"
 #include "ui/state/job.h"
 
 namespace tb::ui {
@@ -15,7 +15,12 @@ struct ShownTrace {
   std::string title;
   fs::path file;
   std::shared_ptr<const Trace> trace = {};
-  Nanoseconds origin = 0;  // the trace's time that is drawn at 0
+  std::shared_ptr<const std::vector<WorkClass>> classes = {};  // by label
+  std::optional<std::size_t> step = {};                        // the one in focus, if the trace has any
+  Nanoseconds origin = 0;                                      // the trace's time that is drawn at 0
+
+  TimeRange drawn(TimeRange own) const { return {own.begin - origin, own.end - origin}; }
+  TimeRange own(TimeRange drawn) const { return {drawn.begin + origin, drawn.end + origin}; }
 };
 
 struct SliceRef {
@@ -30,15 +35,23 @@ class TraceState : public QObject {
   Q_OBJECT
 
  public:
-  /// Reads the files that it does not hold yet. With `alignSteps`, each typical step starts at 0.
+  /// Reads the files that it does not hold yet. With `alignSteps`, each step in focus starts at 0.
   void show(std::vector<ShownTrace> wanted, bool alignSteps);
+  /// Puts another file above the trace in focus, as its baseline, until other traces are wanted. Empty takes it away.
+  void compareWith(const fs::path& baseline);
+  void cancelLoading();
+  /// After an error or a cancellation.
+  void retry();
+  void focusOnStep(std::size_t section, std::size_t step);
   void select(std::optional<SliceRef> slice);
   /// In drawn time.
   void selectRange(std::optional<TimeRange> range);
 
   /// Empty while loading. The last is the one in focus.
   const std::vector<ShownTrace>& shown() const { return shown_; }
+  bool hasChosenBaseline() const { return !baseline_.empty(); }
   bool isLoading() const { return job_.isRunning(); }
+  bool wasCancelled() const { return cancelled_; }
   int percentLoaded() const { return percent_; }
   const std::optional<Error>& error() const { return error_; }
   const std::optional<SliceRef>& selection() const { return selection_; }
@@ -47,16 +60,24 @@ class TraceState : public QObject {
  signals:
   void changed();
   void progressed();
+  void stepChanged();
   void selectionChanged();
   void rangeChanged();
 
  private:
-  std::vector<fs::path> files_;
+  void load();
+  void align();
+
+  std::vector<ShownTrace> wanted_;
+  bool alignSteps_ = false;
+  fs::path baseline_;
   std::vector<ShownTrace> shown_;
+  std::vector<ShownTrace> held_;  // while loading, those that will be shown again
   std::optional<Error> error_;
   std::optional<SliceRef> selection_;
   std::optional<TimeRange> range_;
   int percent_ = 0;
+  bool cancelled_ = false;
   Job job_;
 };
 

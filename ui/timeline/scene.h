@@ -1,76 +1,79 @@
 #pragma once
 
-#include <QString>
-#include <optional>
-#include <set>
-#include <vector>
+#include <QRect>
 
-#include "core/analysis/names.h"
-#include "ui/state/trace_state.h"
+#include "ui/timeline/section.h"
+#include "ui/timeline/slice_text.h"
 #include "ui/timeline/time_window.h"
 
 namespace tb::ui {
 
-/// One horizontal band of the timeline.
-struct SceneRow {
-  static constexpr std::size_t kHeading = static_cast<std::size_t>(-1);
+inline constexpr int kRulerHeight = 28;
+inline constexpr int kGutterWidth = 176;
+inline constexpr int kScrollBarWidth = 10;
 
-  std::size_t section = 0;
-  std::size_t track = kHeading;
-  std::size_t lane = 0;
-  int top = 0;
-  int height = 0;
-
-  bool isHeading() const { return track == kHeading; }
+/// Where a section is on the screen. Each scrolls by itself, so that two traces are always both in view.
+struct Pane {
+  QRect heading;  // empty unless there are several
+  QRect pinned;
+  QRect scrolled;
 };
 
-/// Traces arranged into rows, one above the other on one time scale.
+struct PlacedRow {
+  std::size_t section = 0;
+  SectionRow row;
+  QRect rect;
+  QRect clip;  // the part of its pane that it belongs to
+};
+
+/// Traces one above the other on one time scale, and what is highlighted in them. Times are drawn times.
 class Scene {
  public:
-  struct Look {
-    QString label;
-    WorkClass work = WorkClass::Cpu;
-    bool matches = true;  // the search
+  struct Link {
+    SliceIndex from;
+    SliceIndex to;
+    bool backward = false;
   };
 
-  void setTraces(std::vector<ShownTrace> traces, int laneHeight);
-  void toggleTrack(std::size_t section, std::size_t track);
-  void expandTrack(std::size_t section, std::size_t track);
-  void setSearch(const QString& text);
+  void setTraces(const std::vector<ShownTrace>& traces, int laneHeight);
+  /// Also after anything that changes a section's rows. Keeps the scroll positions in range.
+  void layOut(QSize size);
+  /// Works out the links from operator to launch to GPU work.
+  void select(std::optional<SliceRef> slice);
+  void scrollTo(SliceRef slice);
 
-  const std::vector<ShownTrace>& traces() const { return traces_; }
-  const std::vector<SceneRow>& rows() const { return rows_; }
-  int height() const { return rows_.empty() ? 0 : rows_.back().top + rows_.back().height; }
-  bool isCollapsed(std::size_t section, std::size_t track) const { return collapsed_.contains({section, track}); }
-  const Lane& laneOf(const SceneRow& row) const {
-    return traces_[row.section].trace->tracks[row.track].lanes[row.lane];
-  }
-  /// These two give null where there is none.
-  const SceneRow* rowAt(int y) const;
-  const SceneRow* rowOf(SliceRef slice) const;
+  QSize size() const { return size_; }
+  const std::vector<Pane>& panes() const { return panes_; }
+  int mostScroll(std::size_t section) const;
+  std::vector<PlacedRow> visibleRows() const;
+  PlacedRow rowOf(SliceRef slice) const;
+  std::optional<PlacedRow> rowAt(QPoint point) const;
+  std::optional<SliceRef> sliceAt(QPoint point) const;
+  /// Kept near the screen: deep zoom would overflow an int.
+  double xOf(Nanoseconds time) const { return std::clamp(window.xOf(time), -1e4, size_.width() + 1e4); }
 
-  // In drawn time.
   TimeRange bounds() const;
-  TimeRange typicalSteps() const;
-  TimeRange rangeOf(SliceRef slice) const;
+  /// The steps in focus or, without steps, the GPU work and its launches.
+  TimeRange focus() const;
+  TimeRange rangeOf(SliceRef slice) const {
+    return sections[slice.section].shown.drawn(sections[slice.section].trace().rangeOf(slice.slice));
+  }
+  const std::optional<SliceRef>& selection() const { return selection_; }
+  const std::vector<Link>& links() const { return links_; }
 
-  /// Worked out once for each name.
-  const Look& lookOf(SliceRef slice) const;
-  /// The slices that match the search, by section and time.
-  std::vector<SliceRef> matches() const;
+  std::vector<Section> sections;
+  TimeWindow window;
+  std::optional<TimeRange> range;
+  std::vector<TimeRange> marks;
 
  private:
-  void layOut();
+  PlacedRow place(std::size_t section, const SectionRow& row, bool pinned) const;
 
-  std::vector<ShownTrace> traces_;
-  std::vector<SceneRow> rows_;
-  std::set<std::pair<std::size_t, std::size_t>> collapsed_;
+  QSize size_;
   int laneHeight_ = 0;
-  QString search_;
-  mutable std::vector<std::vector<std::optional<Look>>> looks_;  // by section and name
+  std::vector<Pane> panes_;
+  std::optional<SliceRef> selection_;
+  std::vector<Link> links_;
 };
-
-/// A slice's name, time, track and arguments, a line each.
-QString describeSlice(const ShownTrace& shown, SliceIndex slice, bool fullName);
 
 }  // namespace tb::ui

@@ -1,10 +1,9 @@
 #include "ui/timeline/scene_painter.h"
 
 #include <QPainter>
-#include <QPainterPath>
 
 #include "core/base/units.h"
-#include "core/trace/level_of_detail.h"
+#include "core/trace/parallel.h"
 #include "ui/theme/theme.h"
 #include "ui/widgets/strings.h"
 
@@ -12,193 +11,181 @@ namespace tb::ui {
 namespace {
 
 constexpr double kTickSpacing = 110;  // pixels, at least
-constexpr int kNarrowestLabel = 28;
 
 /// 1, 2 or 5 times a power of ten.
 Nanoseconds tickStep(const TimeWindow& window) {
   for (Nanoseconds power = 1;; power *= 10) {
     for (const int factor : {1, 2, 5}) {
       if (static_cast<double>(power * factor) >= window.length / window.width * kTickSpacing ||
-          power > 1'000'000'000'000'000)
+          power > 100'000'000'000'000'000)
         return power * factor;
     }
   }
 }
 
-class ScenePainter {
+/// What lies under and beside the boxes.
+class FramePainter {
  public:
-  ScenePainter(QPainter& painter, const Scene& scene, const Frame& frame)
-      : painter_(painter),
-        scene_(scene),
-        frame_(frame),
-        window_(frame.window),
-        width_(frame.size.width()),
-        height_(frame.size.height()) {}
+  FramePainter(QPainter& painter, const Scene& scene)
+      : painter_(painter), scene_(scene), width_(scene.size().width()) {}
 
-  void paint() {
-    painter_.fillRect(0, 0, width_, height_, colors().surface);
-    painter_.setFont(scaledFont(0.85));
+  void paint(const std::vector<PlacedRow>& rows) {
+    painter_.save();
+    painter_.fillRect(QRect({}, scene_.size()), colors().surface);
+    painter_.setFont(font_);
     paintRuler();
-    for (const SceneRow& row : scene_.rows()) {
-      if (topOf(row) + row.height < kRulerHeight || topOf(row) > height_) continue;
-      painter_.setClipRect(0, kRulerHeight, width_, height_);
-      if (row.isHeading()) {
-        paintHeading(row);
-        continue;
+    for (const PlacedRow& placed : rows) {
+      painter_.setClipRect(placed.clip);
+      if (placed.row.kind == SectionRow::Kind::Group) {
+        paintGroup(scene_.sections[placed.section].groups()[placed.row.item], placed.rect);
+      } else if (placed.row.lane == 0) {
+        paintName(placed);
       }
-      if (row.lane == 0) paintTrackName(row);
-      painter_.setClipRect(kGutterWidth, kRulerHeight, width_, height_);
-      paintLane(row);
-      if (scene_.traces().size() > 1) veilOtherSteps(row);
     }
-    painter_.setClipRect(kGutterWidth, kRulerHeight, width_, height_);
-    painter_.setRenderHint(QPainter::Antialiasing);
-    if (frame_.selection) paintSelection(*frame_.selection);
-    painter_.setClipRect(kGutterWidth, 0, width_, height_);
-    if (frame_.range) paintRange(*frame_.range);
+    painter_.setClipping(false);
+    for (std::size_t index = 0; index < scene_.sections.size(); ++index) paintPane(index);
+    painter_.restore();
   }
 
  private:
-  int topOf(const SceneRow& row) const { return kRulerHeight + row.top - frame_.scroll; }
-
-  /// Kept near the screen: deep zoom would overflow an int.
-  int xOf(Nanoseconds time) const {
-    return static_cast<int>(std::floor(std::clamp(window_.xOf(time), -50.0, width_ + 50.0)));
+  /// Returns where the text ends.
+  int write(const QString& text, const QRect& area, const QColor& color) {
+    const QString shown = painter_.fontMetrics().elidedText(text, Qt::ElideRight, area.width());
+    QRect used;
+    painter_.setPen(color);
+    painter_.drawText(area, Qt::AlignVCenter | Qt::TextSingleLine, shown, &used);
+    return used.right();
   }
 
+  void paintChevron(QPointF centre, bool folded) {
+    const QPointF along = folded ? QPointF(1.75, 0) : QPointF(0, 1.75);
+    const QPointF across = folded ? QPointF(0, 3.5) : QPointF(3.5, 0);
+    const QPointF points[] = {centre - along - across, centre + along, centre - along + across};
+    painter_.setRenderHint(QPainter::Antialiasing);
+    painter_.setPen(QPen(colors().muted, 1.3, Qt::SolidLine, Qt::RoundCap, Qt::RoundJoin));
+    painter_.drawPolyline(points, 3);
+    painter_.setRenderHint(QPainter::Antialiasing, false);
+  }
+
+  /// Far from 0, ticks are written as offsets from a time in the corner, so that they stay short.
   void paintRuler() {
-    const Nanoseconds step = tickStep(window_);
-    const Nanoseconds first = window_.timeAt(kGutterWidth);
-    const Nanoseconds last = window_.timeAt(width_);
-    Scale scale = durationScale(static_cast<double>(std::max(std::abs(first), std::abs(last))));
-    scale.decimals =
-        std::max(0, static_cast<int>(std::ceil(std::log10(scale.divisor / static_cast<double>(step)) - 1e-9)));
+    const TimeWindow& window = scene_.window;
+    const Nanoseconds step = tickStep(window);
+    const Nanoseconds first = window.timeAt(window.left);
+    const Nanoseconds last = window.timeAt(window.left + window.width);
+    const Nanoseconds base = std::abs(first) / step > 10'000 ? first / step * step : 0;
+    const auto exactly = [&](Nanoseconds time, Nanoseconds largest) {
+      Scale scale = durationScale(static_cast<double>(largest));
+      scale.decimals =
+          std::max(0, static_cast<int>(std::ceil(std::log10(scale.divisor / static_cast<double>(step)) - 1e-9)));
+      return qs(scale(static_cast<double>(time))).replace('-', "−");
+    };
+    if (base != 0) write(exactly(base, base) + " +", {16, 0, kGutterWidth - 20, kRulerHeight}, colors().muted);
     for (Nanoseconds time = first / step * step; time <= last; time += step) {
-      const int x = xOf(time);
+      const int x = static_cast<int>(scene_.xOf(time));
       if (x < kGutterWidth) continue;
-      painter_.fillRect(x, 8, 1, height_, translucent(colors().line, 0.55));
-      painter_.setPen(colors().muted);
-      painter_.drawText(QRect(x + 5, 0, 200, kRulerHeight), Qt::AlignVCenter, qs(scale(static_cast<double>(time))));
+      painter_.fillRect(x, 9, 1, scene_.size().height(), translucent(colors().line, 0.5));
+      write(exactly(time - base, std::max(std::abs(first - base), std::abs(last - base))),
+            {x + 5, 0, 200, kRulerHeight}, colors().muted);
     }
     painter_.fillRect(0, kRulerHeight - 1, width_, 1, colors().line);
   }
 
-  void paintHeading(const SceneRow& row) {
-    const ShownTrace& shown = scene_.traces()[row.section];
-    const QRect band(0, topOf(row), width_, row.height);
-    painter_.fillRect(band, colors().window);
+  void paintGroup(const Section::Group& group, const QRect& rect) {
+    if (rect.top() > kRulerHeight) painter_.fillRect(0, rect.top(), width_, 1, translucent(colors().line, 0.7));
+    paintChevron({16, rect.center().y() + 1.5}, group.folded);
+    painter_.setFont(strongFont_);
+    const int end = write(group.name, rect.adjusted(28, 1, -16, 0), colors().text);
+    painter_.setFont(font_);
+    write(group.detail, rect.adjusted(end + 10, 1, -16, 0), colors().muted);
+  }
+
+  void paintName(const PlacedRow& placed) {
+    const Section& section = scene_.sections[placed.section];
+    const Section::Item& item = section.items()[placed.row.item];
+    QRect area(40, placed.rect.top(), kGutterWidth - 64, placed.rect.height() - 1);
+    if (item.canFold()) paintChevron({29, area.center().y() + 1.0}, item.folded);
+    if (item.counter != nullptr) {
+      area.adjust(0, 0, 16, -area.height() / 2);
+      write("peak " + describeValue(*item.counter, item.counter->peak), area.translated(0, area.height() - 2),
+            colors().muted);
+    }
+    const bool isWork = item.track != nullptr && item.track->kind == SliceKind::Kernel;
+    write(item.name, area, isWork ? colors().text : colors().muted);
+  }
+
+  void paintPane(std::size_t index) {
+    const Pane& pane = scene_.panes()[index];
+    if (!pane.pinned.isEmpty()) painter_.fillRect(0, pane.pinned.bottom(), width_, 1, colors().faint);
+    if (pane.heading.isEmpty()) return;
+    const ShownTrace& shown = scene_.sections[index].shown;
+    painter_.fillRect(pane.heading, colors().window);
+    painter_.fillRect(0, pane.heading.top() - 1, width_, 1, colors().line);
     painter_.setFont(scaledFont(0.95, QFont::DemiBold));
-    painter_.setPen(scene_.traces().size() > 1 && row.section + 1 == scene_.traces().size() ? colors().accent
-                                                                                            : colors().text);
-    QRect used;
-    painter_.drawText(band.adjusted(16, 0, 0, 0), Qt::AlignVCenter | Qt::TextSingleLine, qs(shown.title), &used);
-    painter_.setFont(scaledFont(0.85));
-    painter_.setPen(colors().muted);
-    const QString length = qs(formatDuration(static_cast<double>(shown.trace->typicalStep().length())));
-    painter_.drawText(band.adjusted(used.right() + 12, 0, 0, 0), Qt::AlignVCenter,
-                      shown.trace->steps.empty() ? length : "median step " + length + " while traced");
-  }
-
-  void paintTrackName(const SceneRow& row) {
-    const Track& track = scene_.traces()[row.section].trace->tracks[row.track];
-    const QRect area(28, topOf(row), kGutterWidth - 36, row.height);
-    painter_.setPen(colors().muted);
-    if (track.lanes.size() > 1) {
-      painter_.drawText(area.translated(-14, 0), Qt::AlignVCenter,
-                        scene_.isCollapsed(row.section, row.track) ? "▸" : "▾");
+    const int end = write(qs(shown.title), pane.heading.adjusted(12, 0, -width_ / 2, 0),
+                          index == 0 ? colors().text : colors().accent);
+    painter_.setFont(font_);
+    QStringList notes;
+    if (index == 0) notes << "baseline";
+    if (shown.step) {
+      const Step& step = shown.trace->steps[*shown.step];
+      notes << qs(step.name + ", " + formatDuration(static_cast<double>(step.onGpu.length())) + " while traced");
     }
-    painter_.setPen(track.onGpu ? colors().text : colors().muted);
-    const QString name = qs(track.onGpu          ? track.process + " · " + track.name
-                            : track.name.empty() ? track.process
-                                                 : track.name);
-    painter_.drawText(area, Qt::AlignVCenter | Qt::TextSingleLine,
-                      painter_.fontMetrics().elidedText(name, Qt::ElideRight, area.width()));
-  }
-
-  void paintLane(const SceneRow& row) {
-    const ShownTrace& shown = scene_.traces()[row.section];
-    const TimeRange view{window_.timeAt(kGutterWidth) + shown.origin, window_.timeAt(width_) + shown.origin};
-    painter_.setPen(QColor(kSliceLabel));
-    for (const Mark& mark : marksOf(*shown.trace, scene_.laneOf(row), view, window_.pixel())) {
-      const Scene::Look& look = scene_.lookOf({row.section, mark.slice});
-      const int left = xOf(mark.range.begin - shown.origin);
-      const int span = xOf(mark.range.end - shown.origin) - left;
-      const int full = row.height - 1;
-      const int height = std::max(2, static_cast<int>(std::lround(static_cast<float>(full) * mark.busyShare)));
-      const QRect box(left, topOf(row) + full - height, std::max(1, span > 3 ? span - 1 : span), height);
-      painter_.fillRect(box, look.matches ? colorOf(look.work) : translucent(colorOf(look.work), 0.18));
-      const QRect label = box.intersected({kGutterWidth, box.top(), width_, height}).adjusted(4, 0, -2, 0);
-      if (look.matches && label.width() >= kNarrowestLabel) {
-        painter_.drawText(label, Qt::AlignVCenter | Qt::TextSingleLine,
-                          painter_.fontMetrics().elidedText(look.label, Qt::ElideRight, label.width()));
-      }
-    }
-  }
-
-  /// So that the two aligned steps stand out, and with them the difference in their lengths.
-  void veilOtherSteps(const SceneRow& row) {
-    const ShownTrace& shown = scene_.traces()[row.section];
-    const TimeRange step = shown.trace->typicalStep();
-    const QColor veil = translucent(colors().surface, 0.65);
-    const int end = xOf(step.end - shown.origin);
-    painter_.fillRect(0, topOf(row), std::max(0, xOf(step.begin - shown.origin)), row.height, veil);
-    painter_.fillRect(end, topOf(row), std::max(0, width_ - end), row.height, veil);
-  }
-
-  std::optional<QRectF> boxOf(SliceRef slice) const {
-    const SceneRow* row = scene_.rowOf(slice);
-    if (row == nullptr) return std::nullopt;
-    const TimeRange range = scene_.rangeOf(slice);
-    return QRectF(xOf(range.begin), topOf(*row), std::max(1, xOf(range.end) - xOf(range.begin)), row->height - 1);
-  }
-
-  void paintSelection(SliceRef selection) {
-    const auto box = boxOf(selection);
-    if (!box) return;
-    painter_.setPen(QPen(colors().accent, 1.2));
-    for (const SliceRef other : frame_.linked) {
-      const auto target = boxOf(other);
-      if (!target) continue;
-      const QPointF from(box->left(), box->center().y());
-      const QPointF to(target->left(), target->center().y());
-      QPainterPath link(from);
-      link.cubicTo({from.x(), (from.y() + to.y()) / 2}, {to.x(), (from.y() + to.y()) / 2}, to);
-      painter_.drawPath(link);
-      painter_.drawRect(*target);
-    }
-    painter_.setPen(QPen(colors().accent, 2));
-    painter_.drawRect(*box);
-  }
-
-  void paintRange(TimeRange range) {
-    const int left = xOf(range.begin);
-    const int right = xOf(range.end);
-    painter_.fillRect(left, 0, right - left, height_, translucent(colors().accent, 0.12));
-    for (const int x : {left, right}) painter_.fillRect(x, 0, 1, height_, colors().accent);
-    const QString text = qs(formatDuration(static_cast<double>(range.length())));
-    QRect tag(0, 3, painter_.fontMetrics().horizontalAdvance(text) + 14, kRulerHeight - 7);
-    tag.moveLeft((std::max(left, kGutterWidth) + std::min(right, width_) - tag.width()) / 2);
-    painter_.setPen(Qt::NoPen);
-    painter_.setBrush(colors().accent);
-    painter_.drawRoundedRect(tag, 4, 4);
-    painter_.setPen(colors().surface);
-    painter_.drawText(tag, Qt::AlignCenter, text);
+    write(notes.join(" · "), pane.heading.adjusted(end + 12, 0, 0, 0), colors().muted);
   }
 
   QPainter& painter_;
   const Scene& scene_;
-  const Frame& frame_;
-  const TimeWindow& window_;
   int width_;
-  int height_;
+  QFont font_ = timelineFont();
+  QFont strongFont_ = scaledFont(0.85, QFont::DemiBold);
 };
 
 }  // namespace
 
-void paintScene(QPainter& painter, const Scene& scene, const Frame& frame) {
-  painter.save();
-  ScenePainter(painter, scene, frame).paint();
-  painter.restore();
+void paintTracks(QImage& image, const Scene& scene, BoxRaster& raster) {
+  const std::vector<PlacedRow> rows = scene.visibleRows();
+  {
+    QPainter painter(&image);
+    FramePainter(painter, scene).paint(rows);
+  }
+  const double ratio = image.devicePixelRatio();
+  const BoxRaster::Pixels pixels{reinterpret_cast<QRgb*>(image.bits()), image.bytesPerLine() / 4, image.width(),
+                                 image.height()};
+  const auto bandOf = [ratio](const PlacedRow& placed) {
+    const auto device = [ratio](int y) { return static_cast<int>(std::lround(y * ratio)); };
+    return BoxRaster::Band{device(placed.rect.bottom()), device(std::max(placed.clip.top(), placed.rect.top())),
+                           device(placed.clip.bottom() + 1)};
+  };
+  const BoxColors colors;
+  std::vector<std::vector<Box>> boxes(rows.size());
+  inParallel(rows.size(), [&](std::size_t index) {
+    boxes[index] = boxesOf(scene, rows[index], colors, ratio);
+    BoxRaster::fill(pixels, bandOf(rows[index]), boxes[index]);
+  });
+  for (std::size_t index = 0; index < rows.size(); ++index)
+    raster.label(pixels, bandOf(rows[index]), boxes[index], scene.sections[rows[index].section].trace(),
+                 rows[index].section, ratio);
+}
+
+void paintTracks(QPainter& painter, const Scene& scene) {
+  std::vector<PlacedRow> rows = scene.visibleRows();
+  // Qt's SVG has no clipping.
+  std::erase_if(rows, [](const PlacedRow& placed) { return !placed.clip.contains(placed.rect); });
+  FramePainter(painter, scene).paint(rows);
+  const BoxColors colors;
+  painter.setFont(timelineFont());
+  painter.setPen(QColor(kSliceLabel));
+  for (const PlacedRow& placed : rows) {
+    for (const Box& box : boxesOf(scene, placed, colors, 1)) {
+      const QRect rect(box.left, placed.rect.bottom() - box.height, box.right - box.left, box.height);
+      painter.fillRect(rect, QColor(box.color));
+      if (box.label == Box::kUnlabelled) continue;
+      const QString label = labelOf(scene.sections[placed.section].trace(), box.label);
+      painter.drawText(rect.adjusted(4, 0, 0, 0), Qt::AlignVCenter | Qt::TextSingleLine,
+                       painter.fontMetrics().elidedText(label, Qt::ElideRight, rect.width() - 6));
+    }
+  }
 }
 
 }  // namespace tb::ui

@@ -1,26 +1,17 @@
 #pragma once
 
-#include <QSize>
-
-#include "ui/timeline/scene.h"
+#include "ui/timeline/box_raster.h"
 
 class QPainter;
 
 namespace tb::ui {
 
-inline constexpr int kRulerHeight = 26;
-inline constexpr int kGutterWidth = 176;
+// These need no widget. The tracks change only with the window, the rows, the search and the theme; the overlay is
+// cheap to draw over them for each frame.
 
-struct Frame {
-  QSize size;
-  TimeWindow window;
-  int scroll = 0;
-  std::optional<SliceRef> selection = {};
-  std::vector<SliceRef> linked = {};  // to the selection, by a launch
-  std::optional<TimeRange> range = {};
-};
-
-/// Needs no widget, so it also draws on an image.
-void paintScene(QPainter& painter, const Scene& scene, const Frame& frame);
+/// The ruler, names, slices and counters, on all cores. The image must be in Format_RGB32 and of the scene's size.
+void paintTracks(QImage& image, const Scene& scene, BoxRaster& raster);
+/// The same in shapes and text, for a vector image.
+void paintTracks(QPainter& painter, const Scene& scene);
 
 }  // namespace tb::ui

@@ -35,6 +35,15 @@ void drawGraphic(QPainter& painter, QRect& area, const QModelIndex& index) {
     painter.setBrush(color);
     painter.drawRoundedRect(bar, 2, 2);
     area.setWidth(textWidth);
+  } else if (const QVariant change = index.data(kChangeRole); change.isValid()) {
+    const int textWidth = painter.fontMetrics().horizontalAdvance("+0000.00 ms");
+    const double half = (area.width() - textWidth - kPadding) / 2.0;
+    const QRectF zero(std::round(area.right() - half), area.top(), 1, area.height());
+    painter.fillRect(zero, colors().line);
+    painter.setBrush(translucent(toneOf(index, kToneRole, Tone::Muted), 0.7));
+    painter.drawRect(
+        QRectF(zero.left(), area.center().y() - 3, half * std::clamp(change.toDouble(), -1.0, 1.0), 8).normalized());
+    area.setWidth(textWidth);
   } else if (swatch.isValid()) {
     painter.setBrush(color);
     painter.drawRoundedRect(QRect(area.left(), area.center().y() - 4, 10, 10), 2, 2);

@@ -11,6 +11,7 @@ enum CellRole {
   kShareRole,   // from 0 to 1: draws a bar beside the text
   kSwatchRole,  // a WorkClass, as an int: colours the bar, or else a square before the text
   kSortRole,
+  kChangeRole,  // from -1 to 1: draws a bar to either side of zero, in the text's colour
 };
 
 /// Draws every table's cells alike, in the theme's colours of the moment.

@@ -1,11 +1,16 @@
 #include "ui/widgets/placeholder.h"
 
+#include <QProgressBar>
+
 #include "ui/widgets/parts.h"
 
 namespace tb::ui {
 
 Placeholder::Placeholder(QWidget* content)
-    : title_(makeParagraph()), detail_(makeParagraph({}, Tone::Muted)), button_(makeButton({})) {
+    : title_(makeParagraph()),
+      detail_(makeParagraph({}, Tone::Muted)),
+      progress_(new QProgressBar),
+      button_(makeButton({})) {
   auto* message = new QWidget;
   QVBoxLayout* column = makeColumn(message, {48, 16, 48, 16}, 6);
   title_->setFont(scaledFont(1.2, QFont::DemiBold));
@@ -14,6 +19,9 @@ Placeholder::Placeholder(QWidget* content)
     label->setAlignment(Qt::AlignHCenter);
     column->addWidget(label);
   }
+  progress_->setTextVisible(false);
+  progress_->setFixedWidth(280);
+  column->addWidget(progress_, 0, Qt::AlignHCenter);
   column->addSpacing(8);
   column->addWidget(button_, 0, Qt::AlignHCenter);
   column->addStretch(3);
@@ -31,7 +39,13 @@ void Placeholder::showMessage(const QString& title, const QString& detail, Actio
   detail_->setText(detail);
   button_->setText(plainCaption(action_.title));
   button_->setVisible(!action_.title.isEmpty());
+  progress_->hide();
   setCurrentIndex(0);
+}
+
+void Placeholder::showProgress(int percent) {
+  progress_->setValue(percent);
+  progress_->show();
 }
 
 }  // namespace tb::ui

@@ -5,6 +5,7 @@
 #include "ui/widgets/notice.h"
 
 class QLabel;
+class QProgressBar;
 class QPushButton;
 
 namespace tb::ui {
@@ -16,10 +17,13 @@ class Placeholder : public QStackedWidget {
 
   void showContent() { setCurrentIndex(1); }
   void showMessage(const QString& title, const QString& detail = {}, Action action = {});
+  /// Under the message, until the next one.
+  void showProgress(int percent);
 
  private:
   QLabel* title_;
   QLabel* detail_;
+  QProgressBar* progress_;
   QPushButton* button_;
   Action action_;
 };

@@ -30,4 +30,12 @@ void Segments::setCurrent(int index) {
   group_->button(index)->setChecked(true);
 }
 
+void Segments::setText(int index, const QString& text) {
+  group_->button(index)->setText(plainCaption(text));
+}
+
+void Segments::setOffered(int index, bool offered) {
+  group_->button(index)->setVisible(offered);
+}
+
 }  // namespace tb::ui

@@ -7,7 +7,7 @@ class QButtonGroup;
 
 namespace tb::ui {
 
-/// A choice of two or three, all visible.
+/// A choice of a few, all visible.
 class Segments : public QFrame {
   Q_OBJECT
 
@@ -16,6 +16,8 @@ class Segments : public QFrame {
 
   int current() const;
   void setCurrent(int index);
+  void setText(int index, const QString& text);
+  void setOffered(int index, bool offered);
 
  signals:
   /// Only when the user chooses.

@@ -10,6 +10,7 @@
 #include "core/tuning/wording.h"
 #include "ui/charts/charts.h"
 #include "ui/pages/compare/result_table.h"
+#include "ui/pages/compare/why_pane.h"
 #include "ui/state/candidate_summary.h"
 #include "ui/widgets/parts.h"
 #include "ui/widgets/placeholder.h"
@@ -79,6 +80,7 @@ QWidget* ComparePage::makeContent() {
   column->addLayout(top);
   column->addWidget(caveat_);
   column->addWidget(table_);
+  column->addWidget(new WhyPane(workspace_));
   column->addLayout(bottom, 1);
   column->addLayout(foot);
   return content;

@@ -1,89 +1,165 @@
 #include "ui/pages/kernels/kernels_page.h"
 
-#include <QHeaderView>
+#include <QClipboard>
+#include <QComboBox>
+#include <QGuiApplication>
 #include <QLineEdit>
-#include <QSortFilterProxyModel>
-#include <QTreeView>
 
-#include "ui/pages/kernels/totals_model.h"
+#include "core/analysis/diff_tables.h"
+#include "core/analysis/summary_tables.h"
+#include "core/document/json.h"
+#include "ui/pages/kernels/table_view.h"
 #include "ui/pages/timeline/trace_frame.h"
-#include "ui/widgets/cell_delegate.h"
 #include "ui/widgets/parts.h"
+#include "ui/widgets/save_dialog.h"
 #include "ui/widgets/segments.h"
+#include "ui/widgets/split_bars.h"
 
 namespace tb::ui {
+namespace {
+
+enum Subject { kDiff, kBaseline, kCandidate };
+enum ScopeChoice { kAllSteps, kStepInFocus, kWholeTrace };
+
+QStringList tableTitles() {
+  QStringList titles;
+  for (const SummaryTable& table : summaryTables()) titles << qs(table.title);
+  return titles;
+}
+
+QString shellWord(const std::string& text) {
+  return "'" + qs(text).replace("'", "'\\''") + "'";
+}
+
+}  // namespace
 
 KernelsPage::KernelsPage(Workspace& workspace)
     : workspace_(workspace),
-      kind_(new Segments("Rows", {"GPU kernels", "Operators"})),
+      verdict_(makeParagraph()),
+      detail_(makeParagraph({}, Tone::Muted)),
+      bars_(new SplitBars),
+      subject_(new Segments("Trace", {"Diff", "Baseline", "Candidate"})),
+      tables_(new Segments("Table", tableTitles())),
+      scope_(new QComboBox),
       rangeChip_(makeButton({})),
       caption_(makeLabel({}, Tone::Muted)),
-      model_(new TotalsModel(this)),
-      sorted_(new QSortFilterProxyModel(this)),
-      table_(new QTreeView) {
-  setUpTable();
+      view_(new TableView) {
+  setFocusProxy(view_);
+  verdict_->setFont(scaledFont(1.12, QFont::DemiBold));
   auto* content = new QWidget;
-  QVBoxLayout* column = makeColumn(content, {16, 10, 16, 0}, 6);
-  column->addLayout(makeToolBar());
-  column->addWidget(table_, 1);
+  QVBoxLayout* body = makeColumn(nullptr, {16, 12, 16, 0}, 0);
+  body->addWidget(verdict_);
+  body->addWidget(detail_);
+  body->addSpacing(10);
+  body->addWidget(bars_);
+  body->addSpacing(10);
+  body->addLayout(makeToolBar());
+  body->addSpacing(4);
+  body->addWidget(view_, 1);
+  QVBoxLayout* column = makeColumn(content);
+  column->addLayout(body, 1);
+  column->addWidget(makeRule());
+  column->addLayout(makeFoot());
   makeColumn(this)->addWidget(new TraceFrame(workspace, content));
+
   connect(&workspace.traces, &TraceState::changed, this, &KernelsPage::takeTraces);
   connect(&workspace.traces, &TraceState::rangeChanged, this, &KernelsPage::compute);
-  connect(kind_, &Segments::chosen, this, &KernelsPage::compute);
+  connect(&workspace.traces, &TraceState::stepChanged, this, [this] {
+    nameScopes();
+    compute();
+  });
+  connect(scope_, &QComboBox::activated, this, &KernelsPage::compute);
+  connect(subject_, &Segments::chosen, this, [this] {
+    nameScopes();
+    compute();
+  });
+  connect(tables_, &Segments::chosen, this, &KernelsPage::showTable);
+  connect(view_->selectionModel(), &QItemSelectionModel::currentRowChanged, this, &KernelsPage::selectExample);
+  connect(view_, &QTableView::activated, this, &KernelsPage::openInTimeline);
 }
 
 QLayout* KernelsPage::makeToolBar() {
   QLineEdit* filter = makeLineEdit("Filter by name", "Filter by name…");
-  filter->setFixedWidth(220);
-  connect(filter, &QLineEdit::textChanged, sorted_, &QSortFilterProxyModel::setFilterFixedString);
+  filter->setMaximumWidth(220);
+  filter->setClearButtonEnabled(true);
+  connect(filter, &QLineEdit::textChanged, &view_->table(), &TableModel::setFilter);
+  scope_->setAccessibleName("Scope");
+  scope_->setSizeAdjustPolicy(QComboBox::AdjustToContents);
   rangeChip_->setIcon(icon("close"));
   connect(rangeChip_, &QPushButton::clicked, this, [this] { workspace_.traces.selectRange({}); });
-  caption_->setAlignment(Qt::AlignRight | Qt::AlignVCenter);
+  QHBoxLayout* choices = makeRow(nullptr);
+  for (QWidget* widget : std::initializer_list<QWidget*>{subject_, scope_, rangeChip_}) choices->addWidget(widget);
+  choices->addWidget(filter, 1);
+  choices->addStretch();
+  QVBoxLayout* rows = makeColumn(nullptr, {}, 8);
+  rows->addWidget(tables_);
+  rows->addLayout(choices);
+  return rows;
+}
+
+QLayout* KernelsPage::makeFoot() {
+  caption_->setFont(scaledFont(0.87));
   caption_->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);
-  QHBoxLayout* row = makeRow(nullptr);
-  row->addWidget(kind_);
-  row->addWidget(filter);
-  row->addWidget(rangeChip_);
+  QHBoxLayout* row = makeRow(nullptr, {16, 3, 10, 3}, 2);
   row->addWidget(caption_, 1);
+  const auto add = [&](const char* title, const std::function<void()>& action) {
+    QPushButton* button = makeButton(title, "link");
+    button->setFont(scaledFont(0.87));
+    connect(button, &QPushButton::clicked, this, action);
+    row->addWidget(button);
+  };
+  add("Copy", [this] { view_->copyRows(); });
+  add("Copy as command line", [this] { QGuiApplication::clipboard()->setText(commandLine()); });
+  add("Export…", [this] { exportTable(); });
   return row;
 }
 
-void KernelsPage::setUpTable() {
-  sorted_->setSourceModel(model_);
-  sorted_->setSortRole(kSortRole);
-  sorted_->setFilterCaseSensitivity(Qt::CaseInsensitive);
-  table_->setObjectName("Totals");
-  table_->setAccessibleName("Kernels and operators");
-  table_->setModel(sorted_);
-  table_->setItemDelegate(new CellDelegate(table_));
-  table_->setRootIsDecorated(false);
-  table_->setUniformRowHeights(true);
-  table_->setSortingEnabled(true);
-  table_->sortByColumn(TotalsModel::kShare, Qt::DescendingOrder);
-  QHeaderView& header = *table_->header();
-  header.setStretchLastSection(false);
-  header.setSectionResizeMode(QHeaderView::ResizeToContents);
-  header.setSectionResizeMode(TotalsModel::kName, QHeaderView::Stretch);
-  for (const auto& [column, width] : {std::pair(TotalsModel::kClass, 120), std::pair(TotalsModel::kShare, 190)}) {
-    header.setSectionResizeMode(column, QHeaderView::Fixed);
-    header.resizeSection(column, width);
-  }
-  connect(table_->selectionModel(), &QItemSelectionModel::currentRowChanged, this, &KernelsPage::selectLongest);
-  connect(table_, &QTreeView::activated, this, [this](const QModelIndex& index) {
-    selectLongest(index);
-    emit workspace_.pageWanted(Page::Timeline);
-    emit workspace_.selectedSliceWanted();
-  });
+bool KernelsPage::isDiff() const {
+  return workspace_.traces.shown().size() > 1 && subject_->current() == kDiff;
+}
+
+std::size_t KernelsPage::section() const {
+  return subject_->current() == kBaseline ? 0 : workspace_.traces.shown().size() - 1;
+}
+
+std::string_view KernelsPage::tableName() const {
+  return summaryTables()[static_cast<std::size_t>(tables_->current())].name;
+}
+
+Scope KernelsPage::scopeOf(const ShownTrace& shown) const {
+  if (const auto& range = workspace_.traces.range()) return Scope::range(shown.own(*range));
+  if (scope_->currentIndex() == kStepInFocus) return scopeInFocus(shown);
+  return scope_->currentIndex() == kAllSteps ? Scope::allSteps(*shown.trace) : Scope::whole(*shown.trace);
 }
 
 void KernelsPage::takeTraces() {
-  model_->setTotals({});  // its slices belong to the trace that has gone
-  if (const auto& shown = workspace_.traces.shown(); !shown.empty()) {
-    const bool hasGpu = std::ranges::any_of(shown.back().trace->tracks, &Track::onGpu);
-    if (!hasGpu || !kind_->isEnabled()) kind_->setCurrent(hasGpu ? 0 : 1);
-    kind_->setEnabled(hasGpu);
+  const std::vector<ShownTrace>& shown = workspace_.traces.shown();
+  subject_->setVisible(shown.size() > 1);
+  subject_->setCurrent(kDiff);
+  if (shown.size() > 1) {
+    subject_->setText(kBaseline, qs(elided(shown.front().title, 24)));
+    subject_->setText(kCandidate, qs(elided(shown.back().title, 24)));
   }
+  for (QLabel* label : {verdict_, detail_, caption_}) label->setText(" ");
+  bars_->display({});
+  chooseTable_ = true;
+  scope_->clear();
+  nameScopes();
   compute();
+}
+
+void KernelsPage::nameScopes() {
+  const std::vector<ShownTrace>& shown = workspace_.traces.shown();
+  const int chosen = scope_->currentIndex();
+  scope_->clear();
+  if (shown.empty() || !shown[section()].step) {
+    if (isDiff() && shown.front().step) scope_->addItem("All steps");
+    return;
+  }
+  const ShownTrace& one = shown[section()];
+  scope_->addItems({"All steps", isDiff() ? "The aligned steps" : qs(elided(one.trace->steps[*one.step].name, 30))});
+  if (!isDiff()) scope_->addItem("The whole trace");
+  scope_->setCurrentIndex(chosen < scope_->count() ? std::max(0, chosen) : 0);
 }
 
 void KernelsPage::showEvent(QShowEvent* /*event*/) {
@@ -93,31 +169,119 @@ void KernelsPage::showEvent(QShowEvent* /*event*/) {
 void KernelsPage::compute() {
   const TraceState& traces = workspace_.traces;
   job_.abandon();
+  summaries_.reset();
+  view_->table().clear();   // its slices may belong to a trace that has gone
   computed_ = isVisible();  // dragging a range in the timeline would otherwise start a job for each pixel
   if (!computed_ || traces.shown().empty()) return;
-
-  const ShownTrace shown = traces.shown().back();
-  std::optional<TimeRange> range = traces.range();
-  rangeChip_->setVisible(range.has_value());
-  if (range) {
-    rangeChip_->setText("Selected " + qs(formatDuration(static_cast<double>(range->length()))));
-    range = {range->begin + shown.origin, range->end + shown.origin};
-  }
-  const std::size_t steps = shown.trace->steps.size();
-  caption_->setText(qs(shown.title + (steps > 0 && !range ? " · " + counted(steps, "traced step") : "")));
-  const SliceKind kind = kind_->current() == 0 ? SliceKind::Kernel : SliceKind::Operator;
-  table_->setColumnHidden(TotalsModel::kSelf, kind == SliceKind::Kernel);
+  scope_->setVisible(!traces.range() && scope_->count() > 1);
+  rangeChip_->setVisible(traces.range().has_value());
+  if (traces.range())
+    rangeChip_->setText("Selected " + qs(formatDuration(static_cast<double>(traces.range()->length()))));
   job_.start(
-      [this, shown, kind, range](const std::stop_token&, const Job::Post& post) {
-        post([this, totals = totalsByName(*shown.trace, kind, range)] { model_->setTotals(totals); });
-      },
-      [](const Error*) {});
+      traces.shown(), [this](const ShownTrace& shown) { return scopeOf(shown); },
+      [this](const SummaryJob::Summaries& summaries) {
+        summaries_ = summaries;
+        display();
+      });
 }
 
-void KernelsPage::selectLongest(const QModelIndex& index) {
+void KernelsPage::display() {
+  const std::vector<ShownTrace>& shown = workspace_.traces.shown();
+  const TraceSummary& summary = (*summaries_)[section()];
+  if (isDiff()) {
+    const TraceDiff diff = diffOf(summaries_->front(), summary);
+    verdict_->setText(qs(diff.sentence));
+    detail_->setText(qs(shown.back().title + ": " + summary.bottleneck.sentence + " " + join(diff.caveats, " ")));
+    bars_->display({{qs(shown.front().title), diff.before}, {qs(shown.back().title), diff.after}});
+  } else {
+    verdict_->setText(qs(summary.bottleneck.sentence));
+    detail_->setText(summary.devices.empty() ? "No GPU activity." : qs(describeLaunches(summary)));
+    bars_->display({{{}, summary.typical.split}});
+  }
+  const bool isMean = isDiff() && summary.scope.stepCount() > 1;
+  caption_->setText(qs((isMean ? "Means over " : "Over ") + summary.scope.name +
+                       ", while traced. Enter shows a row in the timeline."));
+  offerTables();
+  showTable();
+}
+
+void KernelsPage::offerTables() {
+  const Trace& trace = *workspace_.traces.shown()[section()].trace;
+  const auto tables = summaryTables();
+  std::vector<bool> offered;
+  for (const SummaryTable& table : tables) {
+    const auto applies = [&](const TraceSummary& summary) { return table.applies(trace, summary); };
+    offered.push_back(isDiff()
+                          ? std::ranges::count(kDiffTables, table.name) > 0 && std::ranges::any_of(*summaries_, applies)
+                          : applies((*summaries_)[section()]));
+    tables_->setOffered(static_cast<int>(offered.size() - 1), offered.back());
+  }
+  if (!std::exchange(chooseTable_, false) && offered[static_cast<std::size_t>(tables_->current())]) return;
+  // Fusion renames kernels, so a diff opens by class; one trace opens on the first table of names.
+  const auto first = std::find(offered.begin() + (isDiff() ? 0 : 1), offered.end(), true);
+  tables_->setCurrent(first != offered.end() ? static_cast<int>(first - offered.begin()) : 0);
+}
+
+void KernelsPage::showTable() {
+  if (!summaries_) return;
+  view_->setTable([summaries = summaries_, trace = workspace_.traces.shown()[section()].trace, at = section(),
+                   name = tableName(), isDiff = isDiff()] {
+    return isDiff ? diffTable(name, diffOf(summaries->front(), summaries->back()))
+                  : summaryTable(name, *trace, (*summaries)[at]);
+  });
+}
+
+void KernelsPage::selectExample(const QModelIndex& index) {
   if (!index.isValid()) return;
-  workspace_.traces.select(
-      SliceRef{workspace_.traces.shown().size() - 1, model_->at(sorted_->mapToSource(index).row()).longest});
+  const TableRow& row = view_->table().at(index.row());
+  workspace_.traces.select(row.slice == kNoSlice ? std::nullopt
+                                                 : std::optional(SliceRef{row.inBaseline ? 0 : section(), row.slice}));
+}
+
+void KernelsPage::openInTimeline(const QModelIndex& index) {
+  selectExample(index);
+  const std::optional<std::size_t> step = view_->table().at(index.row()).step;
+  if (!step && !workspace_.traces.selection()) return;
+  emit workspace_.pageWanted(Page::Timeline);
+  if (step) {
+    workspace_.traces.focusOnStep(section(), *step);
+  } else {
+    emit workspace_.selectedSliceWanted();
+  }
+}
+
+void KernelsPage::exportTable() {
+  const TraceTable table = view_->table().exported();
+  try {
+    if (const auto file = askWhereToSave(this, "Export the table", qs(tableName()), {"csv", "json"}))
+      writeFile(*file, lowered(file->extension().string()) == ".json" ? toJson(toValue(table)) : toCsv(table));
+  } catch (const Error& error) {
+    emit workspace_.problem(error);
+  }
+}
+
+QString KernelsPage::commandLine() const {
+  const std::vector<ShownTrace>& shown = workspace_.traces.shown();
+  const ShownTrace& one = shown[section()];
+  QStringList words{"tunebench", "trace", isDiff() ? "diff" : "summary"};
+  if (isDiff()) words << shellWord(shown.front().file.string());
+  words << shellWord(one.file.string()) << "--table" << qs(tableName());
+  const auto forEach = [&](const char* option, const std::function<std::string(const ShownTrace&)>& valueOf) {
+    words << option << shellWord((isDiff() ? valueOf(shown.front()) + "," : "") + valueOf(one));
+  };
+  if (const auto range = workspace_.traces.range()) {
+    forEach("--from", [&](const ShownTrace& own) {
+      return std::to_string(std::max<Nanoseconds>(0, own.own(*range).begin)) + "ns";
+    });
+    forEach("--to", [&](const ShownTrace& own) {
+      return std::to_string(std::max<Nanoseconds>(1, own.own(*range).end)) + "ns";
+    });
+  } else if (scope_->currentIndex() == kStepInFocus) {
+    forEach("--step", [](const ShownTrace& own) { return own.step ? numberOfStep(*own.trace, *own.step) : "all"; });
+  } else if (scope_->currentIndex() == kAllSteps && !isDiff()) {
+    words << "--step" << "all";
+  }
+  return words.join(' ');
 }
 
 }  // namespace tb::ui

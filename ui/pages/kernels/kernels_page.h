@@ -2,19 +2,21 @@
 
 #include <QWidget>
 
+#include "ui/state/summary_job.h"
 #include "ui/state/workspace.h"
 
+class QComboBox;
 class QLabel;
 class QPushButton;
-class QSortFilterProxyModel;
-class QTreeView;
 
 namespace tb::ui {
 
 class Segments;
-class TotalsModel;
+class SplitBars;
+class TableView;
 
-/// The kernels or operators of the trace in focus, within the range selected in the timeline.
+/// The bottleneck and the tables of one trace, or the difference between two: for all steps, one, or the range that is
+/// selected in the timeline.
 class KernelsPage : public QWidget {
  public:
   explicit KernelsPage(Workspace& workspace);
@@ -24,20 +26,38 @@ class KernelsPage : public QWidget {
 
  private:
   QLayout* makeToolBar();
-  void setUpTable();
+  QLayout* makeFoot();
   void takeTraces();
+  void nameScopes();
   void compute();
-  void selectLongest(const QModelIndex& index);
+  void display();
+  void offerTables();
+  void showTable();
+  void selectExample(const QModelIndex& index);
+  void openInTimeline(const QModelIndex& index);
+  void exportTable();
+  QString commandLine() const;
+
+  bool isDiff() const;
+  /// Of the trace that is shown, or the later of a diff.
+  std::size_t section() const;
+  std::string_view tableName() const;
+  Scope scopeOf(const ShownTrace& shown) const;
 
   Workspace& workspace_;
-  Segments* kind_;
+  QLabel* verdict_;
+  QLabel* detail_;
+  SplitBars* bars_;
+  Segments* subject_;
+  Segments* tables_;
+  QComboBox* scope_;
   QPushButton* rangeChip_;
   QLabel* caption_;
-  TotalsModel* model_;
-  QSortFilterProxyModel* sorted_;
-  QTreeView* table_;
+  TableView* view_;
+  SummaryJob::Summaries summaries_;  // by section; null while they are worked out
   bool computed_ = false;
-  Job job_;
+  bool chooseTable_ = true;
+  SummaryJob job_;
 };
 
 }  // namespace tb::ui

@@ -10,8 +10,11 @@ TraceFrame::TraceFrame(Workspace& workspace, QWidget* content)
   QVBoxLayout* column = makeColumn(this);
   column->addWidget(notice_);
   column->addWidget(placeholder_, 1);
-  connect(&workspace.traces, &TraceState::changed, this, &TraceFrame::display);
-  connect(&workspace.traces, &TraceState::progressed, this, &TraceFrame::display);
+  connect(&workspace.traces, &TraceState::changed, this, [this] {
+    loading_.start();
+    display();
+  });
+  connect(&workspace.traces, &TraceState::progressed, this, &TraceFrame::showProgress);
   connect(&workspace.run, &RunState::resultChanged, this, &TraceFrame::display);
   connect(&workspace, &Workspace::selectionChanged, this, &TraceFrame::display);
   display();
@@ -32,20 +35,31 @@ void TraceFrame::display() {
   notice_->set(lost ? Tone::Warning : Tone::Muted, qs(join(notices, " ")), {}, actions);
   if (traces.shown().empty()) {
     showWhyEmpty();
+  } else if (const Trace& only = *traces.shown().front().trace; traces.shown().size() == 1 && only.processes.empty()) {
+    placeholder_->showMessage("The trace has no events",
+                              "The profiler may have been stopped before its first active step.");
   } else {
     placeholder_->showContent();
   }
 }
 
+void TraceFrame::showProgress() {
+  constexpr int kQuietMs = 300;  // a bar for anything quicker would only flash
+  if (loading_.elapsed() > kQuietMs) placeholder_->showProgress(workspace_.traces.percentLoaded());
+}
+
 void TraceFrame::showWhyEmpty() {
-  const TraceState& traces = workspace_.traces;
+  TraceState& traces = workspace_.traces;
   const Candidate* candidate = workspace_.selected();
+  const Action wayOut = traces.hasChosenBaseline() ? Action{"Stop comparing", [&traces] { traces.compareWith({}); }}
+                                                   : Action{"Try again", [&traces] { traces.retry(); }};
   if (traces.isLoading()) {
-    placeholder_->showMessage("Reading the trace…",
-                              traces.percentLoaded() > 0 ? QString("%1%").arg(traces.percentLoaded()) : QString());
+    placeholder_->showMessage("Reading the trace…", {}, {"Cancel", [&traces] { traces.cancelLoading(); }});
+  } else if (traces.wasCancelled()) {
+    placeholder_->showMessage("Reading was cancelled", {}, wayOut);
   } else if (traces.error()) {
     placeholder_->showMessage("The trace could not be read",
-                              qs(traces.error()->what() + ("\n" + traces.error()->remedy())));
+                              qs(traces.error()->what() + ("\n" + traces.error()->remedy())), wayOut);
   } else if (workspace_.run.isRunning()) {
     placeholder_->showMessage("No trace yet", "Candidates are traced once they have all been timed.");
   } else if (candidate != nullptr && workspace_.run.find(candidate->name) != nullptr) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <QElapsedTimer>
 #include <QWidget>
 
 #include "ui/state/workspace.h"
@@ -17,10 +18,12 @@ class TraceFrame : public QWidget {
  private:
   void display();
   void showWhyEmpty();
+  void showProgress();
 
   Workspace& workspace_;
   Notice* notice_;
   Placeholder* placeholder_;
+  QElapsedTimer loading_;
 };
 
 }  // namespace tb::ui

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <QWidget>
+
+#include "ui/state/summary_job.h"
+#include "ui/state/workspace.h"
+
+class QLabel;
+
+namespace tb::ui {
+
+class SplitBars;
+
+/// Why the selected candidate is faster or slower than the baseline, from the median steps of their traces. Hidden
+/// while it has none.
+class WhyPane : public QWidget {
+ public:
+  explicit WhyPane(Workspace& workspace);
+
+ private:
+  /// Null unless the traces that are shown are its own.
+  const CandidateResult* tracedCandidate() const;
+  void compute();
+  void display();
+
+  Workspace& workspace_;
+  QLabel* heading_;
+  QLabel* reason_;
+  QLabel* next_;
+  SplitBars* bars_;
+  SummaryJob::Summaries summaries_;
+  SummaryJob job_;
+};
+
+}  // namespace tb::ui

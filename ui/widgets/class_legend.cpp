@@ -1,0 +1,58 @@
+#include "ui/widgets/class_legend.h"
+
+#include <QPainter>
+
+#include "ui/theme/theme.h"
+#include "ui/widgets/strings.h"
+
+namespace tb::ui {
+namespace {
+
+constexpr int kSwatch = 9;
+constexpr int kAroundName = kSwatch + 5 + 12;
+
+QFont legendFont() {
+  return scaledFont(0.87);
+}
+
+}  // namespace
+
+std::vector<WorkClass> allClasses() {
+  std::vector<WorkClass> classes(kWorkClasses);
+  for (std::size_t index = 0; index < kWorkClasses; ++index) classes[index] = static_cast<WorkClass>(index);
+  return classes;
+}
+
+int paintLegend(QPainter& painter, const QRect& area, const std::vector<WorkClass>& classes, const QString& idleName) {
+  painter.save();
+  painter.setFont(legendFont());
+  painter.setRenderHint(QPainter::Antialiasing);
+  int x = area.left();
+  const auto add = [&](const QString& name, const QBrush& fill, const QPen& edge) {
+    painter.setPen(edge);
+    painter.setBrush(fill);
+    painter.drawRoundedRect(QRectF(x + 0.5, area.center().y() - 3.5, kSwatch - 1, kSwatch - 1), 2, 2);
+    painter.setPen(colors().muted);
+    painter.drawText(QRect(x + kSwatch + 5, area.top(), 400, area.height()), Qt::AlignVCenter, name);
+    x += painter.fontMetrics().horizontalAdvance(name) + kAroundName;
+  };
+  for (const WorkClass work : classes) add(qs(nameOf(work)), colorOf(work), colorOf(work));
+  if (!idleName.isEmpty()) add(idleName, Qt::NoBrush, colors().faint);
+  painter.restore();
+  return x;
+}
+
+ClassLegend::ClassLegend() {
+  const QFontMetrics metrics(legendFont());
+  int width = 0;
+  for (const WorkClass work : allClasses()) width += metrics.horizontalAdvance(qs(nameOf(work))) + kAroundName;
+  setFixedSize(width, metrics.height());
+  setAccessibleName("Colours of the classes of work");
+}
+
+void ClassLegend::paintEvent(QPaintEvent* /*event*/) {
+  QPainter painter(this);
+  paintLegend(painter, rect(), allClasses());
+}
+
+}  // namespace tb::ui
