@@ -64,8 +64,16 @@ class Repairer {
     return at < text_.size() ? text_[at] : '\0';
   }
 
+  /// Spaces are kept, since an argument that is a list is stored as it was written.
+  char peek() {
+    const std::size_t from = at_;
+    const char next = skipSpace(at_);
+    if (!untilPhase_ && at_ > from) result_.json += text_.substr(from, at_ - from);
+    return next;
+  }
+
   bool take(char wanted) {
-    if (skipSpace(at_) != wanted) return false;
+    if (peek() != wanted) return false;
     result_.json += text_[at_++];
     return true;
   }
@@ -80,7 +88,7 @@ class Repairer {
       } while (take(','));
       return take(']');
     }
-    if (skipSpace(at_) == '"') return string(valueEnd(inArray));
+    if (peek() == '"') return string(valueEnd(inArray));
     const std::size_t end = std::min(text_.size(), text_.find_first_of(" \t\r\n,:{}[]\"", at_));
     const std::string_view word = text_.substr(at_, end - at_);  // the parser copes with inf and N/A
     result_.json += word;
@@ -91,7 +99,7 @@ class Repairer {
   bool members(int depth) {
     if (take('}')) return true;
     do {
-      if (skipSpace(at_) != '"') return false;
+      if (peek() != '"') return false;
       const bool isPhase = depth == 0 && text_.substr(at_).starts_with("\"ph\"");
       if (!string(nextQuote(at_ + 1)) || !take(':')) return false;
       foundPhase_ |= isPhase;

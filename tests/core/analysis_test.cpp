@@ -142,7 +142,8 @@ class AnalysisTest : public QObject {
     CHECK_TEXT(bottleneckOf(kernels("add", 0, 100, 100, 20)), "launch_bound");
     CHECK_TEXT(bottleneckOf(kernels("gemm", 0, 100, 100, 95)), "compute_bound");
     CHECK_TEXT(bottleneckOf(kernels("ncclKernel_AllReduce", 0, 10, 1000, 900)), "communication_bound");
-    CHECK_TEXT(bottleneckOf(slice("gpu_memcpy", "Memcpy HtoD", 1, 8990) + late), "copy_bound");
+    CHECK_TEXT(bottleneckOf(launched("add", 0, 1, 1) + slice("gpu_memcpy", "Memcpy HtoD", 2, 8990) + late),
+               "copy_bound");
     CHECK_TEXT(bottleneckOf(late), "host_bound");
     CHECK_TEXT(bottleneckOf(slice("user_annotation", "enumerate(DataLoader)#_Iter.__next__", 1, 8000) + late),
                "input_bound");

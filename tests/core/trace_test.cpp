@@ -34,13 +34,14 @@ Trace readInChunks(const fs::path& file, std::size_t bytes) {
 }
 
 /// Everything that was read, in the store's order.
-Words contentOf(const Trace& trace) {
+std::string contentOf(const Trace& trace) {
   Words lines = trace.notices;
   for (SliceIndex one = 0; one < trace.size(); ++one) {
     lines.push_back(trace.name(one) + " " + std::to_string(trace.start[one]) + " " +
-                    std::to_string(trace.duration(one)) + " " + trace.strings[trace.arguments[one]]);
+                    std::to_string(trace.duration(one)) + " " +
+                    replaced(trace.strings[trace.arguments[one]], '\0', ' '));
   }
-  return lines;
+  return join(lines, "|");
 }
 
 /// With what could be taken for the end of an event or of the array.

@@ -147,6 +147,7 @@ class TimelineTest : public QObject {
   void searchDimsTheRestAndStepsThroughMatches() {
     TimelineDriver driver;
     driver.openText(smallTrace());
+    driver.key(Qt::Key_Home);
     driver.enter("Search the timeline", "MM");
     QVERIFY(driver.shows("2 found"));
     CHECK_TEXT(driver.selected(), "aten::mm");
