@@ -117,6 +117,8 @@ class Repairer {
   std::size_t valueEnd(bool inArray) const {
     std::size_t quote = nextQuote(at_ + 1);
     for (; quote < text_.size(); quote = nextQuote(quote + 1)) {
+      if (text_.substr(quote).starts_with("\"ph\":"))
+        return nextQuote(at_ + 1);  // the next event must not be swallowed
       std::size_t at = quote + 1;
       const char next = skipSpace(at);
       if (at == text_.size() || (inArray && next == ',')) break;
