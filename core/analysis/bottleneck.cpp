@@ -68,11 +68,16 @@ class Judge {
   Bottleneck idling(const GpuTime& time) const {
     const IdleTime& idle = time.idle;
     const bool usesGraphs = summary_.launches.graphShare() >= 0.5 || summary_.launches.wholeGraphs > 0;
+    if (summary_.launches.activitiesWithoutLaunch > summary_.launches.all.activities) {
+      return {"unknown",
+              fmt::format("The GPU idles {}, but without its launches the cause cannot be told; record API calls too.",
+                          portionOfSum(idle.total())),
+              ""};
+    }
     if (idle.other > std::max(idle.hostWait, idle.kernelWait)) {
-      return verdict(
-          "Dependency-bound",
-          fmt::format("the GPU idles {} with work queued, or whose launch was not recorded", portionOfSum(idle.other)),
-          {"look for waits on events, other GPUs or other programs"});
+      return verdict("Dependency-bound",
+                     fmt::format("the GPU idles {} although its next work is queued", portionOfSum(idle.other)),
+                     {"look for waits on events or other GPUs, or for kernels that the trace lacks"});
     }
     if (idle.kernelWait > idle.hostWait) {
       return verdict(

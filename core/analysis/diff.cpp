@@ -163,7 +163,7 @@ TraceDiff diffOf(const TraceSummary& before, const TraceSummary& after) {
   diff.classes = classes.finish();
   diff.kernels = kernels.finish();
   diff.operators = operators.finish();
-  diff.modules = modules.finish();
+  if (!before.modules.empty() && !after.modules.empty()) diff.modules = modules.finish();  // compiled code marks none
   diff.sentence = describeChange(diff, before, after);
   if ((before.scope.kind == Scope::Kind::Steps) != (after.scope.kind == Scope::Kind::Steps))
     diff.caveats.emplace_back("Only one of the traces marks steps, so the whole of the other counts as one step.");

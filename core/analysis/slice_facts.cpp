@@ -76,7 +76,7 @@ class FactFinder {
       for (const auto& [name, key] :
            {std::pair("Shapes", "Input Dims"), std::pair("Shapes", "Input dims"), std::pair("Types", "Input type")}) {
         if (const std::string_view value = argumentOf(operators.front(), key); !value.empty())
-          facts_.push_back({Origin, name, std::string(value)});
+          facts_.push_back({Origin, name, onOneLine(value)});
       }
     }
     if (const SliceIndex forward = operators.empty() ? kNoSlice : forwardOf(trace_, operators.front());
@@ -103,7 +103,7 @@ class FactFinder {
   void addArguments() {
     for (const auto& [key, value] : splitArguments(trace_.strings[trace_.arguments[slice_]])) {
       const bool saidByTrack = isOnGpu(kind_) && (key == "device" || key == "stream");
-      if (!saidByTrack) facts_.push_back({Argument, std::string(key), std::string(value)});
+      if (!saidByTrack) facts_.push_back({Argument, std::string(key), onOneLine(value)});
     }
     // What a launch was like matters more than the ids that come before it.
     constexpr std::string_view kFirst[] = {

@@ -1,6 +1,10 @@
 #include "core/analysis/summary_tables.h"
 
 #include <algorithm>
+#include <map>
+#include <set>
+
+#include "core/base/text.h"
 
 namespace tb {
 namespace {
@@ -15,6 +19,28 @@ TableCell cell(std::optional<double> number) {
 }
 TableCell share(double part, double all) {
   return all > 0 ? TableCell(part / all) : TableCell();
+}
+
+std::string_view elementTypeOf(std::string_view kernel) {
+  constexpr std::pair<std::string_view, std::string_view> kTypes[] = {
+      {"BFloat16", "bf16"}, {"bfloat16", "bf16"}, {"Half", "fp16"},  {"half", "fp16"},
+      {"<float", "fp32"},   {"<double", "fp64"},  {"<long", "int64"}};
+  const auto* type = std::ranges::find_if(kTypes, [&](const auto& one) { return contains(kernel, one.first); });
+  return type != std::end(kTypes) ? type->second : "";
+}
+
+/// One template serves every type, so its rows would all read alike.
+void nameTypes(TraceTable& table) {
+  std::map<std::string, std::set<std::string_view>> typesByName;
+  const auto isTemplate = [](const TableRow& row) { return row.cells[0].text != row.cells[1].text; };
+  for (const TableRow& row : table.rows) {
+    if (isTemplate(row)) typesByName[row.cells[1].text].insert(elementTypeOf(row.cells[0].text));
+  }
+  for (TableRow& row : table.rows) {
+    if (!isTemplate(row) || typesByName[row.cells[1].text].size() < 2) continue;
+    if (const std::string_view type = elementTypeOf(row.cells[0].text); !type.empty())
+      row.cells[1].text.append(" · ").append(type);
+  }
 }
 
 TraceTable totalsTable(const Trace& trace, const TraceSummary& summary, const std::vector<Total>& totals,
@@ -49,6 +75,7 @@ TraceTable totalsTable(const Trace& trace, const TraceSummary& summary, const st
     row.cells.push_back(share(static_cast<double>(total.self), all));
     table.rows.push_back(std::move(row));
   }
+  if (isWork) nameTypes(table);
   return table;
 }
 

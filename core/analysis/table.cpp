@@ -28,7 +28,7 @@ Scale scaleOf(const TraceTable& table, std::size_t column) {
   // Rows differ by orders of magnitude, so the unit is kept small, and the largest gets more digits than it needs.
   if (largest < 1e4) return {1e3, " µs", 2};
   if (largest < 1e6 || (largest < 1e8 && shortInFirstRows > kFirstRows / 2)) return {1e3, " µs", 1};
-  return largest < 1e11 ? Scale{1e6, " ms", largest < 1e8 ? 3 : largest < 1e9 ? 2 : 1} : Scale{1e9, " s", 2};
+  return largest < 1e11 ? Scale{1e6, " ms", largest < 1e9 ? 3 : 1} : Scale{1e9, " s", 2};
 }
 
 Value exported(const TableCell& cell, Unit unit) {

@@ -1,8 +1,10 @@
 #include "core/import/chrome_event.h"
 
 #include <algorithm>
+#include <bit>
 #include <charconv>
 #include <cmath>
+#include <cstring>
 
 #include "core/base/text.h"
 #include "core/trace/arguments.h"
@@ -40,6 +42,18 @@ std::optional<double> numberFrom(std::string_view text) {
   return error == std::errc() && at == end && std::isfinite(number) ? std::optional(number) : std::nullopt;
 }
 
+/// Timestamps have 13 to 16 digits before the point, and reading them one by one took a twentieth of the time.
+std::optional<std::int64_t> eightDigits(const char* text) {
+  if constexpr (std::endian::native != std::endian::little) return std::nullopt;
+  std::uint64_t lanes = 0;
+  std::memcpy(&lanes, text, sizeof lanes);
+  lanes ^= 0x3030303030303030U;
+  if (((lanes | (lanes + 0x0606060606060606U)) & 0xF0F0F0F0F0F0F0F0U) != 0) return std::nullopt;
+  lanes = (lanes * 10 + (lanes >> 8U)) & 0x00FF00FF00FF00FFU;
+  lanes = (lanes * 100 + (lanes >> 16U)) & 0x0000FFFF0000FFFFU;
+  return static_cast<std::int64_t>((lanes * 10'000 + (lanes >> 32U)) & 0xFFFFFFFFU);
+}
+
 /// Newer versions of Kineto put a stream's waits on a thread of their own, a million higher.
 std::string streamOfWait(std::string_view thread) {
   constexpr std::int64_t kOffset = 1'000'000;
@@ -68,7 +82,8 @@ bool ChromeEventReader::take(const ChromeEvent& event) {
   const auto time = microsecondsToNanoseconds(event.time);
   const auto duration = event.duration.empty() ? Nanoseconds{0} : microsecondsToNanoseconds(event.duration);
   if (!time || !duration || *time < kEarliestTime) return false;
-  const SliceKind kind = kindOf(event.category);
+  // Before Kineto, PyTorch wrote no categories.
+  const SliceKind kind = event.process == "CPU functions" ? SliceKind::Operator : kindOf(event.category);
   const std::int64_t id = idFrom(kind == SliceKind::Operator ? event.sequenceNumber : event.correlation);
   SliceInput slice{event.process,
                    event.thread,
@@ -171,10 +186,18 @@ std::optional<Nanoseconds> microsecondsToNanoseconds(std::string_view decimal) {
   if (negative) ++at;
   if (digit() > 9) return std::nullopt;
   std::int64_t whole = 0;
+  if (const auto first = end - at >= 8 ? eightDigits(at) : std::nullopt) {
+    whole = *first;
+    at += 8;
+  }
   for (; digit() <= 9 && whole <= kMostMicroseconds; ++at) whole = whole * 10 + digit();
   std::int64_t tenthsOfNs = 0;
   if (at != end && *at == '.') {
-    constexpr unsigned kWeights[] = {1000, 100, 10, 1};
+    const auto valueAt = [&](int place) { return static_cast<unsigned>(at[place] - '0'); };
+    if (end - at == 4 && std::max({valueAt(1), valueAt(2), valueAt(3)}) <= 9 &&
+        whole <= kMostMicroseconds)  // as Kineto writes
+      return (negative ? -1 : 1) * (whole * 1000 + (valueAt(1) * 100 + valueAt(2) * 10 + valueAt(3)));
+    static constexpr unsigned kWeights[] = {1000, 100, 10, 1};
     std::size_t place = 0;
     for (++at; digit() <= 9; ++at) tenthsOfNs += place < std::size(kWeights) ? digit() * kWeights[place++] : 0;
   }

@@ -25,4 +25,18 @@ std::string_view findArgument(std::string_view arguments, std::string_view key) 
   return {};
 }
 
+std::string onOneLine(std::string_view value) {
+  if (!value.starts_with('[') && !value.starts_with('{')) return std::string(value);
+  std::string line;
+  for (std::size_t at = 0; at < value.size(); ++at) {
+    if (value[at] != '\n' && value[at] != '\r') {
+      line += value[at];
+      continue;
+    }
+    at = std::min(value.size(), value.find_first_not_of(" \t\r\n", at)) - 1;
+    if (line.ends_with(',')) line += ' ';
+  }
+  return line;
+}
+
 }  // namespace tb

@@ -18,5 +18,7 @@ inline void appendArgument(std::string& arguments, std::string_view key, std::st
 std::vector<std::pair<std::string_view, std::string_view>> splitArguments(std::string_view arguments);
 /// Empty if absent.
 std::string_view findArgument(std::string_view arguments, std::string_view key);
+/// A value for people: a list or a mapping is put on one line, however its file laid it out.
+std::string onOneLine(std::string_view value);
 
 }  // namespace tb

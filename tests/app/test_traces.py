@@ -140,7 +140,7 @@ def test_a_diff_is_for_one_step_whatever_was_recorded(cli):
     status, diff = cli.json("trace", "diff", "a.json", "b.json")
     assert (status, diff["change_us"], diff["kernels"][0]["change_us"]) == (0, 0, -100)
     assert cli.json("trace", "diff", "a.json", "b.json", "--step", "7,5")[1]["kernels"][0]["change_us"] == -300
-    assert "matmul −100 µs" in cli("trace", "diff", "a.json", "b.json").stdout  # noqa: RUF001
+    assert "matmul −100 µs" in cli("trace", "diff", "a.json", "b.json").stdout
 
 
 def test_exported_names_stay_text(cli):
@@ -172,6 +172,11 @@ def test_xla_kernels_are_known_by_their_process(cli):
     )
     found = summary(cli, "trace.json")
     assert (found["gpu_busy_us_by_device"], found["notices"]) == ({"1": 2}, [])
+
+
+def test_the_profiler_before_kineto_has_operators(cli):
+    cli.write("trace.json", [{"name": "addmm", "ph": "X", "ts": 0, "dur": 2.5, "tid": 1, "pid": "CPU functions"}])
+    assert summary(cli, "trace.json")["top_operators"][0]["self_us"] == 2.5
 
 
 def test_an_nsight_export_needs_few_tables_and_may_hold_whole_graphs(cli):

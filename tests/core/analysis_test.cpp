@@ -71,7 +71,7 @@ class AnalysisTest : public QObject {
         slice("user_annotation", "nn.Module: block", 0, 30) + slice("user_annotation", "nn.Module: block.fc", 1, 20) +
         slice("python_function", "gpt.py(88): forward", 1, 19) +
         slice("python_function", "torch/nn/linear.py(1): forward", 2, 17) + slice("cpu_op", "aten::linear", 3, 15) +
-        slice("cpu_op", "aten::mm", 4, 10, node + R"(, "Input Dims": [[2, 3]])") + launched("gemm", 5, 8, 7) +
+        slice("cpu_op", "aten::mm", 4, 10, node + ", \"Input Dims\": [\n [2,\n 3]\n]") + launched("gemm", 5, 8, 7) +
         slice("cpu_op", "autograd::engine::evaluate_function: MmBackward0", 50, 10, node, 8) +
         slice("cuda_runtime", "cudaLaunchKernel", 52, 1, link, 8) + slice("kernel", "gemm_backward", 55, 20, link));
     const TraceSummary summary = summarize(trace);
@@ -159,6 +159,7 @@ class AnalysisTest : public QObject {
     CHECK_TEXT(bottleneckOf(slice("cpu_op", "aten::add", 1, 2000)), "overhead_bound");
     CHECK_TEXT(bottleneckOf(slice("cpu_op", "aten::mm", 1, 9000)), "compute_bound");
     CHECK_TEXT(bottleneckOf(""), "unknown");
+    CHECK_TEXT(bottleneckOf(slice("kernel", "gemm", 1, 5) + slice("kernel", "gemm", 20'000, 5)), "unknown");
     CHECK_TEXT(summarize(traceOf(step(1, 0, 10'000) + kernels("add", 0, 100, 100, 39))).bottleneck.sentence,
                "Launch-bound: the GPU idles 61% of the step waiting for the host; try CUDA graphs (compile.mode: "
                "reduce-overhead).");
@@ -187,6 +188,11 @@ class AnalysisTest : public QObject {
                                        step(1, 0, 500) + slice("cpu_op", "aten::mm", 0, 400));
     CHECK_TEXT(diff.sentence, "A traced step is 500 µs shorter (1.00 ms → 500 µs): matmul −500 µs.");
     QCOMPARE(diff.operators.at(0).change(), -500'000.0);
+  }
+
+  void modulesThatOnlyOneTraceMarksAreNotCalledGone() {
+    const std::string marked = step(1, 0, 10) + slice("user_annotation", "nn.Module: fc", 1, 5);
+    QVERIFY(diffOfSteps(marked, step(1, 0, 10)).modules.empty() && diffOfSteps(marked, marked).modules.size() == 1);
   }
 };
 

@@ -64,6 +64,13 @@ class TraceTest : public QObject {
   void timesAreExact() {
     QVERIFY(microsecondsToNanoseconds("1712195495519689.047") == 1712195495519689047);
     QVERIFY(microsecondsToNanoseconds("-0.0015") == -2);
+    QVERIFY(rc::check([](std::uint64_t random, std::uint8_t shift) {
+      const auto time = static_cast<Nanoseconds>(random % kLatestTime >> shift % 64);
+      RC_ASSERT(
+          microsecondsToNanoseconds(std::to_string(time / 1000) + "." + std::to_string(1000 + time % 1000).substr(1))
+              .value_or(-1) == time);
+    }));
+    QVERIFY(!microsecondsToNanoseconds("1234567:9") && !microsecondsToNanoseconds("1.2x4"));
     QVERIFY(microsecondsToNanoseconds("1.5e3") == 1'500'000);
     QVERIFY(!microsecondsToNanoseconds("1e300") && !microsecondsToNanoseconds("N/A"));
   }

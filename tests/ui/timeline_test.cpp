@@ -224,15 +224,11 @@ class TimelineTest : public QObject {
 
   void theComparePageSaysWhyUnlessTheTracesDisagree() {
     TimelineDriver driver;
-    RunResult result{.state = RunResult::State::Complete,
-                     .startedAt = "",
-                     .model = "model.py",
-                     .conditions = {},
-                     .inputs = {},
-                     .environment = {},
-                     .baseline = "eager",
-                     .winner = "fast",
-                     .candidates = {}};
+    RunResult result;
+    result.state = RunResult::State::Complete;
+    result.model = "model.py";
+    result.baseline = "eager";
+    result.winner = "fast";
     for (const auto& [name, length] : {std::pair("eager", 900), {"fast", 400}, {"odd", 950}}) {
       CandidateResult& candidate = result.candidates.emplace_back();
       candidate.name = name;

@@ -31,7 +31,8 @@ class OverlayPainter {
     paintPins(pointer);
     paintPosition();
     painter_.setClipRect(QRectF(left_, 0, right_ - left_, height_));
-    if (scene_.sections.size() > 1) paintSteps();
+    if (scene_.sections.size() > 1) veilOtherSteps();
+    paintDifference();
     for (const TimeRange mark : scene_.marks) paintRange(mark, colors().warning, 0.05);
     if (scene_.range) paintRange(*scene_.range, colors().accent, 0.12);
     painter_.setRenderHint(QPainter::Antialiasing);
@@ -74,20 +75,26 @@ class OverlayPainter {
       painter_.fillRect(QRectF(std::min(from, right_ - 4), 1, std::max(4.0, to - from), 2), colors().faint);
   }
 
-  /// So that the two aligned steps stand out, and with them the difference in their lengths.
-  void paintSteps() {
-    std::vector<Nanoseconds> ends;
-    for (std::size_t index = 0; index < scene_.sections.size(); ++index) {
-      const ShownTrace& shown = scene_.sections[index].shown;
-      if (!shown.step) continue;
-      const Step& step = shown.trace->steps[*shown.step];
-      const TimeRange extent = shown.drawn(step.extent());
-      const QRect body = scene_.panes()[index].pinned.united(scene_.panes()[index].scrolled);
-      for (const auto& [from, to] : {std::pair(left_, xOf(extent.begin)), std::pair(xOf(extent.end), right_)}) {
+  /// So that the two aligned steps stand out. A GPU may run its part of a step long after the host has.
+  void veilOtherSteps() {
+    for (const PlacedRow& placed : scene_.visibleRows()) {
+      const Section& section = scene_.sections[placed.section];
+      if (!section.shown.step || placed.row.kind != SectionRow::Kind::Lane) continue;
+      const Step& step = section.trace().steps[*section.shown.step];
+      const TimeRange own =
+          section.shown.drawn(isOnGpu(section.items()[placed.row.item].track->kind) ? step.onGpu : step.range);
+      const QRect band = placed.rect.intersected(placed.clip);
+      for (const auto& [from, to] : {std::pair(left_, xOf(own.begin)), std::pair(xOf(own.end), right_)}) {
         if (to > from)
-          painter_.fillRect(QRectF(from, body.top(), to - from, body.height()), translucent(colors().surface, 0.62));
+          painter_.fillRect(QRectF(from, band.top(), to - from, band.height()), translucent(colors().surface, 0.62));
       }
-      ends.push_back(extent.end);
+    }
+  }
+
+  void paintDifference() {
+    std::vector<Nanoseconds> ends;
+    for (const Section& section : scene_.sections) {
+      if (section.shown.step) ends.push_back(section.shown.drawn(section.trace().steps[*section.shown.step].onGpu).end);
     }
     if (ends.size() < 2) return;
     const TimeRange difference{ends.back(), ends.front()};

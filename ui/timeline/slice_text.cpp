@@ -34,7 +34,7 @@ QString describeSlice(const ShownTrace& shown, SliceIndex slice, bool inFull) {
                               formatDuration(static_cast<double>(trace.start[slice] - shown.origin))));
   for (const char* key : {"Input Dims", "grid", "block", "bytes"}) {
     if (const std::string_view value = findArgument(trace.strings[trace.arguments[slice]], key); !value.empty())
-      lines.push_back(fmt::format("{}: {}", key, elided(value, kLongestLabel)));
+      lines.push_back(fmt::format("{}: {}", key, elided(onOneLine(value), kLongestLabel)));
   }
   return qs(join(lines, "\n"));
 }

@@ -212,7 +212,7 @@ void KernelsPage::offerTables() {
   for (const SummaryTable& table : tables) {
     const auto applies = [&](const TraceSummary& summary) { return table.applies(trace, summary); };
     offered.push_back(isDiff()
-                          ? std::ranges::count(kDiffTables, table.name) > 0 && std::ranges::any_of(*summaries_, applies)
+                          ? std::ranges::count(kDiffTables, table.name) > 0 && std::ranges::all_of(*summaries_, applies)
                           : applies((*summaries_)[section()]));
     tables_->setOffered(static_cast<int>(offered.size() - 1), offered.back());
   }

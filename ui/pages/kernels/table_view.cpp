@@ -42,6 +42,7 @@ void TableView::fitColumns() {
   constexpr int kRowsMeasured = 40;
   constexpr int kPadding = 22;
   constexpr int kNarrowestName = 200;
+  constexpr int kRoomyName = 320;
   const QFontMetrics metrics(scaledFont(1, QFont::DemiBold));
   const int columns = model_->columnCount();
   const int rows = model_->rowCount();
@@ -56,10 +57,15 @@ void TableView::fitColumns() {
     if (kind.unit == TableColumn::Unit::Class) width += 18;
     if (column + 1 == columns && kind.unit >= TableColumn::Unit::Change) width += viewport()->width() > 1000 ? 140 : 70;
     width = std::max(width, fontMetrics().horizontalAdvance(qs(kind.heading)) + 4) + kPadding;
-    if (column == 0) width = std::max(viewport()->width() - others, std::min(width, kNarrowestName));
+    // Figures stay near short names, and long names take all that is left.
+    if (column == 0)
+      width = std::max(std::min(viewport()->width() - others, std::max(width * 3 / 2, kRoomyName)),
+                       std::min(width, kNarrowestName));
     setColumnWidth(column, width);
     others += width;
   }
+  if (columns > 1 && model_->columnAt(columns - 1).unit >= TableColumn::Unit::Change)
+    setColumnWidth(columns - 1, columnWidth(columns - 1) + std::max(0, viewport()->width() - others));
 }
 
 void TableView::copyRows() {
