@@ -45,9 +45,10 @@ void OwnerFinder::addAround(SliceIndex slice) {
 
 const std::vector<SliceIndex>& OwnerFinder::launchedIn(SliceIndex slice) {
   owners_.clear();
+  if (!hasTracks_) return owners_;
   const SliceKind kind = trace_.kind(slice);
   const SliceIndex onThread = isGpuActivity(kind) ? trace_.parent[slice] : isOnGpu(kind) ? kNoSlice : slice;
-  if (onThread == kNoSlice || !hasTracks_) return owners_;
+  if (onThread == kNoSlice) return owners_;
   const SliceKind kindOnThread = trace_.kind(onThread);
   const SliceIndex operation = kindOnThread == SliceKind::ApiCall    ? trace_.parent[onThread]
                                : kindOnThread == SliceKind::Operator ? onThread

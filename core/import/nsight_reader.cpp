@@ -49,6 +49,13 @@ std::string_view copyName(std::int64_t kind) {
   }
 }
 
+/// As Kineto writes it: " (Device -> Pageable)".
+std::string route(std::optional<std::int64_t> from, std::optional<std::int64_t> to) {
+  constexpr std::string_view kKinds[] = {"Pageable", "Pinned", "Device", "Array", "Managed"};
+  const auto isKnown = [&](std::optional<std::int64_t> kind) { return kind >= 0 && kind < std::ssize(kKinds); };
+  return isKnown(from) && isKnown(to) ? fmt::format(" ({} -> {})", kKinds[*from], kKinds[*to]) : "";
+}
+
 /// torch.autograd.profiler.emit_nvtx names a range "aten::mm, seq = 4, op_id = 9, sizes = [[2, 2]]".
 void recogniseOperator(SliceInput& slice, std::string& arguments) {
   const std::string_view text = slice.name;
@@ -191,9 +198,10 @@ class NsightReader {
   }
 
   void readTransfers() {
-    for (SqliteRows row = gpuRows("MEMCPY", {"bytes", "copyKind"}); row.next();) {
+    for (SqliteRows row = gpuRows("MEMCPY", {"bytes", "copyKind", "srcKind", "dstKind"}); row.next();) {
       appendArgument(arguments_, "bytes", row.text(kOwn));
-      addGpuEvent(row, SliceKind::Copy, "gpu_memcpy", copyName(row.integer(kOwn + 1)));
+      addGpuEvent(row, SliceKind::Copy, "gpu_memcpy",
+                  std::string(copyName(row.integer(kOwn + 1))) + route(row.maybe(kOwn + 2), row.maybe(kOwn + 3)));
     }
     for (SqliteRows row = gpuRows("MEMSET", {"bytes"}); row.next();) {
       appendArgument(arguments_, "bytes", row.text(kOwn));

@@ -13,10 +13,38 @@ SliceIndex firstEndingFrom(const Trace& trace, Lane lane, Nanoseconds time) {
                                               slices.begin());
 }
 
-/// The first of the values that is not below `limit`. Doubling its stride keeps the search near `first`, in the cache.
-const Nanoseconds* gallop(const Nanoseconds* first, const Nanoseconds* last, Nanoseconds limit, std::ptrdiff_t stride) {
-  for (; stride < last - first && first[stride] < limit; stride *= 2) first += stride;
-  return std::lower_bound(first, first + std::min(stride, last - first), limit);
+/// The first index in [first, last) for which `isBefore` is false, or `last`. Doubling its stride away from a good
+/// guess touches one or two cache lines, where halving the whole would miss the cache at every step.
+template <typename IsBefore>
+std::size_t partitionNear(std::size_t first, std::size_t last, std::size_t guess, IsBefore isBefore) {
+  guess = std::clamp(guess, first, last);
+  std::size_t stride = 2;
+  if (guess < last && isBefore(guess)) {
+    for (first = guess + 1; stride < last - first && isBefore(first + stride); stride *= 2) first += stride + 1;
+    last = std::min(last, first + stride);
+  } else {
+    for (last = guess; stride < last - first && !isBefore(last - stride); stride *= 2) last -= stride;
+    first = last - std::min(stride, last - first);
+  }
+  while (first < last) {
+    const std::size_t middle = first + (last - first) / 2;
+    const bool before = isBefore(middle);
+    first = before ? middle + 1 : first;
+    last = before ? last : middle;
+  }
+  return first;
+}
+
+/// Neighbouring columns hold about as many slices, so where the next few will end is nearly known.
+void prefetchAround(const Trace& trace, std::size_t end, std::size_t middle) {
+  constexpr std::size_t kInLine = 8;
+  if (middle < kInLine || end + kInLine >= trace.size()) return;
+  for (const std::size_t near : {end - kInLine, end, end + kInLine}) {
+    __builtin_prefetch(&trace.start[near]);
+    __builtin_prefetch(&trace.lengthBefore[near]);
+    __builtin_prefetch(&trace.lengthBefore[near - (end - middle)]);
+  }
+  __builtin_prefetch(&trace.label[middle]);
 }
 
 }  // namespace
@@ -25,7 +53,9 @@ std::vector<Mark> marksOf(const Trace& trace, Lane lane, TimeRange view, Nanosec
   pixel = std::max<Nanoseconds>(1, pixel);
   const Nanoseconds* start = trace.start.data();
   std::vector<Mark> marks;
-  std::ptrdiff_t stride = 1;
+  marks.reserve(static_cast<std::size_t>(
+      std::clamp<Nanoseconds>(view.length() / pixel + 2, 0, std::min<Nanoseconds>(lane.size(), 1 << 13))));
+  std::size_t stride = 1;
   for (SliceIndex first = firstEndingFrom(trace, lane, view.begin); first < lane.last && start[first] <= view.end;) {
     if (trace.duration(first) >= pixel) {
       marks.push_back({trace.rangeOf(first), first, {first, first + 1}});
@@ -34,16 +64,18 @@ std::vector<Mark> marksOf(const Trace& trace, Lane lane, TimeRange view, Nanosec
     }
     // Columns are fixed in time rather than on the screen, so that they do not shimmer while panning.
     const Nanoseconds columnStart = start[first] / pixel * pixel;
-    auto last = static_cast<SliceIndex>(gallop(start + first, start + lane.last, columnStart + pixel, stride) - start);
+    prefetchAround(trace, first + 3 * stride, first + 5 * stride / 2);
+    auto last = static_cast<SliceIndex>(partitionNear(
+        first + 1, lane.last, first + stride, [&](std::size_t slice) { return start[slice] < columnStart + pixel; }));
     if (trace.duration(last - 1) >= pixel) --last;
     stride = last - first;
     const Nanoseconds busy = trace.lengthOf({first, last});
-    const auto later = std::views::iota(first + 1, findTypical ? last : first + 1);
-    const auto middle = std::ranges::partition_point(
-        later, [&](SliceIndex slice) { return trace.lengthOf({first, slice}) <= busy / 2; });
+    const std::size_t pastMiddle = partitionNear(
+        first + 1, findTypical ? last : first + 1, first + stride / 2,
+        [&](std::size_t slice) { return trace.lengthOf({first, static_cast<SliceIndex>(slice)}) <= busy / 2; });
     const TimeRange range{columnStart, std::max(columnStart + pixel, trace.end(last - 1))};
     marks.push_back({range,
-                     first + static_cast<SliceIndex>(middle - later.begin()),
+                     static_cast<SliceIndex>(pastMiddle - 1),
                      {first, last},
                      static_cast<float>(busy) / static_cast<float>(range.length())});
     first = last;
@@ -70,7 +102,8 @@ std::vector<double> peaksOf(const Counter& counter, TimeRange view, std::size_t 
   for (std::size_t column = 0; column < columns; ++column) {
     const double share = static_cast<double>(column + 1) / static_cast<double>(columns);
     const Nanoseconds limit = view.begin + std::llround(static_cast<double>(view.length()) * share);
-    const auto last = static_cast<std::size_t>(gallop(times + at, end, limit, 1) - times);
+    const auto last =
+        partitionNear(at, counter.time.size(), at, [&](std::size_t sample) { return times[sample] < limit; });
     double peak = at > 0 ? counter.value[at - 1] : last > 0 ? counter.value[0] : std::nan("");
     while (at < last) {
       const bool wholeBlock = at % Counter::kBlock == 0 && at + Counter::kBlock <= last;

@@ -9,6 +9,7 @@
 #include <QLabel>
 #include <QTemporaryDir>
 #include <QTimer>
+#include <ctime>
 #include <iostream>
 #include <random>
 
@@ -101,9 +102,11 @@ class Bench {
     waitUntil([&] { return clock.elapsed() > 1500; });
     const TimeRange all = view.scene().bounds();
     double slowestLevel = 0;
+    double mostCpu = 0;  // over all threads: unlike the wall's time, other programs hardly change it
     std::vector<double> frames;
     for (Nanoseconds length = all.length(); length >= 100; length /= 2) {
       constexpr int kPlaces = 9;
+      const std::clock_t before = std::clock();
       for (int place = 0; place < kPlaces; ++place) {
         const Nanoseconds begin = all.begin + (all.length() - length) / kPlaces * place + place;
         view.fit({begin, begin + length});
@@ -111,12 +114,14 @@ class Bench {
         view.repaint();
         frames.push_back(millisecondsOf(clock));
       }
+      mostCpu = std::max(mostCpu, static_cast<double>(std::clock() - before) * 1000 / CLOCKS_PER_SEC / kPlaces);
       std::sort(frames.end() - kPlaces, frames.end());
       slowestLevel = std::max(slowestLevel, frames.end()[-1 - kPlaces / 2]);
     }
     std::ranges::sort(frames);
     return Value::map({{"slices", workspace_.traces.shown().front().trace->size()},
                        {"slowest_level", slowestLevel},
+                       {"most_cpu", mostCpu},
                        {"median", frames[frames.size() / 2]},
                        {"slowest_frame", frames.back()}});
   }
