@@ -132,7 +132,9 @@ std::string describeChange(const TraceDiff& diff, const TraceSummary& before, co
     const double from =
         isGpuIdle ? static_cast<double>(before.launches.all.count) / partsOf(before) : cause.before.count;
     const double to = isGpuIdle ? static_cast<double>(after.launches.all.count) / partsOf(after) : cause.after.count;
-    const bool countsDiffer = std::abs(to - from) > std::max(0.5, 0.1 * std::max(from, to));
+    // One matrix product is several nested operators, so on a CPU only fusion's count says anything.
+    const bool countsDiffer = (diff.onGpu() || cause.work == WorkClass::Fused) &&
+                              std::abs(to - from) > std::max(0.5, 0.1 * std::max(from, to));
     parts.push_back(
         (cause.work == WorkClass::Cpu ? "framework" : cause.name) + " " + formatChange(cause.change()) +
         (countsDiffer ? fmt::format(" ({} → {} {})", formatMean(from), formatMean(to), isGpuIdle ? "launches" : "calls")

@@ -80,8 +80,9 @@ HostWaits explainHostWaits(const Trace& trace, const std::vector<DeviceTime>& de
   Nanoseconds most = 0;
   for (const auto& [call, idle] : idleAfter) {
     const std::string operation = groupSyncs(trace, {call}).front().operation;
-    if ((byOperator[operation] += idle) <= most) continue;
-    most = byOperator[operation];
+    const Nanoseconds sum = byOperator[operation] += idle;
+    if (sum <= most) continue;
+    most = sum;
     waits.syncingOperator = operation;
   }
   return waits;

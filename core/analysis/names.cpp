@@ -120,7 +120,8 @@ WorkClass classify(SliceKind kind, std::string_view name) {
       (kind == SliceKind::Operator &&
        (text.ends_with("_mm") || hasAny(text, {"::mm", "::linear", "::_linear", "_mkl_linear"}))))
     return Matmul;
-  if (hasAny(text, {"fused", "fusion", "nvfuser", "compiledfxgraph"})) return Fused;
+  // Eager's own "aten::_fused_…" operators are no sign of a compiler.
+  if (!text.starts_with("aten::") && hasAny(text, {"fused", "fusion", "nvfuser", "compiledfxgraph"})) return Fused;
   if (kind == SliceKind::Kernel) return Other;
   if (hasAny(text, {"aten::copy_", "aten::_to_copy", "aten::clone"})) return Copy;
   return text.starts_with("aten::") ? Other : Cpu;

@@ -52,7 +52,7 @@ Error notATrace(const fs::path& path) {
 
 }  // namespace
 
-Recording readChromeTrace(const Reading& reading) {
+Recording readChromeTrace(const ReadRequest& reading) {
   ByteStream stream(reading.path);
   EventChunks chunks(stream, reading.chunkBytes);
   if (!chunks.findArray()) throw notATrace(reading.path);

@@ -71,7 +71,7 @@ void recogniseOperator(SliceInput& slice, std::string& arguments) {
 
 class NsightReader {
  public:
-  explicit NsightReader(const Reading& reading) : reading_(reading), file_(reading.path) {}
+  explicit NsightReader(const ReadRequest& reading) : reading_(reading), file_(reading.path) {}
 
   Recording read() && {
     if (!file_.hasTable("StringIds") && !file_.hasTable("NVTX_EVENTS") && !file_.hasTable(kCupti + "KERNEL")) {
@@ -287,7 +287,7 @@ class NsightReader {
 
   using IdPair = std::pair<std::int64_t, std::int64_t>;
 
-  const Reading& reading_;
+  const ReadRequest& reading_;
   SqliteFile file_;
   Recording recording_;
   EventSink sink_;
@@ -302,7 +302,7 @@ class NsightReader {
 
 }  // namespace
 
-Recording readNsightExport(const Reading& reading) {
+Recording readNsightExport(const ReadRequest& reading) {
   return NsightReader(reading).read();
 }
 

@@ -21,7 +21,7 @@ constexpr std::string_view kSqliteMagic = "SQLite format 3";
 /// The share of the time that goes into reading rather than arranging.
 constexpr double kReadingShare = 0.85;
 
-Recording readRecording(const Reading& reading) {
+Recording readRecording(const ReadRequest& reading) {
   const fs::path& path = reading.path;
   if (contains(Words{".nsys-rep", ".qdrep"}, lowered(path.extension().string())) && isFile(path)) {
     throw Error(Error::Kind::Invalid, "not_a_trace",

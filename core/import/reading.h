@@ -9,7 +9,7 @@
 namespace tb {
 
 /// What each reader of a format is given.
-struct Reading {
+struct ReadRequest {
   fs::path path;
   std::stop_token stop = {};
   std::function<void(double)> onProgress = [](double) {};  // from 0 to 1; on any thread, but on one at a time
@@ -20,8 +20,8 @@ struct Reading {
 // These throw Error or Cancelled.
 
 /// Chrome's JSON, plain or gzipped.
-Recording readChromeTrace(const Reading& reading);
+Recording readChromeTrace(const ReadRequest& reading);
 /// What `nsys export --type sqlite` writes.
-Recording readNsightExport(const Reading& reading);
+Recording readNsightExport(const ReadRequest& reading);
 
 }  // namespace tb

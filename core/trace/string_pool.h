@@ -15,7 +15,7 @@ enum class StringId : std::uint32_t {};
 class StringPool {
  public:
   StringPool();
-  StringPool(StringPool&&) = default;
+  StringPool(StringPool&&) = default;  // NOLINT(performance-noexcept-move-constructor): moving a deque allocates
   StringPool& operator=(StringPool&&) = default;
 
   StringId intern(std::string_view text);

@@ -52,6 +52,7 @@ class AnalysisTest : public QObject {
     QVERIFY(classify(Kernel, "ampere_sgemm_128x64_nn") == WorkClass::Matmul);
     QVERIFY(classify(Kernel, "void fbgemm_gpu::permute_kernel<int>(int)") == WorkClass::Other);
     QVERIFY(classify(Kernel, "triton_poi_fused_addmm_gelu_2") == WorkClass::Fused);
+    QVERIFY(classify(Operator, "aten::_fused_sdp_choice") == WorkClass::Other);
     QVERIFY(classify(Operator, "aten::upsample_bilinear2d") == WorkClass::Other);
   }
 

@@ -85,8 +85,9 @@ class FramePainter {
       const int x = static_cast<int>(scene_.xOf(time));
       if (x < kGutterWidth) continue;
       painter_.fillRect(x, 9, 1, scene_.size().height(), translucent(colors().line, 0.5));
-      write(exactly(time - base, std::max(std::abs(first - base), std::abs(last - base))),
-            {x + 5, 0, 200, kRulerHeight}, colors().muted);
+      const QString text = exactly(time - base, std::max(std::abs(first - base), std::abs(last - base)));
+      if (x + 5 + painter_.fontMetrics().horizontalAdvance(text) < width_)
+        write(text, {x + 5, 0, 200, kRulerHeight}, colors().muted);
     }
     painter_.fillRect(0, kRulerHeight - 1, width_, 1, colors().line);
   }

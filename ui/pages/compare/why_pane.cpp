@@ -18,7 +18,7 @@ WhyPane::WhyPane(Workspace& workspace)
   QHBoxLayout* top = makeRow(nullptr);
   top->addWidget(heading_, 1);
   top->addWidget(tables);
-  QVBoxLayout* column = makeColumn(this, {}, 4);
+  QVBoxLayout* column = makeColumn(this, {0, 0, 0, 10}, 6);
   column->addLayout(top);
   column->addWidget(reason_);
   column->addWidget(bars_);
