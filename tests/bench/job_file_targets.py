@@ -1,6 +1,7 @@
 """Validating long files, of ours and of a framework's."""
 
 import json
+import resource
 import subprocess
 import time
 from pathlib import Path
@@ -34,11 +35,18 @@ def study():
     return yaml.safe_dump({"model": "org/model", "candidates": candidates})
 
 
+def cpu_seconds():
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime
+
+
 def best_ms(action, repeats):
+    """In CPU time, which for one thread is the wall time of an idle machine."""
+
     def once():
-        start = time.perf_counter()
+        start = cpu_seconds()
         action()
-        return time.perf_counter() - start
+        return cpu_seconds() - start
 
     return min(once() for _ in range(repeats)) * 1000
 

@@ -110,12 +110,12 @@ void TextEditor::resizeEvent(QResizeEvent* event) {
 
 void TextEditor::keyPressEvent(QKeyEvent* event) {
   const bool newLine = event->key() == Qt::Key_Return || event->key() == Qt::Key_Enter;
-  if (completer_->wants(*event)) {
-    event->ignore();
-  } else if (event->key() == Qt::Key_Tab && event->modifiers() == Qt::NoModifier && !textCursor().hasSelection()) {
+  const bool indents =
+      event->key() == Qt::Key_Tab && event->modifiers() == Qt::NoModifier && !textCursor().hasSelection();
+  if (completer_->wants(*event) || (!indents && (event->key() == Qt::Key_Tab || event->key() == Qt::Key_Backtab))) {
+    event->ignore();  // so that the list takes it, or the focus moves on
+  } else if (indents) {
     insertPlainText("  ");  // YAML forbids tabs
-  } else if (event->key() == Qt::Key_Tab || event->key() == Qt::Key_Backtab) {
-    event->ignore();  // so that the focus moves on
   } else if (newLine) {
     const QString before = textCursor().block().text().left(textCursor().positionInBlock());
     const auto indent = std::find_if(before.begin(), before.end(), [](QChar c) { return c != ' '; }) - before.begin();
