@@ -2,6 +2,7 @@
 
 #include "core/base/files.h"
 #include "core/base/text.h"
+#include "core/import/read_trace.h"
 #include "core/results/result_format.h"
 #include "core/targets/python/python_target.h"
 
@@ -9,7 +10,10 @@ namespace tb {
 
 FileKind kindOfFile(const std::string& argument) {
   const fs::path path = argument;
-  if (isFolder(path)) return isFile(path / "result.json") ? FileKind::Result : FileKind::Model;
+  if (isFolder(path)) {
+    if (isFile(path / "result.json")) return FileKind::Result;
+    return isFile(path / "config.json") || traceFilesIn(path).empty() ? FileKind::Model : FileKind::Trace;
+  }
   const std::string extension = lowered(path.extension().string());
   if (!isFile(path)) return contains(Words{".yaml", ".yml", ".json"}, extension) ? FileKind::Document : FileKind::Model;
   if (extension == ".py" && isSnippet(readHead(path, std::size_t{1} << 16))) return FileKind::Document;
@@ -17,7 +21,8 @@ FileKind kindOfFile(const std::string& argument) {
 
   const std::string head = readHead(path, std::size_t{1} << 20);
   const std::string_view text = trimmed(head);
-  const bool binaryTrace = head.starts_with("\x1F\x8B") || head.starts_with("SQLite format");
+  const bool binaryTrace = head.starts_with("\x1F\x8B") || head.starts_with("SQLite format") ||
+                           contains(Words{".nsys-rep", ".qdrep"}, extension);
   if (binaryTrace || (text.starts_with('[') && contains(text, "\"ph\""))) return FileKind::Trace;
   if (!text.starts_with('{')) return FileKind::Document;
   if (contains(text, "\"traceEvents\"")) return FileKind::Trace;

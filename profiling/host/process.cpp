@@ -77,7 +77,7 @@ bool readInto(int descriptor, std::string& text) {
 
 }  // namespace
 
-Process::Process(const std::vector<std::string>& command) {
+ChildProcess::ChildProcess(const std::vector<std::string>& command) {
   // A socket, because writing to one whose peer has died need not raise SIGPIPE.
   std::array<int, 2> channel{};
   std::array<int, 2> errors{};
@@ -95,7 +95,7 @@ Process::Process(const std::vector<std::string>& command) {
   }
 }
 
-Process::~Process() {
+ChildProcess::~ChildProcess() {
   ::close(channel_);
   if (errors_ >= 0) ::close(errors_);
   ::kill(pid_, SIGTERM);
@@ -106,7 +106,7 @@ Process::~Process() {
   }
 }
 
-void Process::writeLine(const std::string& line) {
+void ChildProcess::writeLine(const std::string& line) {
   const std::string whole = line + "\n";
   for (std::string_view rest = whole; !rest.empty();) {
     const ssize_t count = ::send(channel_, rest.data(), rest.size(), MSG_NOSIGNAL);
@@ -115,7 +115,7 @@ void Process::writeLine(const std::string& line) {
   }
 }
 
-std::optional<std::string> Process::takeLine() {
+std::optional<std::string> ChildProcess::takeLine() {
   const std::size_t end = unread_.find('\n');
   if (end == std::string::npos) return std::nullopt;
   std::string line = unread_.substr(0, end);
@@ -123,7 +123,7 @@ std::optional<std::string> Process::takeLine() {
   return line;
 }
 
-std::optional<std::string> Process::readLine(std::chrono::milliseconds wait) {
+std::optional<std::string> ChildProcess::readLine(std::chrono::milliseconds wait) {
   if (auto line = takeLine(); line || outputEnded_) return line;
   std::array<pollfd, 2> watched{{{channel_, POLLIN, 0}, {errors_, POLLIN, 0}}};
   if (::poll(watched.data(), watched.size(), static_cast<int>(wait.count())) <= 0) return std::nullopt;

@@ -12,13 +12,13 @@ namespace tb {
 
 /// A child in a session of its own, spoken to in lines. The destructor ends everything in that session.
 /// Make and destroy it on one thread: the child asks to be told when the thread that started it ends.
-class Process {
+class ChildProcess {
  public:
   /// Searches PATH, and uses no shell. Throws std::system_error.
-  explicit Process(const std::vector<std::string>& command);
-  ~Process();
-  Process(const Process&) = delete;
-  Process& operator=(const Process&) = delete;
+  explicit ChildProcess(const std::vector<std::string>& command);
+  ~ChildProcess();
+  ChildProcess(const ChildProcess&) = delete;
+  ChildProcess& operator=(const ChildProcess&) = delete;
 
   /// Does nothing once the child has gone; reading finds that out.
   void writeLine(const std::string& line);

@@ -34,7 +34,7 @@ std::string lastLine(std::string_view text) {
 Value runModule(const std::string& python, const std::string& module, const Words& arguments,
                 const std::function<void(const std::string&)>& onPhase, const std::stop_token& stop) {
   try {
-    Process process(moduleCommand(python, module, arguments));
+    ChildProcess process(moduleCommand(python, module, arguments));
     while (!stop.stop_requested()) {
       const auto line = process.readLine(std::chrono::milliseconds(50));
       if (!line && process.outputEnded()) {

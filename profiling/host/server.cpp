@@ -22,7 +22,7 @@ constexpr std::size_t kMostLogBytes = std::size_t{16} << 20;
 Server::Server(std::string python, const Words& preload, std::stop_token stop)
     : python_(std::move(python)), stop_(std::move(stop)) {
   try {
-    process_ = std::make_unique<Process>(moduleCommand(python_, "server"));
+    process_ = std::make_unique<ChildProcess>(moduleCommand(python_, "server"));
   } catch (const std::system_error& error) {
     throw Error(Error::Kind::Invalid, "no_python", fmt::format("Cannot start {}: {}.", python_, error.code().message()),
                 kChoosePython);

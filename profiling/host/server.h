@@ -42,7 +42,7 @@ class Server {
 
   std::string python_;
   std::stop_token stop_;
-  std::unique_ptr<Process> process_;
+  std::unique_ptr<ChildProcess> process_;
   std::string startMethod_;
   std::map<std::int64_t, WorkerState> workers_;
   std::int64_t lastWorker_ = 0;

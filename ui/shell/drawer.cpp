@@ -8,7 +8,7 @@
 #include <QTabBar>
 
 #include "ui/state/candidate_summary.h"
-#include "ui/timeline/scene.h"
+#include "ui/timeline/selection_view.h"
 #include "ui/widgets/code_view.h"
 #include "ui/widgets/notice.h"
 #include "ui/widgets/parts.h"
@@ -34,7 +34,6 @@ Drawer::Drawer(Workspace& workspace)
     : workspace_(workspace),
       tabs_(new QTabBar),
       stack_(new QStackedWidget),
-      selection_(makeCodeView("Selection")),
       log_(makeCodeView("Log")) {
   setObjectName("drawer");
   setAttribute(Qt::WA_StyledBackground);
@@ -44,12 +43,10 @@ Drawer::Drawer(Workspace& workspace)
   auto* list = new QWidget;
   problems_ = makeColumn(list, {16, 2, 16, 6}, 0);
   stack_->addWidget(makeScrolling(list));
-  selection_->setPlaceholderText("Click a slice in the timeline, or a row of the Kernels page.");
+  stack_->addWidget(new SelectionView(workspace));
   log_->setPlaceholderText("What the selected candidate prints appears here.");
-  for (QPlainTextEdit* view : {selection_, log_}) {
-    view->setStyleSheet("padding-left: 12px");
-    stack_->addWidget(view);
-  }
+  log_->setStyleSheet("padding-left: 12px");
+  stack_->addWidget(log_);
   stack_->setMinimumHeight(30);
   QHBoxLayout* top = makeRow(nullptr, {6, 0, 0, 0});
   top->addWidget(tabs_);
@@ -142,10 +139,7 @@ void Drawer::goToNextProblem() {
 }
 
 void Drawer::showSelection() {
-  const auto& selection = workspace_.traces.selection();
-  selection_->setPlainText(
-      selection ? describeSlice(workspace_.traces.shown()[selection->section], selection->slice, true) : QString());
-  if (selection) tabs_->setCurrentIndex(kSelection);
+  if (workspace_.traces.selection()) tabs_->setCurrentIndex(kSelection);
 }
 
 void Drawer::showLog() {

@@ -32,7 +32,6 @@ class Drawer : public QWidget {
   QTabBar* tabs_;
   QStackedWidget* stack_;
   QVBoxLayout* problems_;
-  QPlainTextEdit* selection_;
   QPlainTextEdit* log_;
   QString logText_;
   std::size_t nextProblem_ = 0;

@@ -54,11 +54,11 @@ void FileActions::chooseFile() {
 }
 
 void FileActions::chooseFolder() {
-  open(QFileDialog::getExistingDirectory(window_, "Open a result or a model folder"));
+  open(QFileDialog::getExistingDirectory(window_, "Open a result, a model, or a trace for each rank"));
 }
 
 void FileActions::chooseTrace() {
-  open(QFileDialog::getOpenFileName(window_, "Open trace", {}, "Chrome traces (*.json *.gz);;All files (*)"));
+  open(QFileDialog::getOpenFileName(window_, "Open trace", {}, "Traces (*.json *.gz *.sqlite);;All files (*)"));
 }
 
 bool FileActions::save() {
