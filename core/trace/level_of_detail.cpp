@@ -36,15 +36,24 @@ std::size_t partitionNear(std::size_t first, std::size_t last, std::size_t guess
 }
 
 /// Neighbouring columns hold about as many slices, so where the next few will end is nearly known.
-void prefetchAround(const Trace& trace, std::size_t end, std::size_t middle) {
-  constexpr std::size_t kInLine = 8;
-  if (middle < kInLine || end + kInLine >= trace.size()) return;
-  for (const std::size_t near : {end - kInLine, end, end + kInLine}) {
-    __builtin_prefetch(&trace.start[near]);
-    __builtin_prefetch(&trace.lengthBefore[near]);
-    __builtin_prefetch(&trace.lengthBefore[near - (end - middle)]);
-  }
-  __builtin_prefetch(&trace.label[middle]);
+void prefetchAround(const Trace& trace, std::size_t slice) {
+  constexpr std::size_t kHalfLine = 4;
+  if (slice < kHalfLine || slice + kHalfLine >= trace.size()) return;
+  __builtin_prefetch(&trace.start[slice - kHalfLine]);
+  __builtin_prefetch(&trace.start[slice + kHalfLine]);
+  __builtin_prefetch(&trace.lengthBefore[slice]);
+}
+
+/// The one under the middle of the busy time of the first few. Those are in the cache; the rest would be a miss each.
+SliceIndex typicalOf(const Trace& trace, SliceSpan slices) {
+  constexpr SliceIndex kSampled = 8;
+  const SliceIndex last = std::min(slices.last, slices.first + kSampled);
+  const Nanoseconds half = trace.lengthOf({slices.first, last}) / 2;
+  SliceIndex typical = slices.first;
+  for (SliceIndex slice = slices.first + 1; slice < last; ++slice)
+    typical += trace.lengthOf({slices.first, slice}) <= half ? 1 : 0;
+  __builtin_prefetch(&trace.label[typical]);  // for the caller
+  return typical;
 }
 
 }  // namespace
@@ -64,18 +73,15 @@ std::vector<Mark> marksOf(const Trace& trace, Lane lane, TimeRange view, Nanosec
     }
     // Columns are fixed in time rather than on the screen, so that they do not shimmer while panning.
     const Nanoseconds columnStart = start[first] / pixel * pixel;
-    prefetchAround(trace, first + 3 * stride, first + 5 * stride / 2);
+    prefetchAround(trace, first + 3 * stride);
     auto last = static_cast<SliceIndex>(partitionNear(
         first + 1, lane.last, first + stride, [&](std::size_t slice) { return start[slice] < columnStart + pixel; }));
     if (trace.duration(last - 1) >= pixel) --last;
     stride = last - first;
     const Nanoseconds busy = trace.lengthOf({first, last});
-    const std::size_t pastMiddle = partitionNear(
-        first + 1, findTypical ? last : first + 1, first + stride / 2,
-        [&](std::size_t slice) { return trace.lengthOf({first, static_cast<SliceIndex>(slice)}) <= busy / 2; });
     const TimeRange range{columnStart, std::max(columnStart + pixel, trace.end(last - 1))};
     marks.push_back({range,
-                     static_cast<SliceIndex>(pastMiddle - 1),
+                     findTypical ? typicalOf(trace, {first, last}) : first,
                      {first, last},
                      static_cast<float>(busy) / static_cast<float>(range.length())});
     first = last;

@@ -10,7 +10,7 @@ namespace tb {
 /// What to draw for part of a lane: one slice, or the short slices that start within one pixel.
 struct Mark {
   TimeRange range;
-  SliceIndex slice = 0;  // of several, the one under the middle of their busy time
+  SliceIndex slice = 0;  // of several, one picked with a chance that grows with its length
   SliceSpan slices;
   float busyShare = 1;  // of the range, so that idle time survives zooming out
 };

@@ -28,14 +28,14 @@ void BoxRaster::fill(Pixels pixels, Band band, const std::vector<Box>& boxes) {
     const int width = std::min(box.right, pixels.width) - box.left;
     if (width <= 0 || top >= bottom) continue;
     QRgb* line = pixels.first + top * pixels.stride + box.left;
-    std::fill_n(line, width, box.color);
-    for (int y = 1; y < bottom - top; ++y) {
-      if (width == 1) {
-        line[y * pixels.stride] = box.color;
-      } else {
-        std::copy_n(line, width, line + y * pixels.stride);
-      }
+    // Most boxes are a few pixels wide, where a call to copy each line would cost more than the pixels.
+    constexpr int kWorthCopying = 24;
+    if (width < kWorthCopying) {
+      for (int y = 0; y < bottom - top; ++y) std::fill_n(line + y * pixels.stride, width, box.color);
+      continue;
     }
+    std::fill_n(line, width, box.color);
+    for (int y = 1; y < bottom - top; ++y) std::copy_n(line, width, line + y * pixels.stride);
   }
 }
 

@@ -51,9 +51,8 @@ class BoxMaker {
       const auto work =
           static_cast<std::size_t>(hasClasses ? (*section_.shown.classes)[trace.label[slice]] : WorkClass::Cpu);
       const bool found = matches && section_.matches;
-      Box box{
-          xOf(mark.range.begin), xOf(mark.range.end),
-          found ? height_ : std::max(lowest, static_cast<int>(static_cast<float>(height_) * mark.busyShare + 0.5F))};
+      Box box{xOf(mark.range.begin), xOf(mark.range.end),
+              found ? height_ : std::max(lowest, static_cast<int>(static_cast<float>(height_) * mark.busyShare))};
       box.color = !matches                                                    ? colors_.dimmed[work]
                   : found && work == static_cast<std::size_t>(WorkClass::Cpu) ? colors_.match
                   : onlyContains                                              ? colors_.range

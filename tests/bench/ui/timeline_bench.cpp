@@ -95,8 +95,8 @@ class Bench {
     TimelineView view(workspace_.traces);
     view.setFixedSize(1920, 1080);
     view.show();
+    window_.hide();  // first, or its page would summarise the trace again while we paint
     emit workspace_.traces.changed();
-    window_.hide();
     QElapsedTimer clock;
     clock.start();
     waitUntil([&] { return clock.elapsed() > 1500; });
