@@ -23,6 +23,7 @@ class Cli:
         self.environment = os.environ | {
             "TUNEBENCH_PYTHON": sys.executable,
             "XDG_CACHE_HOME": str(folder / "cache"),
+            "XDG_DATA_HOME": str(folder / "data"),
             "HF_HUB_OFFLINE": "1",
             "CUDA_VISIBLE_DEVICES": "",
         }

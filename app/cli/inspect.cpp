@@ -26,6 +26,7 @@ ModelInfo load(const Machine& machine, const Study& study, bool trusted) {
 
 void print(const ModelInfo& info, int depth) {
   printLine(fmt::format("{} · {}", info.architecture, info.taskText()), Style::Strong);
+  if (info.modules.empty()) return printLine("Its modules and weights are compiled in, and cannot be shown.");
   printLine(fmt::format("{} parameters · {} · {}", formatExactCount(info.parameterCount),
                         formatBytes(static_cast<double>(info.parameterBytes)), join(info.dtypes(), ", ")));
   printLine();

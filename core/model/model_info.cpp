@@ -53,6 +53,8 @@ ModelInfo ModelInfo::fromValue(const Value& value) {
 }
 
 Value ModelInfo::toValue() const {
+  // A compiled package shows neither modules nor weights.
+  const auto ifSeen = [&](std::int64_t count) { return modules.empty() ? Value() : Value(count); };
   Value::List inputRows;
   for (const InputInfo& input : inputs) {
     inputRows.push_back(Value::map(
@@ -76,9 +78,9 @@ Value ModelInfo::toValue() const {
   }
   return Value::map({{"architecture", architecture},
                      {"task", task},
-                     {"parameter_count", parameterCount},
-                     {"trainable_parameter_count", trainableParameterCount},
-                     {"parameter_bytes", parameterBytes},
+                     {"parameter_count", ifSeen(parameterCount)},
+                     {"trainable_parameter_count", ifSeen(trainableParameterCount)},
+                     {"parameter_bytes", ifSeen(parameterBytes)},
                      {"dtypes", Value::Map(parametersByDtype.begin(), parametersByDtype.end())},
                      {"batch_size", batchSize},
                      {"sequence_length", sequenceLength},

@@ -1,5 +1,6 @@
 #include "profiling/collector/nvtx_handlers.h"
 
+#include <bit>
 #include <map>
 #include <mutex>
 #include <string>
@@ -40,7 +41,7 @@ std::string_view textOf(const wchar_t* wide) {
   thread_local std::string text;
   text.clear();
   for (; wide != nullptr && *wide != 0; ++wide) {
-    const auto code = static_cast<std::uint32_t>(*wide);
+    const auto code = std::bit_cast<std::uint32_t>(*wide);
     const unsigned extra = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
     text += static_cast<char>(extra == 0 ? code : (0xFF80U >> extra) | code >> (6 * extra));
     for (unsigned left = extra; left > 0; --left) text += static_cast<char>(0x80U | (code >> (6 * (left - 1)) & 0x3FU));

@@ -96,6 +96,7 @@ def test_a_runner_for_another_torch_is_refused_and_a_missing_collector_gives_way
     shutil.copy(NATIVE / "torch-version.txt", folder)
     status, native = run_file(cli, files / "package.pt2", [{"shape": [8, 4]}])
     assert (status, native["tracer"], codes(native)) == (0, "torch.profiler", {"tracer_fallback"})
+    assert cli.json("inspect", files / "package.pt2")[1]["parameter_count"] is None
 
 
 def ask_runner(call, **environment):

@@ -22,11 +22,6 @@ SLEEPER = """
     """
 
 
-@pytest.fixture(autouse=True)
-def _own_history(cli):
-    cli.environment["XDG_DATA_HOME"] = str(cli.folder / "data")
-
-
 def findings(candidate):
     return {finding["code"]: finding for finding in candidate["findings"]}
 

@@ -101,6 +101,7 @@ def main(names):
     missed = False
     for name in names or [name for name, one in benchmarks.items() if not hasattr(one, "only_by_name")]:
         with tempfile.TemporaryDirectory() as folder:
+            os.environ["XDG_DATA_HOME"] = folder
             for label, figure, target in benchmarks[name](Path(folder)):
                 missed |= figure > target
                 print(

@@ -22,7 +22,7 @@ def build():
 
 
 def call(folder, *arguments, **environment):
-    environment = os.environ | {"XDG_DATA_HOME": str(folder)} | environment
+    environment = os.environ | environment
     done = subprocess.run([PROGRAM, *arguments, "--json"], cwd=folder, env=environment, capture_output=True, check=True)
     return json.loads(done.stdout)
 

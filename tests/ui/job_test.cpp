@@ -1,4 +1,5 @@
 #include <QComboBox>
+#include <QMenu>
 #include <QTableWidget>
 #include <QTreeWidget>
 
@@ -87,6 +88,44 @@ class JobTest : public QObject {
     WindowDriver later;
     later.workspace.open(workspace.run.folder().path().string());
     QVERIFY(later.find<QLabel>("verdict")->text().startsWith("bf16 is ") && !later.shows("out of date"));
+  }
+
+  void tunesThenExplainsAndOffersTheRemedy() {
+    WindowDriver driver;
+    Workspace& workspace = driver.workspace;
+    driver.scratch.write("net.py", kModel);
+    // With this target, the search has only the arguments of torch.compile to try, and with no compiler those fail at
+    // once.
+    qputenv("CXX", "no-such-compiler");
+    const auto restore = qScopeGuard([] { qunsetenv("CXX"); });
+    workspace.open(driver.scratch
+                       .write("study.yaml",
+                              "model: net.py\nmeasure: {budget_s: 0.1, target: torch}\ncandidates:\n  eager: {}\n"
+                              "  whole: {compile: {enabled: true, backend: eager, fullgraph: true}}\n")
+                       .string());
+    driver.click("Tune…");
+    driver.click("Start tuning");
+    QVERIFY(workspace.run.isRunning());
+    QTRY_VERIFY_WITH_TIMEOUT(!workspace.run.isRunning(), WindowDriver::kPatienceMs);
+    const RunResult& result = *workspace.run.result();
+    QVERIFY(result.search->finished && driver.shows("The search tried") && !driver.shows("out of date"));
+    QVERIFY(workspace.study().find(result.winner.value_or("")) == workspace.selected());
+
+    workspace.select("whole");
+    emit workspace.pageWanted(Page::Diagnostics);
+    QVERIFY(driver.find<QPlainTextEdit>("Source")->toPlainText().contains(">    8              time.sleep"));
+    driver.click("Try as new candidate");
+    QVERIFY(driver.window.page() == Page::Settings && workspace.selected()->settings.compiles());
+    QVERIFY(!workspace.selected()->settings["compile.fullgraph"].isTrue());
+
+    auto* past = driver.window.findChild<QMenu*>("Past runs");
+    emit past->aboutToShow();
+    workspace.run.show(std::nullopt, {});
+    past->actions().front()->trigger();
+    QVERIFY(workspace.run.result()->search && !driver.shows("files have changed"));
+    driver.scratch.write("net.py", std::string(kModel) + "# edited\n");
+    past->actions().front()->trigger();
+    QVERIFY(driver.shows("the model's files have changed"));
   }
 
   void stopEndsAHungRunWhileTheWindowStaysAlive() {

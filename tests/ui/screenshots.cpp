@@ -49,6 +49,7 @@ class Photographer {
     save("compare", Page::Compare);
     save("timeline", Page::Timeline);
     save("kernels", Page::Kernels);
+    save("diagnostics", Page::Diagnostics);
     save("export", Page::Export);
     for (const auto& edit : Value::Map{{"compile.mode", "max-autotune-no-cudagraphs"},
                                        {"compile.options", Value::map({{"shape_padding", false}})}}) {

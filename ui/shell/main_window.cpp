@@ -11,6 +11,7 @@
 #include <QTextDocument>
 
 #include "ui/pages/compare/compare_page.h"
+#include "ui/pages/diagnostics/diagnostics_page.h"
 #include "ui/pages/export/export_page.h"
 #include "ui/pages/kernels/kernels_page.h"
 #include "ui/pages/model/model_page.h"
@@ -105,7 +106,8 @@ QWidget* MainWindow::makePages() {
   const std::pair<const char*, QWidget*> pages[] = {
       {"Model", new ModelPage(workspace_)},     {"Settings", new SettingsPage(workspace_)},
       {"Compare", new ComparePage(workspace_)}, {"Timeline", timeline_},
-      {"Kernels", new KernelsPage(workspace_)}, {"Export", new ExportPage(workspace_)}};
+      {"Kernels", new KernelsPage(workspace_)}, {"Diagnostics", new DiagnosticsPage(workspace_)},
+      {"Export", new ExportPage(workspace_)}};
   for (const auto& [title, page] : pages) {
     tabs_->addTab(title);
     page->setObjectName(QString(title) + " page");
@@ -144,7 +146,7 @@ void MainWindow::followWorkspace() {
   const bool hasStudy = workspace_.document.isOpen();
   body_->setCurrentIndex(workspace_.isEmpty() ? 0 : 1);
   candidates_->setVisible(hasStudy);
-  for (const Page page : {Page::Model, Page::Settings, Page::Compare, Page::Export}) {
+  for (const Page page : {Page::Model, Page::Settings, Page::Compare, Page::Diagnostics, Page::Export}) {
     // In Qt 6.4, setting what a tab already has cancels the layout that an earlier change asked for.
     const auto index = static_cast<int>(page);
     if (tabs_->isTabVisible(index) != hasStudy) tabs_->setTabVisible(index, hasStudy);

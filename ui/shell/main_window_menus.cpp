@@ -11,6 +11,7 @@
 #include "ui/shell/drawer.h"
 #include "ui/shell/file_actions.h"
 #include "ui/shell/main_window.h"
+#include "ui/shell/run_menu.h"
 #include "ui/theme/theme.h"
 #include "ui/widgets/strings.h"
 
@@ -46,7 +47,17 @@ void MainWindow::makeMenus(QAction* run, QAction* stop) {
     workspace_.startRun();
   });
   connect(stop, &QAction::triggered, &workspace_.run, &RunState::stop);
-  menuBar()->addMenu("&Run")->addActions({run, stop});
+  QMenu& runs = *menuBar()->addMenu("&Run");
+  runs.addAction(run);
+  QAction* tune = runs.addAction("&Tune…", QKeySequence("Ctrl+T"), this, [this] {
+    finishTyping();
+    askToTune(workspace_, this);
+  });
+  tune->setEnabled(run->isEnabled());
+  connect(run, &QAction::enabledChanged, tune, &QAction::setEnabled);
+  runs.addAction(stop);
+  runs.addSeparator();
+  addResultActions(runs, workspace_);
 
   makeViewMenu();
 

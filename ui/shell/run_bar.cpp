@@ -5,6 +5,7 @@
 #include <QStatusBar>
 
 #include "core/base/units.h"
+#include "ui/shell/run_menu.h"
 #include "ui/state/candidate_summary.h"
 #include "ui/widgets/parts.h"
 
@@ -66,14 +67,19 @@ QWidget* makeRunBar(Workspace& workspace, QAction* run, QAction* stop) {
   QHBoxLayout* row = makeRow(bar, {16, 4, 16, 9}, 12);
   row->addWidget(name);
   row->addWidget(work, 1);
+  QPushButton* tune = makeButton("Tune…");
+  tune->setToolTip("Search for the best settings within a time budget");
+  QObject::connect(tune, &QPushButton::clicked, bar, [&workspace, bar] { askToTune(workspace, bar->window()); });
+  row->addWidget(tune);
   row->addWidget(button);
 
-  const auto display = [&workspace, name, work, button, run, stop] {
+  const auto display = [&workspace, name, work, tune, button, run, stop] {
     const bool hasStudy = workspace.document.isOpen();
     const bool running = workspace.run.isRunning();
     name->setText(
         qs(elided(hasStudy && workspace.study().model ? workspace.study().model->shortName() : workspace.name(), 60)));
     work->setText(hasStudy ? describeWork(workspace) : "trace");
+    tune->setVisible(hasStudy && !running);
     button->setVisible(hasStudy);
     button->setText(running ? " Stop" : " Run all");
     button->setIcon(icon(running ? "stop" : "play", Tone::Surface));

@@ -25,6 +25,7 @@ void RunState::start(const RunRequest& request) {
       [this](const Error* error) {
         setProgress({});
         emit resultChanged();
+        emit finished();
         if (error != nullptr) emit failed(*error);
       });
   setProgress({"", "starting"});

@@ -42,6 +42,8 @@ class RunState : public QObject {
  signals:
   void progressed();
   void resultChanged();
+  /// A run has ended by itself, or was stopped.
+  void finished();
   void failed(const tb::Error& error);
 
  private:

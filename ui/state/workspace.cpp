@@ -13,6 +13,7 @@ Workspace::Workspace(const Machine& machine) : model(machine), run(machine), mac
   connect(&document, &StudyDocument::changed, this, &Workspace::followStudy);
   connect(&run, &RunState::resultChanged, this, &Workspace::chooseTraces);
   connect(&run, &RunState::resultChanged, this, &Workspace::followStudy);
+  connect(&run, &RunState::finished, this, &Workspace::adoptFinalists);
   connect(&run, &RunState::failed, this, &Workspace::problem);
 }
 
@@ -127,6 +128,24 @@ void Workspace::probe() {
 }
 
 void Workspace::startRun() {
+  start({}, std::nullopt);
+}
+
+void Workspace::startSearch(const Objective& objective, const SearchRequest& search) {
+  start(objective, search);
+}
+
+void Workspace::adoptFinalists() {
+  if (!std::exchange(searching_, false) || run.result() == nullptr || !run.result()->search) return;
+  const RunResult result = *run.result();
+  for (const CandidateResult& one : result.candidates) {
+    if (one.status != Status::Ok || one.wasOnlyScreened() || study().find(one.name) != nullptr) continue;
+    edit([&](const Study& now) { return addCandidate(now, one.name, one.settings); });
+  }
+  select(result.winner.value_or(""));
+}
+
+void Workspace::start(const Objective& objective, const std::optional<SearchRequest>& search) {
   if (run.isRunning() || !document.isOpen()) return;
   document.settle();
   if (const auto& blocker = study().blocker) {
@@ -134,8 +153,10 @@ void Workspace::startRun() {
     return;
   }
   const fs::path parent = document.path().empty() ? dataFolder() / "results" : document.folder() / "tunebench-results";
-  run.start({document.text(), document.folder(), ResultFolder::freshPath(parent, fs::path(name()).stem().string()),
-             model.trusts(study().model)});
+  const auto pathIn = search ? ResultFolder::searchPath : ResultFolder::freshPath;
+  run.start({document.text(), document.folder(), pathIn(parent, fs::path(name()).stem().string()),
+             model.trusts(study().model), objective, search});
+  searching_ = search.has_value();
   emit pageWanted(Page::Compare);
 }
 

@@ -12,7 +12,7 @@
 
 namespace tb::ui {
 
-enum class Page { Model, Settings, Compare, Timeline, Kernels, Export };
+enum class Page { Model, Settings, Compare, Timeline, Kernels, Diagnostics, Export };
 
 /// Everything that the window shows, and what a user can do to it. One selected candidate drives every page.
 /// Actions report failure through problem() and throw nothing.
@@ -42,6 +42,8 @@ class Workspace : public QObject {
   void select(const std::string& candidate);
   void probe();
   void startRun();
+  /// When it ends, its finalists are added to the study.
+  void startSearch(const Objective& objective, const SearchRequest& search);
   /// Lets the study's model run its own code and pickles.
   void trustModel();
 
@@ -84,6 +86,8 @@ class Workspace : public QObject {
   Page openDocument(const fs::path& path);
   Page openJob(TextFile file, const fs::path& path, const Target& target);
   Page openResult(const fs::path& path);
+  void start(const Objective& objective, const std::optional<SearchRequest>& search);
+  void adoptFinalists();
   void followStudy();
   void followJob();
   void followModel();
@@ -92,6 +96,7 @@ class Workspace : public QObject {
 
   const Machine& machine_;
   std::string studyFromJob_;  // while the study's text is still this, it follows the job file
+  bool searching_ = false;
   std::string selected_;
   std::size_t selectedIndex_ = 0;
   fs::path openedTrace_;

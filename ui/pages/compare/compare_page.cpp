@@ -5,6 +5,8 @@
 #include <QScrollArea>
 
 #include "core/document/json.h"
+#include "core/report/outline.h"
+#include "core/results/history.h"
 #include "core/results/result_format.h"
 #include "core/tuning/failure_findings.h"
 #include "core/tuning/wording.h"
@@ -18,7 +20,7 @@
 namespace tb::ui {
 namespace {
 
-/// The drawer lists them all.
+/// The Diagnostics page has them all.
 constexpr std::size_t kMostFindings = 4;
 
 }  // namespace
@@ -34,6 +36,9 @@ ComparePage::ComparePage(Workspace& workspace)
       candidate_(makeColumn(nullptr, {}, 6)),
       roundsPane_(new QWidget),
       rounds_(new RoundChart),
+      frontPane_(new QWidget),
+      front_(new FrontChart),
+      sweep_(makeParagraph({}, Tone::Muted)),
       footer_(makeParagraph({}, Tone::Muted)),
       placeholder_(new Placeholder(makeScrolling(makeContent()))) {
   makeColumn(this)->addWidget(placeholder_);
@@ -50,7 +55,7 @@ ComparePage::ComparePage(Workspace& workspace)
 QWidget* ComparePage::makeContent() {
   title_->setObjectName("verdict");
   QVBoxLayout* verdict = makeColumn(nullptr, {}, 2);
-  for (QLabel* label : {title_, detail_, notes_}) verdict->addWidget(label);
+  for (QLabel* label : {title_, detail_, notes_, sweep_}) verdict->addWidget(label);
   QHBoxLayout* top = makeRow(nullptr, {}, 16);
   top->addLayout(verdict, 1);
   top->addWidget(export_, 0, Qt::AlignTop);
@@ -63,6 +68,12 @@ QWidget* ComparePage::makeContent() {
   QHBoxLayout* bottom = makeRow(nullptr, {}, 32);
   bottom->addLayout(candidate_, 1);
   bottom->addWidget(roundsPane_, 1);
+  QVBoxLayout* front = makeColumn(frontPane_, {}, 6);
+  front->addWidget(makeSectionHeading("Time against memory"));
+  front->addWidget(front_, 1);
+  front_->setMaximumHeight(300);
+  front->addStretch();
+  bottom->addWidget(frontPane_, 1);
 
   QPushButton* copy = makeButton("Copy as JSON", "link");
   connect(copy, &QPushButton::clicked, this,
@@ -109,6 +120,9 @@ void ComparePage::display() {
   roundsPane_->setVisible(selected != nullptr && !selected->samplesMs.empty());
   if (selected != nullptr) showCandidate(*result, *selected);
   candidate_->addStretch();
+  frontPane_->setVisible(std::ranges::count_if(result->candidates,
+                                               [](const auto& one) { return one.speedup && one.peakMemoryBytes; }) > 1);
+  if (!frontPane_->isHidden()) front_->display(*result, selected != nullptr ? selected->name : "");
   footer_->setText(qs(result->describe() + "\nSaved as " + workspace_.run.folder().path().filename().string()));
   footer_->setToolTip(plainTip(qs(workspace_.run.folder().path().string())));
 }
@@ -119,6 +133,12 @@ void ComparePage::showVerdict(const RunResult& result) {
   detail_->setText(qs(verdict.detail));
   notes_->setText(qs(join(verdict.notes, " ")));
   notes_->setVisible(!verdict.notes.empty());
+  Words sizes;
+  const TextTable sweep = sweepTable(result);
+  sizes.reserve(sweep.rows.size());
+  for (const Words& row : sweep.rows) sizes.push_back(row[2] + " at " + row[0]);
+  sweep_->setText(qs("Samples a second, by batch size: " + join(sizes, " · ")));
+  sweep_->setVisible(!sizes.empty());
   export_->setVisible(result.winner && workspace_.study().find(*result.winner) != nullptr);
   export_->setText(plainCaption("Export " + qs(elided(result.winner.value_or(""), 24)) + "…"));
 }
@@ -127,10 +147,8 @@ void ComparePage::showCaveat(const RunResult& result) {
   const Study& study = workspace_.study();
   const CandidateResult* baseline = result.find(result.baseline);
   const Finding* obstacle = baseline != nullptr ? baseline->mainFinding() : nullptr;
-  const auto differs = [&](const Candidate& one) {
-    return result.find(one.name) == nullptr || workspace_.run.isOutOfDate(study, one);
-  };
   const bool idle = !workspace_.run.isRunning();
+  const Words stale = idle ? staleReasons(result, study, workspace_.document.capabilities()) : Words();
   if (idle && obstacle != nullptr && obstacle->code == kUntrustedCode && !workspace_.run.measuredOtherWork(study)) {
     notes_->hide();
     caveat_->set(Tone::Warning, "It would run with your privileges. Go on only if you trust its authors.", {},
@@ -138,8 +156,8 @@ void ComparePage::showCaveat(const RunResult& result) {
                      workspace_.trustModel();
                      workspace_.startRun();
                    }}});
-  } else if (idle && (study.baseline != result.baseline || std::ranges::any_of(study.candidates, differs))) {
-    caveat_->set(Tone::Warning, "The study has changed since this run, so the verdict may be out of date.", {},
+  } else if (!stale.empty()) {
+    caveat_->set(Tone::Warning, qs("The verdict may be out of date: " + join(stale, "; ") + "."), {},
                  {{"Run again", [this] { workspace_.startRun(); }}});
   } else {
     caveat_->set(Tone::Muted, {});
@@ -174,6 +192,7 @@ void ComparePage::showCandidate(const RunResult& result, const CandidateResult& 
     links->addWidget(button);
   };
   addButton("Show timeline", !candidate.trace.empty(), [this] { emit workspace_.pageWanted(Page::Timeline); });
+  addButton("Diagnostics", true, [this] { emit workspace_.pageWanted(Page::Diagnostics); });
   addButton("Show log", !candidate.log.empty(), [this] { emit workspace_.logWanted(); });
   links->addStretch();
   rounds_->display(result, candidate);

@@ -10,6 +10,7 @@ class QVBoxLayout;
 
 namespace tb::ui {
 
+class FrontChart;
 class Notice;
 class Placeholder;
 class ResultTable;
@@ -37,6 +38,9 @@ class ComparePage : public QWidget {
   QVBoxLayout* candidate_;
   QWidget* roundsPane_;
   RoundChart* rounds_;
+  QWidget* frontPane_;
+  FrontChart* front_;
+  QLabel* sweep_;
   QLabel* footer_;
   Placeholder* placeholder_;
 };

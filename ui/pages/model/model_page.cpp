@@ -203,6 +203,7 @@ void ModelPage::showInfo(const ModelInfo& info) {
   Words facts{info.taskText(), formatCount(static_cast<double>(info.parameterCount)) + " parameters",
               formatBytes(static_cast<double>(info.parameterBytes))};
   if (!info.dtypes().empty()) facts.push_back(join(info.dtypes(), ", "));
+  if (info.modules.empty()) facts = {"its modules and weights are compiled in"};
   if (info.trainableParameterCount != info.parameterCount) {
     facts.push_back(formatCount(static_cast<double>(info.trainableParameterCount)) + " trainable");
   }

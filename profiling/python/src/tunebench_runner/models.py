@@ -11,7 +11,7 @@ from pathlib import Path
 import torch
 
 from tunebench._tree import as_call, named_tensors
-from tunebench_runner.exported_model import load_exported_model
+from tunebench_runner.exported_model import AotiPackage, load_exported_model
 from tunebench_runner.file_model import load_file_model
 from tunebench_runner.hub_model import load_hub_model
 from tunebench_runner.loaded_model import LoadedModel
@@ -90,5 +90,5 @@ def describe_model(model: LoadedModel) -> Message:
         "sequence_length": model.sequence_length,
         "sample_count": len(model.samples),
         "inputs": _describe_inputs(model),
-        "modules": _describe_module("", model.module, 0),
+        "modules": [] if isinstance(model.module, AotiPackage) else _describe_module("", model.module, 0),
     }

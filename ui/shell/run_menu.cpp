@@ -1,0 +1,119 @@
+#include "ui/shell/run_menu.h"
+
+#include <QComboBox>
+#include <QDateTime>
+#include <QDialogButtonBox>
+#include <QDoubleSpinBox>
+#include <QFileDialog>
+#include <QFormLayout>
+#include <QMenu>
+
+#include "core/report/report.h"
+#include "core/results/history.h"
+#include "core/tuning/wording.h"
+#include "ui/widgets/parts.h"
+
+namespace tb::ui {
+namespace {
+
+constexpr std::size_t kMostRunsListed = 20;
+
+/// 0 stands for "No limit" unless `least` is above it.
+QDoubleSpinBox* addNumber(QFormLayout& form, const QString& name, const QString& unit, double least, double value,
+                          int decimals) {
+  auto* box = new QDoubleSpinBox;
+  box->setAccessibleName(name);
+  box->setDecimals(decimals);
+  box->setRange(least, 1e9);
+  box->setValue(value);
+  box->setSuffix(unit);
+  box->setButtonSymbols(QAbstractSpinBox::NoButtons);
+  if (least == 0) box->setSpecialValueText("No limit");
+  form.addRow(name, box);
+  return box;
+}
+
+void listPastRuns(QMenu& menu, Workspace& workspace) {
+  menu.clear();
+  const Study& study = workspace.study();
+  for (const PastRun& run : study.model ? pastRuns(*study.model, kMostRunsListed) : std::vector<PastRun>()) {
+    const QString when = QLocale().toString(QDateTime::fromString(qs(run.result.startedAt), Qt::ISODate).toLocalTime(),
+                                            QLocale::ShortFormat);
+    const bool stale = !staleReasons(run.result, study, workspace.document.capabilities()).empty();
+    menu.addAction(plainCaption(when + " · " + qs(elided(headline(run.result).title, 70)) + (stale ? " · stale" : "")),
+                   &workspace, [&workspace, run] {
+                     workspace.run.show(run.result, run.folder);
+                     emit workspace.pageWanted(Page::Compare);
+                   });
+  }
+  if (menu.isEmpty()) menu.addAction("None of this model")->setEnabled(false);
+}
+
+void saveReport(Workspace& workspace, QWidget* window) {
+  const RunResult result = *workspace.run.result();
+  const QString suggested = qs((workspace.run.folder().path() / "report.html").string());
+  const QString file =
+      QFileDialog::getSaveFileName(window, "Save report", suggested, "Web page (*.html);;Markdown (*.md)");
+  try {
+    if (!file.isEmpty())
+      writeFile(file.toStdString(), file.endsWith(".md") ? markdownReport(result) : htmlReport(result));
+  } catch (const Error& error) {
+    emit workspace.problem(error);
+  }
+}
+
+}  // namespace
+
+void askToTune(Workspace& workspace, QWidget* window) {
+  auto* dialog = new QDialog(window);
+  dialog->setAttribute(Qt::WA_DeleteOnClose);
+  dialog->setWindowTitle("Tune");
+  dialog->setMinimumWidth(440);
+  auto* form = new QFormLayout(dialog);
+  form->setContentsMargins(kPageMargins);
+  form->setSpacing(10);
+  form->addRow(
+      makeParagraph("Searches precision, attention, compile, CUDA graph and runtime settings, after this study's own "
+                    "candidates. A search that was stopped goes on where it left off.",
+                    Tone::Muted));
+  QDoubleSpinBox* minutes = addNumber(*form, "Budget", " min", 1, SearchRequest().budgetSeconds / 60, 0);
+  auto* goal = new QComboBox;
+  goal->setAccessibleName("Objective");
+  goal->addItems({"Shortest step", "Highest throughput, over batch sizes", "Least memory",
+                  "Shortest job, compiling included"});  // as in Goal
+  form->addRow("Objective", goal);
+  QDoubleSpinBox* steps = addNumber(*form, "Steps in the job", "", 1, 10'000, 0);
+  QDoubleSpinBox* latency = addNumber(*form, "Longest step", " ms", 0, 0, 2);
+  QDoubleSpinBox* memory = addNumber(*form, "Most memory", " GiB", 0, 0, 2);
+  steps->setEnabled(false);
+  QObject::connect(goal, &QComboBox::currentIndexChanged, steps,
+                   [steps](int index) { steps->setEnabled(static_cast<Goal>(index) == Goal::TotalTime); });
+
+  auto* buttons = new QDialogButtonBox(QDialogButtonBox::Cancel);
+  buttons->addButton(makeButton("Start tuning", "filled"), QDialogButtonBox::AcceptRole);
+  form->addRow(buttons);
+  QObject::connect(buttons, &QDialogButtonBox::accepted, dialog, &QDialog::accept);
+  QObject::connect(buttons, &QDialogButtonBox::rejected, dialog, &QDialog::reject);
+  QObject::connect(dialog, &QDialog::accepted, &workspace, [=, &workspace] {
+    Objective objective{static_cast<Goal>(goal->currentIndex())};
+    if (steps->isEnabled()) objective.steps = static_cast<std::int64_t>(steps->value());
+    if (latency->value() > 0) objective.mostLatencyMs = latency->value();
+    if (memory->value() > 0) objective.mostMemoryBytes = static_cast<std::int64_t>(memory->value() * 0x1p30);
+    workspace.startSearch(objective, {minutes->value() * 60});
+  });
+  dialog->open();
+}
+
+void addResultActions(QMenu& menu, Workspace& workspace) {
+  QMenu* past = menu.addMenu("&Past runs");
+  past->setObjectName("Past runs");
+  QObject::connect(past, &QMenu::aboutToShow, &workspace, [past, &workspace] { listPastRuns(*past, workspace); });
+  QAction* report = menu.addAction("Save re&port…", &workspace,
+                                   [&workspace, &menu] { saveReport(workspace, menu.parentWidget()->window()); });
+  QObject::connect(&menu, &QMenu::aboutToShow, &workspace, [past, report, &workspace] {
+    past->setEnabled(workspace.document.isOpen() && !workspace.run.isRunning());
+    report->setEnabled(workspace.run.result() != nullptr);
+  });
+}
+
+}  // namespace tb::ui
