@@ -4,6 +4,7 @@
 #include <cstdio>
 #include <cstring>
 #include <mutex>
+#include <utility>
 
 #include <fcntl.h>
 #include <pthread.h>
@@ -59,12 +60,11 @@ void* extend(std::size_t bytes) {
   void* memory = error != 0 ? nullptr : ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, offset);
   if (memory == MAP_FAILED) error = errno;
   if (descriptor >= 0) ::close(descriptor);
-  state.error = error;
-  if (error != 0) return nullptr;
+  if (error != 0) {
+    state.error = error;
+    return nullptr;
+  }
   state.size += bytes;
-#ifdef MADV_POPULATE_WRITE
-  ::madvise(memory, bytes, MADV_POPULATE_WRITE);  // one call in place of a fault for each page
-#endif
   return memory;
 }
 
@@ -89,8 +89,46 @@ bool ensureHeader() {
   return true;
 }
 
-bool beginChunk() {
+/// Gives an errno value.
+int writeAt(int descriptor, const void* data, std::size_t bytes, std::size_t offset) {
+  for (std::size_t done = 0; done < bytes;) {
+    const ssize_t count =
+        ::pwrite(descriptor, static_cast<const char*>(data) + done, bytes - done, static_cast<off_t>(offset + done));
+    if (count < 0 && errno != EINTR) return errno;
+    if (count > 0) done += static_cast<std::size_t>(count);
+  }
+  return 0;
+}
+
+/// The copy's header goes last, so that a copy is either whole or unseen.
+bool emptyOwnChunk() {
+  File& state = file();
+  if (state.error != 0) return false;
+  std::unique_lock lock(state.mutex);
+  const std::size_t offset = std::exchange(state.size, state.size + kChunkBytes);
+  const int descriptor = ::open(state.path.c_str(), O_WRONLY | O_CLOEXEC);
+  int error = descriptor < 0 ? errno : 0;
+  lock.unlock();
+  ChunkHeader header = *ownChunk;
+  header.isCopy = 1;
+  if (error == 0) error = writeAt(descriptor, ownChunk + 1, header.usedBytes - sizeof header, offset + sizeof header);
+  if (error == 0) error = writeAt(descriptor, &header, sizeof header, offset);
+  if (descriptor >= 0) ::close(descriptor);
+  if (error != 0) {
+    state.error = error;
+    return false;
+  }
+  std::atomic_ref(ownChunk->usedBytes).store(sizeof header);
+  std::atomic_ref(ownChunk->serial).store(header.serial + 1);
+  return true;
+}
+
+bool makeRoom() {
   const int programsError = errno;
+  if (ownChunk != nullptr && emptyOwnChunk()) {
+    errno = programsError;
+    return true;
+  }
   releaseOwnChunk();
   if (file().error == 0) {
     const std::lock_guard lock(file().mutex);
@@ -114,7 +152,7 @@ void appendRecord(Kind kind, std::uint32_t id, Nanoseconds time, std::size_t pay
   const auto bytes = static_cast<std::uint16_t>((sizeof(RecordHead) + payloadBytes + 7) / 8 * 8);
   ChunkHeader* chunk = ownChunk;
   if (chunk == nullptr || chunk->usedBytes + bytes > kChunkBytes) {
-    if (!beginChunk()) return;
+    if (!makeRoom()) return;
     chunk = ownChunk;
   }
   const std::uint32_t used = chunk->usedBytes;

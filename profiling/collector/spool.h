@@ -6,7 +6,7 @@
 
 #include "profiling/collector/spool_format.h"
 
-/// This process's file. Any thread may call these; appending takes no lock, except to begin a chunk. A forked child
+/// This process's file. Any thread may call these; appending takes no lock, except when a chunk is full. A forked child
 /// gets a file of its own.
 namespace tb::collector::spool {
 

@@ -6,8 +6,9 @@
 #include <ctime>
 #include <limits>
 
-// The file that each recorded process keeps: a header, then chunks of one size, each filled by one thread. The file is
-// mapped, so whatever was committed outlives a killed process. It lasts only until it is exported, on the same machine.
+// The file that each recorded process keeps: a header, then chunks of one size, each filled by one thread. A thread's
+// working chunk is mapped, so whatever was committed outlives a killed process. When full, it is copied to the end of
+// the file and used again, which costs a fraction of faulting new pages in. The file lasts only until it is exported.
 
 namespace tb::collector {
 
@@ -53,6 +54,8 @@ struct ChunkHeader {
   std::uint32_t usedBytes;  // with this header; 0 in a chunk that was never begun
   std::uint32_t thread;
   std::array<char, 16> threadName;
+  std::uint32_t serial;  // a working chunk that still has that of its copy was not yet emptied
+  std::uint32_t isCopy;
 };
 
 enum class Kind : std::uint16_t {

@@ -152,7 +152,23 @@ std::optional<Recording> readRecording(const std::filesystem::path& file) {
   recording->header = *header;
   recording->header.program.back() = '\0';
   Reader reader(*recording);
-  for (std::string_view chunk = next(kChunkBytes); !chunk.empty(); chunk = next(kChunkBytes)) reader.readChunk(chunk);
+  // A thread's working chunk lies before its copies, but holds its latest records.
+  std::vector<std::string> working;
+  std::map<std::uint32_t, std::uint32_t> lastCopied;  // the serial, by thread
+  for (std::string_view chunk = next(kChunkBytes); !chunk.empty(); chunk = next(kChunkBytes)) {
+    const ChunkHeader head = readStruct<ChunkHeader>(chunk).value_or(ChunkHeader());
+    if (head.isCopy != 0) {
+      lastCopied[head.thread] = head.serial;
+      reader.readChunk(chunk);
+    } else if (head.usedBytes >= sizeof head) {
+      working.emplace_back(chunk.substr(0, head.usedBytes));
+    }
+  }
+  for (const std::string& chunk : working) {
+    const ChunkHeader head = *readStruct<ChunkHeader>(chunk);
+    const auto copied = lastCopied.find(head.thread);
+    if (copied == lastCopied.end() || copied->second != head.serial) reader.readChunk(chunk);
+  }
   reader.finish();
   return recording;
 }
