@@ -31,10 +31,7 @@ QString tailOf(const fs::path& path) {
 }  // namespace
 
 Drawer::Drawer(Workspace& workspace)
-    : workspace_(workspace),
-      tabs_(new QTabBar),
-      stack_(new QStackedWidget),
-      log_(makeCodeView("Log")) {
+    : workspace_(workspace), tabs_(new QTabBar), stack_(new QStackedWidget), log_(makeCodeView("Log")) {
   setObjectName("drawer");
   setAttribute(Qt::WA_StyledBackground);
   for (const char* title : {"Problems", "Selection", "Log"}) tabs_->addTab(title);
