@@ -95,7 +95,7 @@ def test_the_self_test_compares_counts_and_times_with_the_profilers(traced):
 def test_a_replay_shows_its_attention_by_kernel_names():
     launches = ["cudaGraphLaunch", "cuGraphLaunch"]
     facts = trace_facts.of_names(launches, ["void pytorch_flash::flash_fwd_kernel<Traits>(Params)", "gemm"])
-    assert facts == {"kernels": 2, "attention_kernels": ["flash"], "graph_launches": 1}
+    assert facts == {"kernels": 2, "attention_kernels": ["flash"], "graph_launches": 1, "matmul_dtypes": None}
 
 
 def watch(uuid):
