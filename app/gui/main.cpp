@@ -11,7 +11,7 @@
 
 int main(int count, char** words) {
   using namespace tb::ui;
-  const QApplication application(count, words);
+  QApplication application(count, words);
   QApplication::setOrganizationName("tunebench");
   QApplication::setApplicationName("tunebench");
   QApplication::setApplicationVersion(qs(tb::version()));
@@ -28,7 +28,11 @@ int main(int count, char** words) {
   Theme::instance().setMode(static_cast<Theme::Mode>(std::clamp(QSettings().value("theme").toInt(), 0, 2)));
   const tb::LocalMachine machine(parser.value("python").toStdString());
   Workspace workspace(machine);
+  // Under a style sheet, a widget is styled again each time that it, or one above it, gets a parent.
+  const QString styleSheet = application.styleSheet();
+  application.setStyleSheet({});
   MainWindow window(workspace);
+  application.setStyleSheet(styleSheet);
   if (parser.isSet("example")) workspace.openExample();
   if (!parser.positionalArguments().isEmpty()) workspace.open(parser.positionalArguments().front().toStdString());
   window.show();
