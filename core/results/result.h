@@ -91,6 +91,7 @@ struct CandidateResult {
   std::optional<bool> compileCacheHit;
   std::optional<std::int64_t> graphs;
   std::optional<std::int64_t> peakMemoryBytes;
+  std::optional<std::int64_t> plannedMemoryBytes;  // the sharding planner's estimate for one rank
   std::optional<double> outputError;  // the worst output's; empty if the check could not tell
   std::optional<double> outputTolerance;
   std::optional<double> gradientError;
