@@ -6,6 +6,8 @@
 namespace tb {
 namespace {
 
+constexpr SliceIndex kSampled = 8;
+
 SliceIndex firstEndingFrom(const Trace& trace, Lane lane, Nanoseconds time) {
   const auto slices = lane.indices();
   return lane.first + static_cast<SliceIndex>(std::ranges::partition_point(
@@ -35,18 +37,55 @@ std::size_t partitionNear(std::size_t first, std::size_t last, std::size_t guess
   return first;
 }
 
-/// Neighbouring columns hold about as many slices, so where the next few will end is nearly known.
-void prefetchAround(const Trace& trace, std::size_t slice) {
-  constexpr std::size_t kHalfLine = 4;
-  if (slice < kHalfLine || slice + kHalfLine >= trace.size()) return;
-  __builtin_prefetch(&trace.start[slice - kHalfLine]);
-  __builtin_prefetch(&trace.start[slice + kHalfLine]);
-  __builtin_prefetch(&trace.lengthBefore[slice]);
-}
+/// Where the slices of each column end. Columns are fixed in time rather than on the screen, so that they do not
+/// shimmer while panning.
+class ColumnEnds {
+ public:
+  /// `slices` are all that start in the columns from `firstColumn` to `lastColumn`, and are not empty.
+  ColumnEnds(const Trace& trace, SliceSpan slices, Nanoseconds firstColumn, Nanoseconds lastColumn, Nanoseconds pixel)
+      : trace_(trace), last_(slices.last), firstColumn_(firstColumn), pixel_(pixel) {
+    constexpr SliceIndex kWorthSearching = 6;  // slices in a column
+    if (slices.size() / kWorthSearching <= lastColumn - firstColumn) return;
+    // All the searches take each step together. None then waits for another, so their cache misses overlap.
+    ends_.assign(static_cast<std::size_t>(lastColumn - firstColumn + 1), slices.first);
+    const Nanoseconds* start = trace.start.data();
+    for (SliceIndex left = slices.size(); left > 0; left /= 2) {
+      const SliceIndex step = left - left / 2;
+      Nanoseconds limit = firstColumn * pixel;
+      for (SliceIndex& end : ends_) {
+        limit += pixel;
+        end += step * static_cast<SliceIndex>(start[end + step - 1] < limit);
+      }
+    }
+  }
+
+  /// `slice` starts in `column`.
+  SliceIndex of(Nanoseconds column, SliceIndex slice) const {
+    if (ends_.empty()) {
+      while (slice < last_ && trace_.start[slice] < (column + 1) * pixel_) ++slice;
+      return slice;
+    }
+    constexpr std::size_t kAhead = 8;
+    const auto at = static_cast<std::size_t>(column - firstColumn_);
+    const SliceIndex later = ends_[std::min(at + kAhead, ends_.size() - 1)];
+    if (later > 0 && later + kSampled < trace_.size()) {
+      __builtin_prefetch(&trace_.lengthBefore[later - 1]);
+      __builtin_prefetch(&trace_.lengthBefore[later + kSampled]);
+      __builtin_prefetch(&trace_.start[later]);
+    }
+    return ends_[at];
+  }
+
+ private:
+  const Trace& trace_;
+  SliceIndex last_;
+  Nanoseconds firstColumn_;
+  Nanoseconds pixel_;
+  std::vector<SliceIndex> ends_;  // empty where walking through the slices is quicker
+};
 
 /// The one under the middle of the busy time of the first few. Those are in the cache; the rest would be a miss each.
 SliceIndex typicalOf(const Trace& trace, SliceSpan slices) {
-  constexpr SliceIndex kSampled = 8;
   const SliceIndex last = std::min(slices.last, slices.first + kSampled);
   const Nanoseconds half = trace.lengthOf({slices.first, last}) / 2;
   SliceIndex typical = slices.first;
@@ -62,22 +101,23 @@ std::vector<Mark> marksOf(const Trace& trace, Lane lane, TimeRange view, Nanosec
   pixel = std::max<Nanoseconds>(1, pixel);
   const Nanoseconds* start = trace.start.data();
   std::vector<Mark> marks;
-  marks.reserve(static_cast<std::size_t>(
-      std::clamp<Nanoseconds>(view.length() / pixel + 2, 0, std::min<Nanoseconds>(lane.size(), 1 << 13))));
-  std::size_t stride = 1;
-  for (SliceIndex first = firstEndingFrom(trace, lane, view.begin); first < lane.last && start[first] <= view.end;) {
+  SliceIndex first = firstEndingFrom(trace, lane, view.begin);
+  if (first == lane.last || start[first] > view.end) return marks;
+  const Nanoseconds firstColumn = std::max(start[first], view.begin - pixel) / pixel;
+  const Nanoseconds lastColumn = std::min(start[lane.last - 1], view.end) / pixel;
+  const SliceSpan shown{first, trace.startingIn(lane, {start[first], (lastColumn + 1) * pixel}).last};
+  const ColumnEnds ends(trace, shown, std::min(firstColumn, lastColumn), lastColumn, pixel);
+  marks.reserve(static_cast<std::size_t>(std::clamp<Nanoseconds>(lastColumn - firstColumn + 2, 1, shown.size())));
+  while (first < shown.last && start[first] <= view.end) {
     if (trace.duration(first) >= pixel) {
       marks.push_back({trace.rangeOf(first), first, {first, first + 1}});
       ++first;
       continue;
     }
-    // Columns are fixed in time rather than on the screen, so that they do not shimmer while panning.
-    const Nanoseconds columnStart = start[first] / pixel * pixel;
-    prefetchAround(trace, first + 3 * stride);
-    auto last = static_cast<SliceIndex>(partitionNear(
-        first + 1, lane.last, first + stride, [&](std::size_t slice) { return start[slice] < columnStart + pixel; }));
+    const Nanoseconds column = start[first] / pixel;
+    const Nanoseconds columnStart = column * pixel;
+    SliceIndex last = ends.of(column, first);
     if (trace.duration(last - 1) >= pixel) --last;
-    stride = last - first;
     const Nanoseconds busy = trace.lengthOf({first, last});
     const TimeRange range{columnStart, std::max(columnStart + pixel, trace.end(last - 1))};
     marks.push_back({range,

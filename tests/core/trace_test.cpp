@@ -1,7 +1,11 @@
+#include <random>
+
 #include <rapidcheck.h>
+#include <sqlite3.h>
 
 #include "core/base/text.h"
 #include "core/import/chrome_event.h"
+#include "core/import/read_trace.h"
 #include "core/import/reading.h"
 #include "core/trace/build_trace.h"
 #include "core/trace/level_of_detail.h"
@@ -178,6 +182,49 @@ class TraceTest : public QObject {
       RC_ASSERT(drawn == slices.size());
       RC_ASSERT(std::abs(busy) < 0.1);
     }));
+  }
+
+  void aCrowdedLaneHasOneMarkForEachColumnInAnyView() {
+    std::mt19937 random(1);
+    std::string events;
+    for (int time = 0, length = 0; time < 40'000; time += length + static_cast<int>(random() % 3)) {
+      length = random() % 500 == 0 ? 900 : 1 + static_cast<int>(random() % 4);
+      events += slice("kernel", "k", time, length);
+    }
+    const Trace trace = traceOf(events);
+    const Lane lane = trace.tracks.at(0).lanes.at(0);
+    for (int trial = 0; trial < 300; ++trial) {
+      const auto pixel = static_cast<Nanoseconds>(1 + random() % 400'000);
+      const auto begin = static_cast<Nanoseconds>(random() % 44'000'000) - 2'000'000;
+      const TimeRange view{begin, begin + 50 * pixel};
+      const std::vector<Mark> marks = marksOf(trace, lane, view, pixel);
+      auto mark = marks.begin();
+      for (const SliceIndex slice : lane.indices()) {
+        if (trace.end(slice) < view.begin || trace.start[slice] > view.end) continue;
+        const bool joins = mark != marks.begin() && trace.duration(slice) < pixel &&
+                           trace.start[slice] / pixel == trace.start[slice - 1] / pixel;
+        QVERIFY(joins ? mark[-1].slices.contains(slice) : mark != marks.end() && (mark++)->slices.first == slice);
+      }
+      QVERIFY(mark == marks.end());
+    }
+  }
+
+  void anNsightExportsDeviceAllocationsAddUp() {
+    const Scratch scratch;
+    const fs::path file = scratch.path() / "report.sqlite";
+    sqlite3* database = nullptr;
+    QCOMPARE(sqlite3_open(file.c_str(), &database), SQLITE_OK);
+    const int status = sqlite3_exec(database, R"(
+        CREATE TABLE StringIds(id, value);
+        CREATE TABLE CUPTI_ACTIVITY_KIND_GRAPH_TRACE(start, end, deviceId, streamId, correlationId, globalPid, graphId);
+        INSERT INTO CUPTI_ACTIVITY_KIND_GRAPH_TRACE VALUES (10, 90, 0, 7, 4, 0, 2);
+        CREATE TABLE CUDA_GPU_MEMORY_USAGE_EVENTS(start, globalPid, deviceId, bytes, memoryOperationType, memKind);
+        INSERT INTO CUDA_GPU_MEMORY_USAGE_EVENTS VALUES
+          (40, 0, 0, 100, 1, 2), (10, 0, 0, 100, 0, 2), (20, 0, 0, 7000, 0, 1), (30, 0, 0, 50, 0, 2);)",
+                                    nullptr, nullptr, nullptr);
+    sqlite3_close(database);
+    QCOMPARE(status, SQLITE_OK);
+    QVERIFY((readTrace(file).counters.at(0).value == std::vector<double>{100, 150, 50}));
   }
 
   void aCountersPeakSurvivesZoomingOut() {

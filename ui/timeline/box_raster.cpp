@@ -15,28 +15,48 @@ QRgb blended(QRgb ink, QRgb paper, unsigned share) {  // out of 256
   return 0xFF000000U | (redBlue & 0xFF00FFU) | (green & 0xFF00U);
 }
 
+/// Colours the pixels of line `y` whose column's box reaches up to it.
+void fillLine(QRgb* __restrict line, const QRgb* __restrict colors, const int* __restrict tops, std::size_t count,
+              int y) {
+  const auto fillPixel = [&](std::size_t x) {
+    const QRgb covered = tops[x] <= y ? ~0U : 0U;
+    line[x] = (colors[x] & covered) | (line[x] & ~covered);
+  };
+  const std::size_t whole = count / 4 * 4;  // at -O2, GCC vectorises only a loop that leaves nothing over
+  for (std::size_t x = 0; x < whole; ++x) fillPixel(x);
+  for (std::size_t x = whole; x < count; ++x) fillPixel(x);
+}
+
 }  // namespace
 
 QFont timelineFont() {
   return scaledFont(0.85);
 }
 
+/// Most boxes are a pixel wide. Written a line at a time, four of them go in one instruction, and none needs a branch.
 void BoxRaster::fill(Pixels pixels, Band band, const std::vector<Box>& boxes) {
   const int bottom = std::min({band.foot, band.clipBottom, pixels.height});
+  if (boxes.empty()) return;
+  const auto width = static_cast<std::size_t>(pixels.width);
+  std::vector<int> topOfColumn(width, bottom);
+  std::vector<QRgb> colorOfColumn(width);
+  int top = bottom;
+  std::size_t left = width;
+  std::size_t right = 0;
   for (const Box& box : boxes) {
-    const int top = std::max({band.foot - box.height, band.clipTop, 0});
-    const int width = std::min(box.right, pixels.width) - box.left;
-    if (width <= 0 || top >= bottom) continue;
-    QRgb* line = pixels.first + top * pixels.stride + box.left;
-    // Most boxes are a few pixels wide, where a call to copy each line would cost more than the pixels.
-    constexpr int kWorthCopying = 24;
-    if (width < kWorthCopying) {
-      for (int y = 0; y < bottom - top; ++y) std::fill_n(line + y * pixels.stride, width, box.color);
-      continue;
+    const int boxTop = band.foot - box.height;
+    const auto boxRight = std::min(static_cast<std::size_t>(box.right), width);
+    // Where two share a column, the taller shows.
+    for (auto x = static_cast<std::size_t>(box.left); x < boxRight; ++x) {
+      colorOfColumn[x] = boxTop <= topOfColumn[x] ? box.color : colorOfColumn[x];
+      topOfColumn[x] = std::min(boxTop, topOfColumn[x]);
     }
-    std::fill_n(line, width, box.color);
-    for (int y = 1; y < bottom - top; ++y) std::copy_n(line, width, line + y * pixels.stride);
+    top = std::min(top, boxTop);
+    left = std::min(left, static_cast<std::size_t>(box.left));
+    right = std::max(right, boxRight);
   }
+  for (int y = std::max({top, band.clipTop, 0}); y < bottom && left < right; ++y)
+    fillLine(pixels.first + y * pixels.stride + left, &colorOfColumn[left], &topOfColumn[left], right - left, y);
 }
 
 /// Most boxes are narrow, so only as much of a label is rendered as has been needed.

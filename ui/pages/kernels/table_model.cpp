@@ -76,6 +76,11 @@ void TableModel::arrange() {
         const auto content = make ? std::make_shared<const Content>(make()) : held;
         const auto column = shown < content->columns.size() ? std::optional(content->columns[shown]) : std::nullopt;
         post([this, content, order = orderOf(content->table, filter, column, direction)]() mutable {
+          if (content == content_ && order.size() == order_.size()) {  // a reset would have the view lay out each row
+            order_ = std::move(order);
+            if (!order_.empty()) emit dataChanged(index(0, 0), index(rowCount() - 1, columnCount() - 1));
+            return;
+          }
           beginResetModel();
           make_ = {};
           content_ = content;

@@ -30,6 +30,10 @@ TableView::TableView() : model_(new TableModel(this)) {
   horizontalHeader()->setSortIndicatorClearable(true);
   setSortingEnabled(true);
   connect(model_, &QAbstractItemModel::modelReset, this, &TableView::fitColumns);
+  connect(model_, &QAbstractItemModel::dataChanged, this, [this] {  // other rows now stand in the same places
+    selectionModel()->clear();
+    fitColumns();
+  });
 }
 
 void TableView::setTable(std::function<TraceTable()> make) {
