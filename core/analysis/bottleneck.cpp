@@ -120,6 +120,12 @@ class Judge {
                    {"try a larger batch for each rank, or sharding that communicates less"});
   }
 
+  bool wasCompiled() const {
+    return std::ranges::any_of(trace_.labels, [&](const Label& label) {
+      return label.count > 0 && trace_.strings[label.name].starts_with("Torch-Compiled Region");
+    });
+  }
+
   const std::vector<Total>& leaves() const { return typical_.split.onGpu ? summary_.kernels : summary_.operators; }
 
   /// Whether most of the class's time is in kernels whose names say that they take 32-bit inputs.
@@ -148,14 +154,15 @@ class Judge {
     if (work == Other) {
       const std::string evidence = fmt::format("unfused {} take {}", split.onGpu ? "kernels" : "operators", share);
       return verdict("Compute-bound", evidence,
-                     split[Fused] > kWorthNaming * split[Other]
+                     split[Fused] > kWorthNaming * split[Other] || wasCompiled()
                          ? Remedy{"look for graph breaks", "compile.fullgraph: true"}
                          : kCompile);
     }
     if (work == Fused) return verdict("Compute-bound", "fused kernels take " + share, kAutotune);
     if (work == Attention)
       return verdict("Compute-bound", "attention takes " + share,
-                     split.onGpu ? Remedy{"try another backend", "attention.backends: [cudnn, flash]"} : kHalve);
+                     split.onGpu ? Remedy{"try another backend", "attention.backends: [cudnn, flash]"}
+                                 : Remedy{"if it is in float32, try mixed precision", kHalve.setting});
     const std::string evidence = fmt::format("{} take {}", work == Matmul ? "matrix products" : "convolutions", share);
     if (!split.onGpu)
       return verdict("Compute-bound", evidence, {"if they are in float32, try mixed precision", kHalve.setting});
@@ -175,7 +182,7 @@ class Judge {
     if (2 * overhead < split.total()) return byClass();
     return verdict("Overhead-bound",
                    fmt::format("Python and the framework take {}, the profiler's own cost included", portion(overhead)),
-                   split[WorkClass::Fused] > 0 ? Remedy{"try a larger batch"} : kCompile);
+                   split[WorkClass::Fused] > 0 || wasCompiled() ? Remedy{"try a larger batch"} : kCompile);
   }
 
   const Trace& trace_;

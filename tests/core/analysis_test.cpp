@@ -166,6 +166,18 @@ class AnalysisTest : public QObject {
                "reduce-overhead).");
   }
 
+  void whatIsCompiledIsNotToldToCompile() {
+    const auto settingFor = [](const std::string& events) {
+      return summarize(traceOf(step(1, 0, 10'000) + events)).bottleneck.setting;
+    };
+    for (const int length : {2000, 9000}) {
+      const std::string work = slice("cpu_op", "aten::add", 2, length);
+      CHECK_TEXT(settingFor(work), "compile.enabled: true");
+      QVERIFY(settingFor(slice("cpu_op", "Torch-Compiled Region: 0/0", 1, length + 2) + work) !=
+              "compile.enabled: true");
+    }
+  }
+
   void aDiffIsPerStepAndMakesSenseOfFusion() {
     std::string eager;
     for (const int start : {0, 1000})
