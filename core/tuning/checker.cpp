@@ -14,9 +14,11 @@ void Checker::check(std::size_t index, std::unique_ptr<Trial>& trial) {
   const Conditions& conditions = record_.result().conditions;
   const Precision precision = lowestPrecision(candidate.settings, reference, modelDtypes_, venue_.onGpu);
   Tolerances tolerances = defaultTolerances(precision);
-  if (const auto chosen = conditions["measure.tolerance"].number()) {
-    tolerances = {*chosen, std::max(*chosen, *chosen * tolerances.gradient / tolerances.output)};
+  if (const auto limit = conditions["measure.tolerance"].number()) {
+    tolerances = {*limit, std::max(*limit, *limit * tolerances.gradient / tolerances.output)};
   }
+  const auto chosenForGradients = conditions["measure.gradient_tolerance"].number();
+  tolerances.gradient = chosenForGradients.value_or(tolerances.gradient);
 
   OutputCheck check = trial->compareWithReference(false);
   Agreement agreement = judge(check, repeat_, tolerances);
@@ -27,10 +29,13 @@ void Checker::check(std::size_t index, std::unique_ptr<Trial>& trial) {
     agreement = judge(check, repeat_, tolerances);
   }
   // A limit that the user chose is not widened.
-  if (mayBeExcused() && conditions["measure.tolerance"].isNull()) {
+  const bool chosen =
+      !conditions["measure.tolerance"].isNull() || (chosenForGradients && !agreement.faultyParameter.empty());
+  if (mayBeExcused() && !chosen) {
     const Precision own = lowestPrecision(reference, reference, modelDtypes_, venue_.onGpu);
     const auto excused = excuseByConditioning(check, rounding(), own, precision);
     if (!excused) tolerances = scaledTolerances(rounding(), own, precision);
+    tolerances.gradient = chosenForGradients.value_or(tolerances.gradient);
     agreement = excused.value_or(judge(check, repeat_, tolerances));
   }
   candidate.outputError = agreement.error;

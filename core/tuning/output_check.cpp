@@ -48,7 +48,8 @@ Finding describeMismatch(const OutputDistance& output, double tolerance) {
             "Capturing or exporting has frozen a value or a branch. Keep whatever depends on the inputs in tensors."};
   }
   return {kFailure, code, fmt::format("{} {}; the limit is {:.2g}.", subject, gap, tolerance),
-          "Keep the sensitive part of the model in float32, or raise measure.tolerance if you can accept this error."};
+          fmt::format("Keep the sensitive part of the model in float32, or raise {} if you can accept this error.",
+                      output.gradient ? "measure.gradient_tolerance" : "measure.tolerance")};
 }
 
 Agreement unchecked(bool gradients, const std::string& reason, const char* fix) {

@@ -16,7 +16,7 @@ struct Bench {
     const Study study = readStudy(
         "model: m\ncandidates: {a: {compile: {recompile_limit: 1}}, b: {compile: {recompile_limit: 2}}, c: {compile: "
         "{recompile_limit: 3}" +
-            moreOfC + "}}",
+            moreOfC + "}}\nmeasure: {" + measure + "}",
         "/", Capabilities::builtIn());
     return compare(study, runner, {Capabilities::builtIn(), onGpu}, {}, ResultFolder::create(scratch.path()), {});
   }
@@ -28,6 +28,7 @@ struct Bench {
   ScriptedRunner runner;
   bool onGpu = false;
   std::string moreOfC;
+  std::string measure;
 };
 
 std::string codesOf(const CandidateResult& candidate) {
@@ -63,6 +64,20 @@ class ComparisonTest : public QObject {
     CHECK_TEXT(kinds, "ppptprprprpppt");
     QVERIFY(orders.size() > 1);
     QCOMPARE(bench.runner.alive, 0);
+  }
+
+  void gradientsHaveALimitOfTheirOwn() {
+    const auto statusUnder = [](const char* measure, double outputError, double gradientError) {
+      Bench bench;
+      bench.measure = measure;
+      bench.runner.scripts[2].outputError = outputError;
+      bench.runner.scripts[2].gradientError = gradientError;
+      return bench.run().find("b")->status;
+    };
+    QVERIFY(statusUnder("", 0, 0.01) == Status::Wrong);
+    QVERIFY(statusUnder("gradient_tolerance: 0.02", 0, 0.01) == Status::Ok);
+    QVERIFY(statusUnder("gradient_tolerance: 0.02", 0.01, 0.01) == Status::Wrong);
+    QVERIFY(statusUnder("tolerance: 0.1, gradient_tolerance: 0.001", 0, 0.01) == Status::Wrong);
   }
 
   void tracesAgainWithTheProfilerIfTheCollectorFailsOrSeesNothing_data() {

@@ -19,6 +19,7 @@ class ScriptedRunner : public Runner {
     int crashAtTurn = -1;
     Evidence evidence = {};
     double compileSeconds = 0;
+    std::optional<double> gradientError = {};
   };
 
   std::map<std::int64_t, Script> scripts;
@@ -74,7 +75,10 @@ class ScriptedRunner : public Runner {
     }
     OutputCheck recordReference() override { return {{{.path = "output"}}, {}, false}; }
     OutputCheck compareWithReference(bool /*withoutDropout*/) override {
-      return {{{.path = "output", .error = script_.outputError}}, {}, false};
+      OutputCheck check{{{.path = "output", .error = script_.outputError}}, {}, false};
+      if (script_.gradientError)
+        check.outputs.push_back({.path = "layer.weight", .error = *script_.gradientError, .gradient = true});
+      return check;
     }
     std::vector<double> time(int passes, int /*discarded*/) override {
       runner_.calls.emplace_back('t', id_);
