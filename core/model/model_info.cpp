@@ -37,8 +37,8 @@ ModelInfo ModelInfo::fromValue(const Value& value) {
   info.sequenceLength = value["sequence_length"].integer();
   info.sampleCount = count(value, "sample_count");
   for (const Value& input : value["inputs"].items()) {
-    info.inputs.push_back(
-        {input["name"].text(), input["dtype"].text(), integers(input["shape"]), integers(input["dynamic_axes"])});
+    info.inputs.push_back({input["name"].text(), input["dtype"].text(), integers(input["shape"]),
+                           integers(input["dynamic_axes"]), input["least"].number(), input["most"].number()});
   }
   for (const Value& module : value["modules"].items()) {
     info.modules.push_back({module["name"].text(), module["type"].text(), static_cast<int>(count(module, "depth")),
@@ -49,6 +49,12 @@ ModelInfo ModelInfo::fromValue(const Value& value) {
                               call["dropout"].number().value_or(0), call["masked"].isTrue(),
                               call["causal_across_lengths"].isTrue()});
   }
+  for (const Value& parameter : value["parameters"].items()) {
+    info.parameters.push_back({parameter["name"].text(), integers(parameter["shape"]), parameter["dtype"].text()});
+  }
+  info.config = value["config"];
+  info.fullLayerCount = value["full_layer_count"].integer();
+  info.strippedPrefixes = value["stripped_prefixes"].texts();
   return info;
 }
 

@@ -17,11 +17,19 @@ struct ModuleInfo {
   std::int64_t parameterBytes = 0;
 };
 
+struct ParameterInfo {
+  std::string name;  // in full, as in a state dict: "model.layers.0.mlp.up_proj.weight"
+  std::vector<std::int64_t> shape;
+  std::string dtype;  // torch's name: "bfloat16"
+};
+
 struct InputInfo {
   std::string name;
   std::string dtype;
   std::vector<std::int64_t> shape;        // of the first sample
   std::vector<std::int64_t> dynamicAxes;  // those that differ between samples
+  std::optional<double> least = {};       // of the first sample's values
+  std::optional<double> most = {};
 
   /// "4 × 128", with a star on each dynamic axis.
   std::string shapeText() const;
@@ -50,6 +58,11 @@ struct ModelInfo {
   std::vector<InputInfo> inputs;
   std::vector<ModuleInfo> modules;       // depth first
   std::vector<AttentionCall> attention;  // each distinct call that was seen
+  /// Tied weights once, under their first name. Like `config`, it is left out of toValue().
+  std::vector<ParameterInfo> parameters;
+  Value config;  // of a transformers model, with its defaults filled in; otherwise null
+  std::optional<std::int64_t> fullLayerCount;  // where workload.layers has cut the model
+  std::vector<std::string> strippedPrefixes;   // from the keys of workload.weights
 
   static ModelInfo fromValue(const Value& value);
   Value toValue() const;

@@ -24,6 +24,8 @@ bool looksLikeHubId(std::string_view text) {
          std::all_of(text.begin(), text.end(), allowed);
 }
 
+}  // namespace
+
 fs::path absolutePath(std::string_view given, const fs::path& base) {
   const fs::path path =
       given.starts_with("~/") ? fs::path(environmentVariable("HOME")) / given.substr(2) : base / given;
@@ -31,8 +33,6 @@ fs::path absolutePath(std::string_view given, const fs::path& base) {
   const fs::path real = fs::weakly_canonical(fs::absolute(path, error), error);
   return error ? path : real;
 }
-
-}  // namespace
 
 ModelSource ModelSource::resolve(std::string_view given, const fs::path& base) {
   given = trimmed(given);

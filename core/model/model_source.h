@@ -7,18 +7,31 @@
 
 namespace tb {
 
+/// A path as a user writes it, which may start with "~/", from the folder `base`. It need not exist.
+fs::path absolutePath(std::string_view given, const fs::path& base);
+
 struct ModelSource {
-  enum class Kind { PythonFile, Folder, HubId, Exported };
+  enum class Kind {
+    PythonFile,
+    Folder,
+    HubId,
+    Exported,
+    PythonModule,  // one that the runner's interpreter can import
+    Library,       // "timm:resnet18", "torchvision:resnet18"
+    Weights,       // safetensors with no model around them, which can be inspected but not run
+  };
 
   Kind kind = Kind::HubId;
-  std::string location;  // an absolute path, or the id
-  std::string function;  // of a Python file
+  std::string location;  // an absolute path, or the name
+  std::string function;  // of a Python file or module
 
-  /// Reads a Hub id, a folder, `file.py[:function]`, a .pt or a .pt2. Paths are relative to `base`. Throws Error.
+  /// Reads any of the forms in docs/models.md. Paths are relative to `base`. Throws Error.
   static ModelSource resolve(std::string_view given, const fs::path& base);
 
   /// Whether merely loading it runs the file.
-  bool isCode() const { return kind == Kind::PythonFile || kind == Kind::Exported; }
+  bool isCode() const { return kind == Kind::PythonFile || kind == Kind::PythonModule || kind == Kind::Exported; }
+  /// Whether `location` is a path on this machine.
+  bool isLocal() const { return kind != Kind::HubId && kind != Kind::PythonModule && kind != Kind::Library; }
   /// "distilgpt2", "model.py".
   std::string shortName() const;
   /// What resolve() turns into this source again, from any folder.

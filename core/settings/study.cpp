@@ -9,6 +9,7 @@
 #include "core/settings/field_reader.h"
 #include "core/settings/lenient.h"
 #include "core/settings/rules.h"
+#include "core/settings/study_files.h"
 #include "core/settings/target_defaults.h"
 
 namespace tb {
@@ -35,6 +36,7 @@ class StudyReader {
     readFields(study_.root, {}, {"version", "model", "baseline", "candidates"}, study_.conditions, study_.diagnostics);
     if (!study_.root.isMap() && !study_.root.isNull()) return;
     readModel(folder);
+    for (const StudyFile& file : studyFiles(study_.conditions, folder)) study_.conditions.set(file.key, file.text());
     checkConditions();
     readCandidates();
     readBaseline();

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import inspect
+import json
 import random
 import sys
 from pathlib import Path
@@ -74,6 +75,15 @@ def _describe_inputs(model: LoadedModel) -> list[Message]:
     return rows
 
 
+def _describe_config(module: torch.nn.Module) -> Message | None:
+    transformers, config = sys.modules.get("transformers"), getattr(module, "config", None)
+    if transformers is None or config is None or not isinstance(config, transformers.PretrainedConfig):
+        return None
+    # A classifier's labels can run to megabytes. JSON has no word for infinity.
+    entries = {key: value for key, value in config.to_dict().items() if key not in ("id2label", "label2id")}
+    return dict(json.loads(json.dumps(entries, default=str), parse_constant=lambda _: None))
+
+
 def describe_model(model: LoadedModel) -> Message:
     parameters = list(model.module.parameters())
     dtypes: dict[str, int] = {}
@@ -91,4 +101,9 @@ def describe_model(model: LoadedModel) -> Message:
         "sample_count": len(model.samples),
         "inputs": _describe_inputs(model),
         "modules": [] if isinstance(model.module, AotiPackage) else _describe_module("", model.module, 0),
+        "parameters": [
+            {"name": name, "shape": list(parameter.shape), "dtype": dtype_name(parameter.dtype)}
+            for name, parameter in model.module.named_parameters()
+        ],
+        "config": _describe_config(model.module),
     }
