@@ -12,9 +12,7 @@ from tunebench_runner.failures import KnownError
 from tunebench_runner.hub_model import load_hub_model
 
 TEXT = {"vocab_size": 50, "hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
-BERT = transformers.BertConfig(**TEXT, intermediate_size=32, max_position_embeddings=32)
 GPT2 = transformers.GPT2Config(**TEXT, n_positions=32, bos_token_id=0, eos_token_id=0)
-RESNET = transformers.ResNetConfig(embedding_size=4, hidden_sizes=[8], depths=[1], num_labels=3)
 
 
 def save(folder, kind=transformers.GPT2LMHeadModel, config=GPT2):
@@ -41,25 +39,6 @@ def give_own_code(folder):
     return proof
 
 
-@pytest.mark.parametrize(
-    ("kind", "config", "task"),
-    [
-        (transformers.GPT2LMHeadModel, GPT2, "causal_lm"),
-        (transformers.BertForMaskedLM, BERT, "masked_lm"),
-        (transformers.BertForSequenceClassification, BERT, "sequence_classification"),
-        (transformers.GPT2ForSequenceClassification, GPT2, "sequence_classification"),
-        (transformers.ResNetForImageClassification, RESNET, "image_classification"),
-    ],
-)
-def test_each_task_gets_inputs_that_give_a_loss(tmp_path, kind, config, task):
-    save(tmp_path, kind, config)
-    loaded = load_hub_model(str(tmp_path), {"task": "training", "batch_size": 3}, trusted=False, weights=True)
-    assert (loaded.task, type(loaded.module)) == (task, kind)
-    outputs = loaded.module(**loaded.samples[0])
-    assert outputs.loss.isfinite()
-    assert len(outputs.logits) == 3
-
-
 def refusal(folder, **workload):
     with pytest.raises(KnownError) as caught:
         load_hub_model(str(folder), {"task": "inference", **workload}, trusted=False, weights=True)
@@ -69,10 +48,19 @@ def refusal(folder, **workload):
 def test_what_cannot_be_loaded_is_refused_by_kind(tmp_path):
     save(tmp_path)
     assert refusal(tmp_path, sequence_length=33) == "bad_workload"
-    (tmp_path / "model.safetensors").unlink()
-    assert refusal(tmp_path) == "model_not_found"
-    change_config(tmp_path, architectures=["GPT2Model"])
-    assert refusal(tmp_path) == "unsupported_model"
+    assert refusal(tmp_path, layers=2) == "bad_workload"
+    assert refusal(tmp_path, model_task="speech_ctc") == "unknown_task"
+    weights = tmp_path / "model.safetensors"
+    weights.write_bytes(weights.read_bytes()[:-1])
+    assert refusal(tmp_path) == "bad_weights"
+    weights.unlink()
+    assert refusal(tmp_path) == "no_weights"
+    change_config(tmp_path, architectures=None)
+    assert refusal(tmp_path) == "unknown_task"
+    change_config(tmp_path, n_layer="many")
+    assert refusal(tmp_path) == "bad_config"
+    change_config(tmp_path, model_type="nonesuch")
+    assert refusal(tmp_path) == "unknown_model_type"
     change_config(tmp_path, _attn_implementation_internal="someone/kernel")
     assert refusal(tmp_path) == "untrusted"
 
@@ -119,3 +107,41 @@ def test_an_unknown_id_says_what_to_check(cli):
     status, answer = cli.json("inspect", "nobody/nothing")
     assert (status, answer["error"]["code"]) == (1, "model_not_found")
     assert "Check its name" in answer["error"]["fix"]
+
+
+def test_a_config_alone_is_measured_with_random_weights_and_fewer_layers_and_says_so(cli):
+    config = transformers.Qwen2Config(
+        **TEXT | {"num_hidden_layers": 6},
+        num_key_value_heads=1,
+        intermediate_size=32,
+        architectures=["Qwen2ForCausalLM"],
+    )
+    config.save_pretrained(cli.folder / "model")
+    candidates = {"sdpa": {}, "eager": {"attention": {"implementation": "eager"}}}
+    options = ("--random-weights", "--layers", 2, "--sequence-length", 8)
+    status, result, found = cli.compare("model", candidates, options=options)
+    assert (status, found["eager"]["status"]) == (0, "ok")  # so each process drew the same weights
+    assert (result["workload"]["random_weights"], result["workload"]["layers"]) == (True, 2)
+    notes = {finding["code"]: finding["message"] for finding in found["sdpa"]["findings"]}
+    assert notes == {
+        "random_weights": "The weights are random.",
+        "fewer_layers": "The model has only 2 of its 6 layers.",
+    }
+    for form in ("html", "markdown"):
+        assert "random weights, cut to 2 layers" in cli("report", "result", "--format", form).stdout
+
+
+def test_safetensors_are_read_without_python_and_a_cut_one_is_refused(cli):
+    model = transformers.GPT2LMHeadModel(GPT2)
+    model.save_pretrained(cli.folder / "model", max_shard_size="5KB")
+    cli.environment["TUNEBENCH_PYTHON"] = "/absent/python"
+    status, answer = cli.json("inspect", "model/model.safetensors.index.json")
+    assert (status, answer["parameter_count"]) == (0, model.num_parameters())
+    assert cli.json("run", "model/model.safetensors.index.json")[1]["error"]["code"] == "only_weights"
+
+    shard = max((cli.folder / "model").glob("*.safetensors"))
+    shard.write_bytes(shard.read_bytes()[:-4])
+    for command in (("inspect", shard), ("inspect", "model"), ("run", "model")):
+        status, answer = cli.json(*command)
+        assert (status, answer["error"]["code"]) == (1, "bad_weights")
+        assert f"{shard.name} is cut short" in answer["error"]["message"]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import warnings
 import zipfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +14,9 @@ from torch import nn
 
 from tunebench_runner.device import Device
 from tunebench_runner.failures import KnownError
+from tunebench_runner.input_specs import listed_samples, make_input
 from tunebench_runner.loaded_model import ExportedFile, LoadedModel
 from tunebench_runner.protocol import Message
-
-_DTYPE_SPELLINGS = {"bf16": "bfloat16", "fp16": "float16", "fp32": "float32"}
 
 
 class AotiPackage(nn.Module):
@@ -40,28 +39,16 @@ def _members(path: Path) -> list[str]:
         raise KnownError("bad_exported_file", f"{path.name} is not a PyTorch archive, or is cut short") from None
 
 
-def _make_input(position: int, spec: object) -> torch.Tensor:
-    given: Mapping[str, Any] = spec if isinstance(spec, Mapping) else {"shape": spec}
-    shape, name = given.get("shape"), str(given.get("dtype", "float32")).lower().removeprefix("torch.")
-    dtype, high = getattr(torch, _DTYPE_SPELLINGS.get(name, name), None), given.get("high", 2)
-    if unknown := given.keys() - {"shape", "dtype", "high"}:
-        raise KnownError("bad_inputs", f"input {position} has the unknown key {min(unknown)}")
-    if not isinstance(shape, list) or not all(type(size) is int and size >= 0 for size in shape):
-        raise KnownError("bad_inputs", f"the shape of input {position} is not a list of sizes")
-    if not isinstance(dtype, torch.dtype):
-        raise KnownError("bad_inputs", f"input {position} has the unknown dtype {name}")
-    if type(high) is not int or high < 1:
-        raise KnownError("bad_inputs", f"the high of input {position} is not a whole number above 0")
-    return torch.randn(shape).to(dtype) if dtype.is_floating_point else torch.randint(high, shape).to(dtype)
-
-
-def _sample(workload: Message, *, required: bool) -> tuple[torch.Tensor, ...] | None:
-    specs = workload.get("inputs")
-    if specs is None and not required:
-        return None
-    if not isinstance(specs, list) or not specs:
-        raise KnownError("bad_inputs", "the study does not list them")
-    return tuple(_make_input(position, spec) for position, spec in enumerate(specs, start=1))
+def _listed(workload: Message, *, named: bool) -> list[Any]:
+    """The samples of workload.inputs, by position. Unless `named`, none if its entries have names."""
+    samples = listed_samples(workload)
+    specs = [spec for sample in samples for spec in sample]
+    if not specs or (not named and all(spec.get("name") for spec in specs)):
+        return []
+    return [
+        tuple(make_input(spec, f"input {position}") for position, spec in enumerate(sample, start=1))
+        for sample in samples
+    ]
 
 
 def _load_torchscript(path: Path, device: torch.device | str) -> nn.Module:
@@ -83,13 +70,13 @@ def _load_program(path: Path, workload: Message) -> LoadedModel:
     program = torch.export.load(path)
     module: Any = program.module()
     module.train = module.eval = lambda *_: module  # its mode was fixed when it was exported, and these would raise
-    sample: Any = _sample(workload, required=program.example_inputs is None)
-    if sample is None:
+    samples = _listed(workload, named=False)
+    if not samples and program.example_inputs is not None:
         args, kwargs = program.example_inputs
         if args and kwargs:
             raise KnownError("bad_exported_file", f"{path.name} takes both positional and keyword arguments")
-        sample = kwargs or args
-    return LoadedModel(module, [sample], "custom")
+        samples = [kwargs or args]
+    return LoadedModel(module, samples, "custom")
 
 
 def load_exported_model(path: Path, workload: Message, *, to_run: bool) -> LoadedModel:
@@ -111,7 +98,10 @@ def load_exported_model(path: Path, workload: Message, *, to_run: bool) -> Loade
         module, file = _load_torchscript(path, "cpu"), ExportedFile(path, "torchscript")
     else:
         raise KnownError("bad_exported_file", f"{path.name} holds weights or a pickled object, and no program")
-    return LoadedModel(module, [_sample(workload, required=to_run) or ()], "custom", file=file)
+    samples = _listed(workload, named=True)
+    if to_run and not samples and workload.get("inputs_file") is None:
+        raise KnownError("bad_inputs", "the study does not list them")
+    return LoadedModel(module, samples, "custom", file=file)
 
 
 def load_module(file: ExportedFile, device: Device, *, for_capture: bool) -> nn.Module:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib.util
 import re
 import traceback
 
@@ -21,6 +22,11 @@ class KnownError(Exception):
     def __init__(self, kind: str, message: str) -> None:
         super().__init__(message)
         self.kind = kind
+
+
+def require_package(name: str) -> None:
+    if importlib.util.find_spec(name) is None:
+        raise KnownError("no_transformers" if name in ("transformers", "huggingface_hub") else "no_package", name)
 
 
 def _causes(error: BaseException) -> list[BaseException]:

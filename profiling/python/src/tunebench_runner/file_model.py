@@ -1,11 +1,9 @@
-"""Loads a model from a Python file's build() function."""
+"""Loads a model from the user's function, in a file or a module."""
 
 from __future__ import annotations
 
-import importlib.util
 import inspect
-import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -16,36 +14,14 @@ from tunebench._tree import as_call, clone_tensors
 from tunebench_runner.failures import KnownError
 from tunebench_runner.loaded_model import LoadedModel
 from tunebench_runner.protocol import Message
+from tunebench_runner.user_code import import_function
 
-# Not the file's own name, which may be that of a module already imported.
-_MODULE_NAME = "tunebench_model"
-_SIZES = ("batch_size", "sequence_length")
-
-
-def _import_function(path: Path, name: str) -> Callable[..., Any]:
-    spec = importlib.util.spec_from_file_location(_MODULE_NAME, path)
-    if spec is None or spec.loader is None:
-        raise KnownError("bad_model_file", f"{path.name} is not a Python file")
-    module = importlib.util.module_from_spec(spec)
-    sys.modules[_MODULE_NAME] = module
-    sys.path.insert(0, str(path.parent))  # as when it is run as a script
-    # Compiled here: cached bytecode would hide an edit made within the same second.
-    exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
-    function: Callable[..., Any] | None = getattr(module, name, None)
-    if not callable(function):
-        raise KnownError("bad_model_file", f"{path.name} defines no function {name}()")
-    return function
+_SIZES = ("batch_size", "sequence_length", "layers")
 
 
-def load_file_model(path: Path, function_name: str, workload: Message) -> LoadedModel:
-    build = _import_function(path, function_name)
-    parameters = inspect.signature(build).parameters
-    sizes = {name: workload[name] for name in _SIZES if workload.get(name) is not None}
-    for name in sizes:
-        if name not in parameters:
-            raise KnownError("fixed_size", f"workload.{name} is set, but {function_name}() has no {name} parameter")
-
-    built = build(**sizes)
+def _parts(built: Any, function_name: str) -> tuple[torch.nn.Module, list[Any]]:
+    if isinstance(built, torch.nn.Module):  # the study must then give the inputs
+        return built, []
     if not (isinstance(built, tuple | list) and len(built) == 2 and isinstance(built[0], torch.nn.Module)):
         raise KnownError("bad_model_file", f"{function_name}() returned a {type(built).__name__} without both parts")
     module, inputs = built
@@ -54,12 +30,32 @@ def load_file_model(path: Path, function_name: str, workload: Message) -> Loaded
         raise KnownError(
             "bad_model_file", f"the example inputs from {function_name}() are no tuple, dict or list of them"
         )
+    return module, samples
 
-    if any(map(is_lazy, module.parameters())):  # they have no shape until the first call
-        args, kwargs = as_call(clone_tensors(samples[0]))
-        with torch.no_grad():
-            module(*args, **kwargs)
 
+def load_file_model(location: Path | str, function_name: str, workload: Message) -> LoadedModel:
+    """`location` is an absolute path, or a module's name."""
+    build = import_function(str(location), function_name, role="model")
+    parameters = inspect.signature(build).parameters
+    sizes = {name: workload[name] for name in _SIZES if workload.get(name) is not None}
+    for name in sizes:
+        if name not in parameters:
+            raise KnownError("fixed_size", f"workload.{name} is set, but {function_name}() has no {name} parameter")
+
+    module, samples = _parts(build(**sizes), function_name)
     defaults = {name: parameters[name].default for name in _SIZES if name in parameters}
     used = {name: size for name, size in (defaults | sizes).items() if isinstance(size, int)}
-    return LoadedModel(module, samples, "custom", used.get("batch_size"), used.get("sequence_length"))
+    model = LoadedModel(module, samples, "custom", used.get("batch_size"), used.get("sequence_length"))
+    if "layers" in sizes and isinstance(defaults["layers"], int):
+        model.full_layer_count = defaults["layers"]
+    return model
+
+
+def materialize(model: LoadedModel) -> None:
+    """Lazy parameters have no shape until the first call."""
+    if any(map(is_lazy, model.module.parameters())):
+        if not model.samples:
+            raise KnownError("no_inputs", type(model.module).__name__)
+        args, kwargs = as_call(clone_tensors(model.samples[0]))
+        with torch.no_grad():
+            model.module(*args, **kwargs)

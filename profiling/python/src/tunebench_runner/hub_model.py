@@ -2,30 +2,23 @@
 
 from __future__ import annotations
 
-import importlib.util
+import copy
 import re
+from pathlib import Path
 from typing import Any
 
 import torch
 
-from tunebench_runner.failures import KnownError
-from tunebench_runner.hub_inputs import make_inputs
+from tunebench_runner import weights as weight_files
+from tunebench_runner.failures import KnownError, require_package
+from tunebench_runner.hub_files import Repository
+from tunebench_runner.hub_inputs import InputMaker
+from tunebench_runner.hub_tasks import bind_task
+from tunebench_runner.library_model import load_timm_repository
 from tunebench_runner.loaded_model import LoadedModel
 from tunebench_runner.protocol import Message
 
-# A task, the pattern of its architectures' names, and the class that loads them.
-_TASKS = (
-    ("causal_lm", r"ForCausalLM$|LMHeadModel$", "AutoModelForCausalLM"),
-    ("masked_lm", r"ForMaskedLM$", "AutoModelForMaskedLM"),
-    ("sequence_classification", r"ForSequenceClassification$", "AutoModelForSequenceClassification"),
-    ("image_classification", r"ForImageClassification(WithTeacher)?$", "AutoModelForImageClassification"),
-)
-_PICKLED_WEIGHTS = ("pytorch_model.bin", "pytorch_model.bin.index.json")
-_SAFE_WEIGHTS = ("model.safetensors", "model.safetensors.index.json")
-
-
-def _first_line(error: Exception) -> str:
-    return str(error).strip().partition("\n")[0]
+_LAYER_COUNTS = ("num_hidden_layers", "num_decoder_layers", "decoder_layers")
 
 
 def _names_hub_kernel(node: Any, under_implementation: bool = False) -> bool:
@@ -38,77 +31,142 @@ def _names_hub_kernel(node: Any, under_implementation: bool = False) -> bool:
 def _read_config(location: str, trusted: bool) -> Any:
     import transformers
 
-    try:
-        raw = transformers.PretrainedConfig.get_config_dict(location)[0]
-    except (OSError, ValueError) as error:
-        raise KnownError("model_not_found", _first_line(error)) from error
-    if not raw:
-        raise KnownError("model_not_found", "it has no config.json")
-    built_in = raw.get("model_type") in transformers.CONFIG_MAPPING
+    raw = transformers.PretrainedConfig.get_config_dict(location)[0]  # config.json may defer to another file
+    model_type = raw.get("model_type")
+    built_in = isinstance(model_type, str) and model_type in transformers.CONFIG_MAPPING
     if not trusted and (_names_hub_kernel(raw) or ("auto_map" in raw and not built_in)):
         raise KnownError("untrusted", "comes with Python code of its own")
+    if model_type is None and "auto_map" not in raw:
+        raise KnownError("bad_config", "it has no model_type")
     if not built_in and "auto_map" not in raw:
-        raise KnownError("unsupported_model", f"this transformers does not know the model type {raw.get('model_type')}")
-    return transformers.AutoConfig.from_pretrained(location, trust_remote_code=trusted)
+        raise KnownError(
+            "unknown_model_type", f"transformers {transformers.__version__} has no model type {model_type}"
+        )
+    try:
+        return transformers.AutoConfig.from_pretrained(location, trust_remote_code=trusted)
+    except Exception as error:  # each config class validates in its own way
+        if not built_in:
+            raise
+        raise KnownError("bad_config", " ".join(str(error).split())) from error
 
 
-def _find_task(config: Any) -> tuple[str, Any]:
-    import transformers
+def _cut_layers(config: Any, wanted: int) -> int:
+    """Gives the number that it had. An encoder and a decoder are both cut, and a vision tower is left whole."""
+    text = config.get_text_config()
+    counts = {key: count for key in _LAYER_COUNTS if isinstance(count := getattr(text, key, None), int)}
+    full = max(counts.values(), default=0)
+    if wanted > full > 0:
+        raise KnownError("bad_workload", f"workload.layers is {wanted}, but the model has only {full}")
+    for key, value in list(vars(text).items()):
+        if "layer" in key and isinstance(value, list) and len(value) == full:  # an entry for each layer
+            setattr(text, key, value[:wanted])
+    try:
+        for key, count in counts.items():
+            setattr(text, key, min(count, wanted))
+    except (AttributeError, NotImplementedError):  # worked out from other keys
+        counts = {}
+    if not counts or any(getattr(text, key) > wanted for key in counts):
+        raise KnownError("bad_workload", f"workload.layers is set, but {text.model_type} has no one number of layers")
+    return full
 
-    architectures = config.architectures or []
-    for task, pattern, loader in _TASKS:
-        if any(re.search(pattern, name) for name in architectures):
-            return task, getattr(transformers, loader)
-    raise KnownError(
-        "unsupported_model", f"its architecture is {', '.join(architectures) or 'not named in config.json'}"
+
+def _build(loader: Any, config: Any, trusted: bool) -> Any:
+    """With random weights."""
+    config = copy.deepcopy(config)  # building writes its choices into the config
+    if hasattr(loader, "from_config"):
+        return loader.from_config(config, trust_remote_code=trusted)
+    return loader._from_config(config)
+
+
+def _load_state(model: LoadedModel, config: Any, path: Path, trusted: bool, layers: int | None) -> None:
+    """Through transformers, which knows how the names on disk differ from those in memory."""
+    state = weight_files.read_state(path, trusted=trusted)
+    state, model.stripped_prefixes = weight_files.strip_prefixes(state, model.module.state_dict())
+    kind: Any = type(model.module)
+    model.module, report = kind.from_pretrained(
+        None, config=config, state_dict=state, output_loading_info=True, ignore_mismatched_sizes=True
+    )
+
+    def is_cut(key: str) -> bool:
+        index = re.search(r"(?:^|\.)(\d+)\.", key)
+        return layers is not None and index is not None and int(index[1]) >= layers
+
+    weight_files.require_match(
+        report["missing_keys"],
+        (key for key in report["unexpected_keys"] if not is_cut(key)),
+        (key for key, *_ in report["mismatched_keys"]),
     )
 
 
-def _has_file(location: str, names: tuple[str, ...]) -> bool:
-    from transformers.utils import cached_file, has_file
-
-    def exists(name: str) -> bool:
-        try:
-            cached_file(location, name, local_files_only=True)
-        except OSError:
-            try:
-                return bool(has_file(location, name))
-            except OSError:
-                return False
-        return True
-
-    return any(map(exists, names))
-
-
-def _load_weights(loader: Any, location: str, config: Any, trusted: bool) -> torch.nn.Module:
+def _load_own_weights(
+    model: LoadedModel, repository: Repository, loader: Any, config: Any, trusted: bool, layers: int | None
+) -> None:
     # Asked for safetensors that a repository lacks, transformers would have the Hub convert it: look first.
-    safe = _has_file(location, _SAFE_WEIGHTS)
-    if not safe and not _has_file(location, _PICKLED_WEIGHTS):
-        raise KnownError("model_not_found", "it has a config.json but no weights")
-    if not safe and not trusted:
-        raise KnownError("untrusted", "keeps its weights in a pickle, which can run code")
-    module: torch.nn.Module = loader.from_pretrained(
-        location, config=config, trust_remote_code=trusted, use_safetensors=safe
+    path = repository.weights(trusted=trusted)
+    safe = "safetensors" in path.name
+    # Reading them names a damaged file. transformers would take wrapped keys for unknown ones, and load nothing.
+    if safe and weight_files.has_wrapper_prefix(weight_files.read_state(path, trusted=False)):
+        _load_state(model, config, path, trusted, layers)
+        return
+    model.module, report = loader.from_pretrained(
+        repository.location, config=config, trust_remote_code=trusted, use_safetensors=safe, output_loading_info=True
     )
-    return module
+    if weight_files.has_wrapper_prefix(report["unexpected_keys"]):
+        _load_state(model, config, path, trusted, layers)
+    else:
+        model.unloaded_parameters = sorted(report["missing_keys"])
 
 
 def load_hub_model(location: str, workload: Message, *, trusted: bool, weights: bool) -> LoadedModel:
     """Without `weights` the module is built on the meta device, and only config.json is fetched."""
-    if importlib.util.find_spec("transformers") is None:
-        raise KnownError("no_transformers", "")
+    repository = Repository(location)
+    raw = repository.config()
+    if "model_type" not in raw and "architecture" in raw:
+        return load_timm_repository(repository, workload, trusted=trusted, weights=weights)
+    require_package("transformers")
     from transformers.utils import logging
 
     logging.disable_progress_bar()  # its redrawn lines would fill the log
     config = _read_config(location, trusted)
-    task, loader = _find_task(config)
-    config.use_cache = False  # a step is one whole forward pass, not generation
+    task, loader = bind_task(config, workload.get("model_task"))
+    for part in (config, config.get_text_config()):
+        part.use_cache = False  # a step is one whole forward pass, not generation
     if task == "sequence_classification" and getattr(config, "pad_token_id", None) is None:
         config.pad_token_id = 0  # decoders refuse a batch without one
-    inputs, batch_size, sequence_length = make_inputs(task, config, workload)
-    if weights:
-        module = _load_weights(loader, location, config, trusted)
+    layers = workload.get("layers")
+    full_layer_count = None if layers is None else _cut_layers(config, layers)
+
+    # The inputs come first, so that a workload that does not fit costs no download.
+    with torch.device("meta"):
+        outline = _build(loader, config, trusted)
+    maker = InputMaker(outline, task, training=workload["task"] == "training")
+    batch = maker.make(workload.get("batch_size"), workload.get("sequence_length"))
+    if weights and not (batch.inputs or workload.get("inputs") or workload.get("inputs_file")):
+        raise KnownError("no_inputs", type(outline).__name__)
+    model = LoadedModel(outline, [], task, full_layer_count=full_layer_count)
+
+    given = workload.get("weights")
+    if not weights:
+        if given is not None:
+            state = weight_files.read_state(Path(given), trusted=trusted)
+            model.stripped_prefixes = weight_files.strip_prefixes(state, outline.state_dict())[1]
+    elif given is not None:
+        _load_state(model, config, Path(given), trusted, layers)
+    elif workload.get("random_weights"):
+        model.module = _build(loader, config, trusted)
     else:
-        with torch.device("meta"):
-            module = loader.from_config(config, trust_remote_code=trusted)
-    return LoadedModel(module, [inputs], task, batch_size, sequence_length)
+        _load_own_weights(model, repository, loader, config, trusted, layers)
+
+    if batch.inputs:
+        dtype = model.module.dtype
+        model.samples, model.batch_size, model.sequence_length = [_cast(batch.inputs, dtype)], batch.size, batch.length
+        model.resize = lambda size, length: _cast(maker.make(size, length).inputs, dtype)
+    return model
+
+
+def _cast(inputs: dict[str, torch.Tensor], dtype: Any) -> dict[str, torch.Tensor]:
+    """Images and sound to the dtype of the weights, which convolutions insist on."""
+    return {
+        name: tensor.to(dtype) if tensor.is_floating_point() and name != "labels" else tensor
+        for name, tensor in inputs.items()
+    }

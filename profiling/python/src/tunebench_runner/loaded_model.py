@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,13 @@ class ExportedFile:
 class LoadedModel:
     module: torch.nn.Module
     samples: list[Any]  # each a tuple of positional arguments or a dict of keyword arguments
-    task: str  # "causal_lm", "masked_lm", "sequence_classification", "image_classification" or "custom"
+    task: str  # a choice of workload.model_task, or "custom"
     batch_size: int | None = None
     sequence_length: int | None = None
     file: ExportedFile | None = None  # where the model is one for the native runner; `module` then only describes it
+    # Makes a sample of another batch size and sequence length, so that labels can follow an edited input.
+    resize: Callable[[int | None, int | None], Any] | None = None
+    loss: Callable[..., torch.Tensor] | None = None  # for a module that computes none; see losses.attach
+    full_layer_count: int | None = None  # where workload.layers has cut the model
+    stripped_prefixes: list[str] = field(default_factory=list)
+    unloaded_parameters: list[str] = field(default_factory=list)  # those that the model's own weights lack

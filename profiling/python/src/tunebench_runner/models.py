@@ -5,18 +5,24 @@ from __future__ import annotations
 import contextlib
 import inspect
 import json
+import math
 import random
 import sys
 from pathlib import Path
 
 import torch
 
-from tunebench._tree import as_call, named_tensors
+from tunebench_runner import losses
 from tunebench_runner.exported_model import AotiPackage, load_exported_model
-from tunebench_runner.file_model import load_file_model
+from tunebench_runner.failures import KnownError
+from tunebench_runner.file_model import load_file_model, materialize
 from tunebench_runner.hub_model import load_hub_model
+from tunebench_runner.input_edits import edit_inputs
+from tunebench_runner.library_model import LIBRARIES, load_library_model
 from tunebench_runner.loaded_model import LoadedModel
 from tunebench_runner.protocol import Message
+from tunebench_runner.samples import named_inputs as named_inputs
+from tunebench_runner.weights import load_weights
 
 
 def seed_everything() -> None:
@@ -26,13 +32,38 @@ def seed_everything() -> None:
         sys.modules["numpy"].random.seed(0)
 
 
-def load_model(source: Message, workload: Message, *, weights: bool = True) -> LoadedModel:
-    seed_everything()
+def _load_source(source: Message, workload: Message, trusted: bool, weights: bool) -> LoadedModel:
+    location = source["location"]
     if source["kind"] == "file":
-        return load_file_model(Path(source["location"]), source["function"], workload)
+        return load_file_model(location, source["function"], workload)
     if source["kind"] == "exported":
-        return load_exported_model(Path(source["location"]), workload, to_run=weights)
-    return load_hub_model(source["location"], workload, trusted=source["trusted"], weights=weights)
+        return load_exported_model(Path(location), workload, to_run=weights)
+    library, colon, _ = location.partition(":")
+    load = load_library_model if colon and library in LIBRARIES else load_hub_model
+    return load(location, workload, trusted=trusted, weights=weights)
+
+
+def load_model(source: Message, workload: Message, *, weights: bool = True) -> LoadedModel:
+    """Without `weights` the model is only to be described: it may lack inputs, and no loss file is run."""
+    trusted, loss_name = source.get("trusted", False), workload.get("loss")
+    # Before the seed is set, since importing it may draw random numbers.
+    loss = losses.read_loss(loss_name) if loss_name and weights and workload["task"] == "training" else None
+    seed_everything()
+    model = _load_source(source, workload, trusted, weights)
+    loss = loss or model.loss
+    for_loss = set(inspect.signature(loss).parameters) if loss else None if loss_name and not weights else set()
+    edit_inputs(model, workload, trusted=trusted, for_loss=for_loss)
+    if weights and not model.samples:
+        raise KnownError("no_inputs", _type_name(model.module))
+    if weights and loss is not None:
+        losses.attach(model, loss)
+    if source["kind"] == "file":
+        materialize(model)
+        if workload.get("weights") is not None:
+            model.stripped_prefixes = load_weights(model.module, Path(workload["weights"]), trusted=trusted)
+    model.samples = model.samples or [()]
+    model.resize = None  # it may hold a second copy of the module tree
+    return model
 
 
 def dtype_name(dtype: torch.dtype) -> str:
@@ -56,11 +87,12 @@ def _describe_module(name: str, module: torch.nn.Module, depth: int) -> list[Mes
     return [row, *(row for key, child in module.named_children() for row in _describe_module(key, child, depth + 1))]
 
 
-def named_inputs(module: torch.nn.Module, sample: object) -> dict[str, torch.Tensor]:
-    args, kwargs = as_call(sample)
-    with contextlib.suppress(TypeError, ValueError):  # the first call reports inputs that do not fit
-        return named_tensors(dict(inspect.signature(module.forward).bind_partial(*args).arguments) | kwargs)
-    return named_tensors({"args": args} | kwargs)
+def _value_range(tensor: torch.Tensor) -> Message:
+    with contextlib.suppress(RuntimeError, NotImplementedError, TypeError):  # empty, sparse, complex or meta
+        least, most = float(tensor.detach().min()), float(tensor.detach().max())
+        if math.isfinite(least) and math.isfinite(most):
+            return {"least": least, "most": most}
+    return {}
 
 
 def _describe_inputs(model: LoadedModel) -> list[Message]:
@@ -71,6 +103,7 @@ def _describe_inputs(model: LoadedModel) -> list[Message]:
         varying = [axis for axis in range(tensor.dim()) if len({shape[axis] for shape in shapes}) > 1]
         rows.append(
             {"name": name, "shape": list(tensor.shape), "dtype": dtype_name(tensor.dtype), "dynamic_axes": varying}
+            | _value_range(tensor)
         )
     return rows
 
@@ -106,4 +139,7 @@ def describe_model(model: LoadedModel) -> Message:
             for name, parameter in model.module.named_parameters()
         ],
         "config": _describe_config(model.module),
+        "full_layer_count": model.full_layer_count,
+        "stripped_prefixes": model.stripped_prefixes,
+        "unloaded_parameters": model.unloaded_parameters,
     }

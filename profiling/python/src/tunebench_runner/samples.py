@@ -1,0 +1,22 @@
+"""The names of a sample's inputs, whether it passes them by position or by keyword."""
+
+from __future__ import annotations
+
+import contextlib
+import inspect
+from typing import Any
+
+import torch
+
+from tunebench._tree import as_call, named_tensors
+
+
+def by_name(module: torch.nn.Module, sample: object) -> dict[str, Any]:
+    args, kwargs = as_call(sample)
+    with contextlib.suppress(TypeError, ValueError):  # the first call reports inputs that do not fit
+        return dict(inspect.signature(module.forward).bind_partial(*args).arguments) | kwargs
+    return {"args": args} | kwargs
+
+
+def named_inputs(module: torch.nn.Module, sample: object) -> dict[str, torch.Tensor]:
+    return named_tensors(by_name(module, sample))

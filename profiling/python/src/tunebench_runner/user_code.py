@@ -1,0 +1,48 @@
+"""Imports a function of the user's, from a file or from an installed module."""
+
+from __future__ import annotations
+
+import importlib
+import importlib.util
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from tunebench_runner.failures import KnownError
+
+
+def _run_file(path: Path, name: str, failure: str) -> ModuleType:
+    root = path.parent
+    while (root / "__init__.py").is_file() and root.name.isidentifier():  # so that it can import from its package
+        name, root = f"{root.name}.{name}", root.parent
+    spec = importlib.util.spec_from_file_location(name, path)
+    if spec is None or not path.is_file():
+        raise KnownError(failure, f"{path} is not a Python file")
+    module = importlib.util.module_from_spec(spec)
+    sys.modules[name] = module
+    sys.path[:0] = dict.fromkeys([str(path.parent), str(root)])  # the first as when it is run as a script
+    # Compiled here: cached bytecode would hide an edit made within the same second.
+    exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
+    return module
+
+
+def _import_module(name: str) -> ModuleType:
+    try:
+        return importlib.import_module(name)
+    except ModuleNotFoundError as error:
+        if not f"{name}.".startswith(f"{error.name}."):  # one that it imports in turn
+            raise
+        raise KnownError("no_module", name) from None
+
+
+def import_function(location: str, function: str, *, role: str) -> Callable[..., Any]:
+    """`location` is an absolute path or a module's name, and `role` is "model" or "loss"."""
+    path, failure = Path(location), f"bad_{role}_file"
+    # Not under the file's own name, which may be that of a module already imported.
+    module = _run_file(path, f"tunebench_{role}", failure) if path.is_absolute() else _import_module(location)
+    found: Callable[..., Any] | None = getattr(module, function, None)
+    if not callable(found):
+        raise KnownError(failure, f"{path.name} defines no function {function}()")
+    return found
