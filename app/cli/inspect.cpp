@@ -6,13 +6,16 @@
 #include "app/cli/terminal.h"
 #include "core/base/units.h"
 #include "core/document/json.h"
+#include "core/model/safetensors.h"
 #include "core/tuning/failure_findings.h"
+#include "core/tuning/loading_findings.h"
 #include "profiling/host/local_machine.h"
 
 namespace tb::cli {
 namespace {
 
 ModelInfo load(const Machine& machine, const Study& study, bool trusted) {
+  if (study.model->kind == ModelSource::Kind::Weights) return describeWeights(study.model->location);
   try {
     const Interruption interruption;
     ProgressLine progress;
@@ -24,11 +27,12 @@ ModelInfo load(const Machine& machine, const Study& study, bool trusted) {
   return load(machine, study, true);
 }
 
-void print(const ModelInfo& info, int depth) {
+void print(const ModelInfo& info, const Conditions& conditions, int depth) {
   printLine(fmt::format("{} · {}", info.architecture, info.taskText()), Style::Strong);
   if (info.modules.empty()) return printLine("Its modules and weights are compiled in, and cannot be shown.");
   printLine(fmt::format("{} parameters · {} · {}", formatExactCount(info.parameterCount),
                         formatBytes(static_cast<double>(info.parameterBytes)), join(info.dtypes(), ", ")));
+  for (const Finding& note : noteLoading(info, conditions)) printLine(note.message, Style::Warning);
   printLine();
   Table modules({"Module", "Type", ">Parameters", ">Share"});
   for (const ModuleInfo& module : info.modules) {
@@ -39,7 +43,10 @@ void print(const ModelInfo& info, int depth) {
                     formatExactCount(module.parameterCount), fmt::format("{:.1f}%", share * 100)});
   }
   modules.print();
+  if (info.task == "weights") return;
   printLine();
+  if (info.inputs.empty())
+    return printLine("No inputs are known. Give them with --inputs or --inputs-file.", Style::Muted);
   Table inputs({"Input", "Shape", "Dtype"});
   for (const InputInfo& input : info.inputs) inputs.addRow({input.name, input.shapeText(), input.dtype});
   inputs.print();
@@ -51,14 +58,14 @@ void print(const ModelInfo& info, int depth) {
 
 int inspect(const ModelArguments& arguments) {
   const LocalMachine machine(arguments.python);
-  const StudyInput input = StudyInput::load(arguments, machine.knownCapabilities());
+  const StudyInput input = StudyInput::load(arguments, machine.knownCapabilities(), StudyInput::Use::Describing);
   const ModelInfo info = load(machine, input.study, arguments.trustRemoteCode);
   if (arguments.json) {
     Value::Map entries = info.toValue().entries();
     entries.insert(entries.begin(), {{"ok", true}, {"model", input.study.model->absoluteName()}});
     printRaw(toJson(entries));
   } else {
-    print(info, arguments.depth);
+    print(info, input.study.conditions, arguments.depth);
   }
   return 0;
 }

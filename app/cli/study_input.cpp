@@ -9,20 +9,37 @@
 #include "core/import/file_kind.h"
 #include "core/results/result_folder.h"
 #include "core/settings/lenient.h"
+#include "core/settings/model_rules.h"
 #include "core/settings/study_edits.h"
+#include "core/settings/study_files.h"
 #include "core/targets/job_study.h"
 
 namespace tb::cli {
 namespace {
 
+/// Of an option that changes how the model is loaded. Its paths are relative to where it was typed.
+Value optionValue(const std::string& key, const std::string& text) {
+  if (text.empty()) return {};
+  if (key == "inputs") {
+    const Document document = parseDocument(text);
+    return document.error ? Value(text) : document.root;
+  }
+  Conditions typed;
+  typed.set("workload." + key, text);
+  const std::vector<StudyFile> files = studyFiles(typed, fs::current_path());
+  return files.empty() ? text : files.front().text();
+}
+
 Edits workloadEdits(const ModelArguments& arguments, const Study& study) {
   const auto orNull = [](const std::string& text) { return text.empty() ? Value() : Value(text); };
+  Value::Map options{{"task", orNull(arguments.task)},
+                     {"device", orNull(arguments.device)},
+                     {"batch_size", arguments.batchSize},
+                     {"sequence_length", arguments.sequenceLength},
+                     {"threads", arguments.threads}};
+  for (const auto& [key, text] : arguments.loading) options.emplace_back(key, optionValue(key, text));
   Edits edits;
-  for (const auto& [key, given] : Value::Map{{"task", orNull(arguments.task)},
-                                             {"device", orNull(arguments.device)},
-                                             {"batch_size", arguments.batchSize},
-                                             {"sequence_length", arguments.sequenceLength},
-                                             {"threads", arguments.threads}}) {
+  for (const auto& [key, given] : options) {
     if (given.isNull()) continue;
     const Field& field = *findField(studyFields(), "workload." + key);
     const auto value = coerce(field, given);
@@ -52,17 +69,19 @@ std::string studyIn(const fs::path& path, const Capabilities& capabilities) {
 
 }  // namespace
 
-StudyInput StudyInput::load(const ModelArguments& arguments, const Capabilities& capabilities) {
+StudyInput StudyInput::load(const ModelArguments& arguments, const Capabilities& capabilities, Use use) {
   StudyInput input;
   fs::path file = arguments.input;
-  switch (kindOfFile(arguments.input)) {
+  const FileKind kind = kindOfFile(arguments.input);
+  const bool isModel = kind == FileKind::Model;
+  switch (kind) {
     case FileKind::Trace:
       throw Error(Error::Kind::Usage, "usage", fmt::format("{} is a trace.", arguments.input),
                   "Give a study or a model.");
     case FileKind::Model: {
       input.folder = fs::current_path();
       const ModelSource model = ModelSource::resolve(arguments.input, input.folder);
-      input.name = fs::path(model.shortName()).stem().string();
+      input.name = replaced(fs::path(model.shortName()).stem().string(), ':', '-');
       input.text = toYaml(Value::map({{"version", kSettingsVersion}, {"model", model.absoluteName()}}));
       break;
     }
@@ -80,18 +99,26 @@ StudyInput StudyInput::load(const ModelArguments& arguments, const Capabilities&
     input.text = applyEdits(input.text, edits);
     input.study = readStudy(input.text, input.folder, capabilities);
   }
+  if (use == Use::Describing && input.study.blocker && input.study.blocker->code == kOnlyWeightsCode) return input;
   // Positions must be those of the user's file, so only what the options have not put right is shown.
   Diagnostics shown = asWritten;
   std::erase_if(shown, [&](const Diagnostic& old) {
     return std::none_of(input.study.diagnostics.begin(), input.study.diagnostics.end(),
                         [&](const Diagnostic& now) { return now.code == old.code && now.path == old.path; });
   });
-  printDiagnostics(shown, file.string(), written, stderr);
+  if (!isModel) printDiagnostics(shown, file.string(), written, stderr);
   if (const auto& blocker = input.study.blocker) {
-    throw Error(Error::Kind::Invalid, blocker->code,
-                fmt::format("{}, line {}: {}", file.string(), std::max(1, blocker->span.line), blocker->message),
-                "Nothing was run.");
+    const bool inFile = !isModel && input.text == written;
+    const std::string place =
+        inFile ? fmt::format("{}, line {}: ", file.string(), std::max(1, blocker->span.line)) : "";
+    throw Error(Error::Kind::Invalid, blocker->code, place + blocker->message, "Nothing was run.");
   }
+  for (const Diagnostic& now : input.study.diagnostics) {  // those that the options have caused
+    const auto same = [&](const Diagnostic& old) { return now.code == old.code && now.path == old.path; };
+    if (now.severity == Severity::Warning && (isModel || std::ranges::none_of(asWritten, same)))
+      printLine("warning: " + now.message, Style::Muted, stderr);
+  }
+  checkWeightFiles(*input.study.model, input.study.conditions, use == Use::Running);
   return input;
 }
 

@@ -9,13 +9,15 @@ namespace tb::cli {
 
 /// The study that a STUDY|MODEL argument stands for, with the workload options applied.
 struct StudyInput {
+  enum class Use { Running, Describing };
+
   std::string name;
   std::string text;
   fs::path folder;
   Study study;
 
-  /// Prints its diagnostics to standard error, and throws Error unless it can run.
-  static StudyInput load(const ModelArguments& arguments, const Capabilities& capabilities);
+  /// Prints its diagnostics to standard error, and throws Error unless it is fit for that use.
+  static StudyInput load(const ModelArguments& arguments, const Capabilities& capabilities, Use use = Use::Running);
 };
 
 /// Asks whether to go on with a model whose code or pickles were refused for this reason.

@@ -55,6 +55,7 @@ ModelInfo ModelInfo::fromValue(const Value& value) {
   info.config = value["config"];
   info.fullLayerCount = value["full_layer_count"].integer();
   info.strippedPrefixes = value["stripped_prefixes"].texts();
+  info.unloadedParameters = value["unloaded_parameters"].texts();
   return info;
 }
 
@@ -93,12 +94,19 @@ Value ModelInfo::toValue() const {
                      {"sample_count", sampleCount},
                      {"inputs", inputRows},
                      {"modules", moduleRows},
-                     {"attention", attentionRows}});
+                     {"attention", attentionRows},
+                     {"full_layer_count", fullLayerCount},
+                     {"stripped_prefixes", strippedPrefixes}});
 }
 
 std::string ModelInfo::taskText() const {
   if (task == "causal_lm") return "causal language model";
   if (task == "masked_lm") return "masked language model";
+  if (task == "seq2seq_lm") return "sequence-to-sequence language model";
+  if (task == "image_text_to_text") return "vision-language model";
+  if (task == "speech_seq2seq") return "speech to text";
+  if (task == "speech_ctc") return "speech to text, by CTC";
+  if (task == "weights") return "weights only";
   return task == "custom" ? "custom model" : replaced(task, '_', ' ');
 }
 

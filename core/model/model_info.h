@@ -60,9 +60,10 @@ struct ModelInfo {
   std::vector<AttentionCall> attention;  // each distinct call that was seen
   /// Tied weights once, under their first name. Like `config`, it is left out of toValue().
   std::vector<ParameterInfo> parameters;
-  Value config;  // of a transformers model, with its defaults filled in; otherwise null
-  std::optional<std::int64_t> fullLayerCount;  // where workload.layers has cut the model
-  std::vector<std::string> strippedPrefixes;   // from the keys of workload.weights
+  Value config;                                 // of a transformers model, with its defaults filled in; otherwise null
+  std::optional<std::int64_t> fullLayerCount;   // where workload.layers has cut the model
+  std::vector<std::string> strippedPrefixes;    // from the keys of its weights
+  std::vector<std::string> unloadedParameters;  // those that its own weights lack
 
   static ModelInfo fromValue(const Value& value);
   Value toValue() const;

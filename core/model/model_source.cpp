@@ -4,13 +4,15 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
+#include "core/model/safetensors.h"
 
 namespace tb {
 namespace {
 
 constexpr std::string_view kDefaultFunction = "build";
 constexpr const char* kForms =
-    "Give a Hugging Face id, a folder with a config.json, a file.py that defines build(), a .pt or a .pt2.";
+    "Give a Hugging Face id, a folder with a config.json, timm:NAME, torchvision:NAME, a file.py that defines build(), "
+    "module:function, a .pt or a .pt2.";
 
 bool looksLikeHubId(std::string_view text) {
   const auto allowed = [](char c) {
@@ -22,6 +24,27 @@ bool looksLikeHubId(std::string_view text) {
   };
   return parts.size() <= 2 && std::all_of(parts.begin(), parts.end(), validPart) &&
          std::all_of(text.begin(), text.end(), allowed);
+}
+
+bool isIdentifier(const std::string& word) {
+  const auto allowed = [](char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_'; };
+  return !word.empty() && std::isdigit(static_cast<unsigned char>(word.front())) == 0 &&
+         std::ranges::all_of(word, allowed);
+}
+
+/// "timm:resnet18" or "package.module:function". A module that lies in `base` is taken as the file that it is.
+std::optional<ModelSource> resolvePair(std::string_view given, const fs::path& base) {
+  using enum ModelSource::Kind;
+  const Words parts = split(given, ':');
+  if (parts.size() != 2) return std::nullopt;
+  if ((parts[0] == "timm" || parts[0] == "torchvision") && looksLikeHubId(parts[1]) && !contains(parts[1], "/"))
+    return ModelSource{Library, std::string(given), ""};
+  if (!isIdentifier(parts[1]) || !std::ranges::all_of(split(parts[0], '.'), isIdentifier)) return std::nullopt;
+  for (const char* ending : {"/__init__.py", ".py"}) {
+    const fs::path file = absolutePath(replaced(parts[0], '.', '/') + ending, base);
+    if (isFile(file)) return ModelSource{PythonFile, file.string(), parts[1]};
+  }
+  return ModelSource{PythonModule, parts[0], parts[1]};
 }
 
 }  // namespace
@@ -45,16 +68,25 @@ ModelSource ModelSource::resolve(std::string_view given, const fs::path& base) {
   const fs::path path = absolutePath(given, base);
   if (isFolder(path)) {
     if (isFile(path / "config.json")) return {Kind::Folder, path.string(), ""};
+    if (const fs::path weights = safetensorsIn(path); !weights.empty()) return {Kind::Weights, weights.string(), ""};
     throw Error(Error::Kind::Invalid, "model_not_found", fmt::format("{} has no config.json.", path.string()), kForms);
   }
   const std::string extension = fs::path(given).extension().string();
   if (isFile(path)) {
     if (extension == ".py") return {Kind::PythonFile, path.string(), std::string(function)};
     if (extension == ".pt" || extension == ".pt2") return {Kind::Exported, path.string(), ""};
-    if (path.filename() == "config.json") return {Kind::Folder, path.parent_path().string(), ""};
-    throw Error(Error::Kind::Invalid, "unsupported_model",
-                fmt::format("This version cannot load a model from {}.", path.filename().string()), kForms);
+    // These keep the folder that they were named in: in the Hub's cache, each is a link to a nameless blob.
+    const fs::path name = fs::path(given).filename();
+    const fs::path folder = absolutePath(fs::path(given).replace_filename(".").string(), base);
+    if (name == "config.json") return {Kind::Folder, (folder / name).parent_path().string(), ""};
+    if (isSafetensors(name)) return {Kind::Weights, (folder / name).string(), ""};
+    const bool isStateDict = contains(Words{".pth", ".bin", ".ckpt"}, extension);
+    throw Error(
+        Error::Kind::Invalid, "unsupported_model",
+        fmt::format("This version cannot load a model from {}.", path.filename().string()),
+        isStateDict ? "Name the model that these weights belong to, and give them as workload.weights." : kForms);
   }
+  if (const auto source = resolvePair(given, base)) return *source;
   const Words fileExtensions{".py", ".pt", ".pt2", ".pth", ".yaml", ".yml", ".json", ".gz", ".safetensors"};
   if (looksLikeHubId(given) && !contains(fileExtensions, extension)) return {Kind::HubId, std::string(given), ""};
   throw Error(Error::Kind::Unreadable, "model_not_found", fmt::format("{} does not exist.", path.string()),
@@ -66,14 +98,15 @@ std::string ModelSource::shortName() const {
 }
 
 std::string ModelSource::absoluteName() const {
-  return kind == Kind::PythonFile && function != kDefaultFunction ? location + ":" + function : location;
+  const bool namesFunction = kind == Kind::PythonModule || (kind == Kind::PythonFile && function != kDefaultFunction);
+  return namesFunction ? location + ":" + function : location;
 }
 
 std::string ModelSource::nameFrom(const fs::path& base) const {
   const std::string prefix = absolutePath(".", base).string();
   const std::string folder = prefix.ends_with('/') ? prefix : prefix + "/";
   const std::string name = absoluteName();
-  return kind != Kind::HubId && name.starts_with(folder) ? name.substr(folder.size()) : name;
+  return isLocal() && name.starts_with(folder) ? name.substr(folder.size()) : name;
 }
 
 }  // namespace tb

@@ -8,6 +8,7 @@
 #include "core/document/yaml.h"
 #include "core/settings/field_reader.h"
 #include "core/settings/lenient.h"
+#include "core/settings/model_rules.h"
 #include "core/settings/rules.h"
 #include "core/settings/study_files.h"
 #include "core/settings/target_defaults.h"
@@ -61,27 +62,6 @@ class StudyReader {
 
   bool exportedModel() const { return study_.model && isExported(study_.model->location); }
 
-  void checkInputs() {
-    const Value& inputs = study_.conditions["workload.inputs"];
-    if (inputs.isNull()) return;
-    const Path path{"workload", "inputs"};
-    const auto isSize = [](const Value& size) { return size.integer() >= 0; };
-    const auto hasShape = [&](const Value& input) {
-      return input["shape"].isList() && std::ranges::all_of(input["shape"].items(), isSize);
-    };
-    if (!inputs.isList() || !std::ranges::all_of(inputs.items(), hasShape)) {
-      report({.code = "wrong_type",
-              .message = "workload.inputs must list a shape for each input, as in [{shape: [8, 128], dtype: int64}].",
-              .path = path});
-    } else if (study_.model && !exportedModel()) {
-      report({.severity = Severity::Warning,
-              .code = "inputs_ignored",
-              .message = "workload.inputs is for .pt and .pt2 models. This model makes its own inputs.",
-              .path = path,
-              .fix = Fix{"Remove it", {Edit::remove(path)}}});
-    }
-  }
-
   void checkConditions() {
     for (const Field* field : study_.conditions.changedFields()) {
       if (field->supported) continue;
@@ -96,7 +76,7 @@ class StudyReader {
               .path = {"workload", "task"},
               .fix = Fix{"Measure inference", {Edit::set({"workload", "task"}, "inference")}}});
     }
-    checkInputs();
+    for (Diagnostic& found : checkModelWorkload(study_.model, study_.conditions)) report(std::move(found));
     if (study_.target() == "aitune" && study_.conditions.training()) {
       report({.code = "target_cannot_train",
               .message = "AITune is for inference, and the task is training.",
@@ -184,9 +164,17 @@ const Candidate* Study::find(std::string_view name) const {
   return found != candidates.end() ? &*found : nullptr;
 }
 
+Conditions Study::conditionsAsWritten() const {
+  Conditions written = conditions;
+  for (const StudyFile& file : studyFiles(conditions)) {
+    if (const Value* path = root.findPath(spelledPath(root, split(file.key, '.')))) written.set(file.key, *path);
+  }
+  return written;
+}
+
 Value Study::toValue() const {
   Value result = Value::map({{"version", kSettingsVersion}, {"model", spelling(findLeniently(root, "model"))}});
-  const Value sections = conditions.toValue();
+  const Value sections = conditionsAsWritten().toValue();
   for (const auto& [name, section] : sections.entries()) result.set(name, section);
   result.set("baseline", baseline);
   result.set("candidates", candidatesToValue(candidates, target()));

@@ -35,6 +35,8 @@ struct Study {
   /// measure.target, or empty.
   const std::string& target() const { return conditions["measure.target"].text(); }
   const Candidate* find(std::string_view name) const;
+  /// With paths as the file has them; in `conditions` they are absolute.
+  Conditions conditionsAsWritten() const;
   /// The canonical form, with the defaults for the baseline and the candidates filled in.
   Value toValue() const;
 };

@@ -4,6 +4,7 @@
 #include "core/document/scalar.h"
 #include "core/settings/field_reader.h"
 #include "core/settings/lenient.h"
+#include "core/settings/study_files.h"
 #include "core/settings/target_defaults.h"
 
 namespace tb {
@@ -98,6 +99,13 @@ Edits prepareForSaving(const Study& study, const fs::path& folder) {
   }
   if (study.model && !resolvesAlike(study, folder)) {
     edits.push_back(Edit::set(spelledPath(study.root, {"model"}), study.model->nameFrom(folder)));
+  }
+  for (const StudyFile& there : studyFiles(study.conditionsAsWritten(), folder)) {
+    const std::string& here = study.conditions[there.key].text();
+    if (there.text() == here) continue;
+    const std::string inside = (absolutePath(".", folder) / "").string();
+    edits.push_back(Edit::set(spelledPath(study.root, split(there.key, '.')),
+                              here.starts_with(inside) ? here.substr(inside.size()) : here));
   }
   return edits;
 }

@@ -22,7 +22,7 @@ Edits removeCandidate(const Study& study, const std::string& name);
 Edits renameCandidate(const Study& study, const std::string& name, const std::string& newName);
 Edits chooseBaseline(const Study& study, const std::string& name);
 
-/// Names the baseline, since tools that sort keys would change which candidate is first, and keeps the model's path
+/// Names the baseline, since tools that sort keys would change which candidate is first, and keeps the paths
 /// right in the folder that the study is saved to.
 Edits prepareForSaving(const Study& study, const fs::path& folder);
 

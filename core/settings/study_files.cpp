@@ -14,7 +14,10 @@ std::vector<StudyFile> studyFiles(const Conditions& conditions, const fs::path& 
       function = given.substr(suffix + 4);
       given = given.substr(0, suffix + 3);
     }
-    files.push_back({key, absolutePath(given, folder), std::string(function)});
+    // Only the folder's links are followed: a file's name tells its format, and in the Hub's cache it links to a blob.
+    const fs::path written = given;
+    const fs::path parent = absolutePath(fs::path(written).replace_filename(".").string(), folder);
+    files.push_back({key, (parent / written.filename()).lexically_normal(), std::string(function)});
   }
   return files;
 }

@@ -7,7 +7,7 @@ namespace {
 
 constexpr std::size_t kLongestCause = 400;
 
-/// In a message, {0} is the runner's text and {1} the phase.
+/// {0} is the runner's text, and in a message {1} is the phase.
 struct Wording {
   std::string_view kind;
   Status status;
@@ -47,16 +47,45 @@ constexpr Wording kWordings[] = {
     {"not_exportable", Status::Unavailable, "not_exportable", "The model cannot be exported: {0}",
      "Use runtime: python, or the other of torchscript and aoti."},
     {"bad_exported_file", Status::Error, "bad_exported_file", "The model cannot be loaded: {0}",
-     "Give a file from torch.jit.save, torch.export.save or AOTInductor. For weights, write a file.py with build()."},
+     "Give a file from torch.jit.save, torch.export.save or AOTInductor. Weights belong in workload.weights."},
     {"bad_inputs", Status::Error, "bad_inputs", "The inputs do not suit the exported model: {0}",
-     "List them in workload.inputs as it was exported, such as [{shape: [8, 128], dtype: int64, high: 1000}]."},
+     "List them in workload.inputs as it was exported, such as [{{shape: [8, 128], dtype: int64, high: 1000}}]."},
     {"untrusted", Status::Error, kUntrustedCode, "This model {0}",
      "If you trust its authors, allow that with --trust-remote-code."},
     {"model_not_found", Status::Error, "model_not_found", "The model cannot be loaded: {0}",
-     "Check its name and your connection. A private or gated model needs `hf auth login`."},
-    {"unsupported_model", Status::Error, "unsupported_model", "No inputs can be made for this model: {0}",
-     "Causal and masked language models and sequence and image classifiers load by name. Wrap any other in a file.py "
-     "that defines build()."},
+     "Check its name and your connection. A private model needs `hf auth login`."},
+    {"gated_no_token", Status::Error, "gated_model", "This model is gated, and no Hugging Face token is set. See {0}",
+     "Accept its terms on that page. Then run `hf auth login`, or set HF_TOKEN."},
+    {"gated_no_access", Status::Error, "gated_model", "This model is gated, and your token has no access. See {0}",
+     "Accept its terms on that page, with the account that `hf auth whoami` shows, and wait for approval. A "
+     "fine-grained token also needs leave to read gated repositories."},
+    {"download_failed", Status::Error, "download_failed", "The download failed: {0}",
+     "Check your connection and the disk's free space, and try again."},
+    {"no_weights", Status::Error, "model_not_found", "The model's weights cannot be loaded: {0}",
+     "Give some in workload.weights, or measure without them: workload.random_weights, or --random-weights."},
+    {"bad_weights", Status::Error, "bad_weights", "The weights cannot be read: {0}",
+     "Download or copy them again. They must be safetensors, or a state dict from torch.save."},
+    {"unmatched_weights", Status::Error, "unmatched_weights", "The weights' keys do not match the model: {0}",
+     "Give the weights of this very model. For those with another head, set workload.model_task."},
+    {"bad_config", Status::Error, "bad_config", "The model's config.json cannot be used: {0}",
+     "Mend it, or save it again with save_pretrained."},
+    {"unknown_model_type", Status::Error, "unsupported_model", "The model's type is unknown: {0}",
+     "Check config.json, or upgrade that package. Any other model can be wrapped in a file.py that defines build()."},
+    {"unknown_task", Status::Error, "unsupported_model", "The model cannot be bound to a task: {0}",
+     "Choose one in workload.model_task, or with --model-task."},
+    {"unknown_name", Status::Error, "model_not_found", "{0}", "Check its name."},
+    {"no_module", Status::Error, "model_not_found", "This Python cannot import {0}",
+     "Check its name, and install it or add its folder to PYTHONPATH."},
+    {"no_package", Status::Error, "no_package", "This model needs {0}, which this Python lacks",
+     "Install it with `pip install {0}`."},
+    {"no_inputs", Status::Error, "no_inputs", "No inputs are known for {0}",
+     "Give them in workload.inputs_file, or list their names and shapes in workload.inputs."},
+    {"bad_input_spec", Status::Error, "bad_inputs", "The inputs cannot be made: {0}", "Change workload.inputs."},
+    {"bad_inputs_file", Status::Error, "bad_inputs", "The inputs cannot be read: {0}",
+     "Give tensors by name, in .safetensors or .npz, or what build() would return as inputs, from torch.save."},
+    {"sizes_disagree", Status::Error, "fixed_size", "{0}", "Remove that size from the study, or change the inputs."},
+    {"bad_loss_file", Status::Error, "bad_loss", "The loss function cannot be used: {0}",
+     "Write it as loss(outputs, labels): the model's outputs, and then any inputs by name. It returns a tensor."},
     {"no_transformers", Status::Error, "no_transformers",
      "Hugging Face models need transformers, which this Python lacks", "Install it with `pip install transformers`."},
     {"bad_model_file", Status::Error, "bad_model_file", "The model file cannot be used: {0}",
@@ -86,7 +115,7 @@ Finding describeFailure(const TrialFailure& failure) {
       Finding::Weight::Failure,
       std::string(wording.code),
       sentence(fmt::format(fmt::runtime(wording.message), cause, failure.phase)),
-      std::string(wording.fix),
+      fmt::format(fmt::runtime(wording.fix), cause),
       failure.note.file,
       failure.note.line,
       failure.note.details.empty() && cause != failure.note.message ? failure.note.message : failure.note.details};
