@@ -1,10 +1,32 @@
 #include "ui/state/model_state.h"
 
+#include "core/model/safetensors.h"
+#include "core/settings/model_rules.h"
+
 namespace tb::ui {
 namespace {
 
 Value::List shapingWorkload(const Conditions& conditions) {
-  return {conditions["workload.task"], conditions["workload.batch_size"], conditions["workload.sequence_length"]};
+  Value::List values;
+  for (const std::string key :
+       {"task", "batch_size", "sequence_length", "model_task", "weights", "layers", "inputs", "inputs_file"}) {
+    values.push_back(conditions["workload." + key]);
+  }
+  // These two only take checks away.
+  values.emplace_back(conditions.isChanged("workload.random_weights"));
+  values.emplace_back(conditions.isChanged("workload.loss"));
+  return values;
+}
+
+ModelInfo describe(const Machine& machine, const ModelSource& model, const Conditions& conditions, bool trusted,
+                   const std::stop_token& stop) {
+  if (model.kind == ModelSource::Kind::Weights) return describeWeights(model.location);
+  for (const Diagnostic& found : checkModelWorkload(model, conditions)) {
+    if (found.severity == Severity::Error)
+      throw Error(Error::Kind::Invalid, found.code, found.message, "Change the workload.");
+  }
+  checkWeightFiles(model, conditions, false);
+  return machine.inspect(model, conditions, trusted, stop);
 }
 
 }  // namespace
@@ -17,7 +39,10 @@ void ModelState::load(const Study& study) {
   job_.start(
       [this, model = *study.model, conditions = study.conditions, trusted = trusts(study.model)](
           const std::stop_token& stop, const Job::Post& post) {
-        post([this, info = machine_.inspect(model, conditions, trusted, stop)] { info_ = info; });
+        post([this, info = describe(machine_, model, conditions, trusted, stop)] {
+          info_ = info;
+          lastInputs_ = info.inputs;
+        });
       },
       [this](const Error* error) {
         if (error != nullptr) {
@@ -41,6 +66,7 @@ void ModelState::follow(const Study& study) {
 void ModelState::clear() {
   job_.abandon();
   loaded_.reset();
+  lastInputs_.clear();
   info_.reset();
   error_.reset();
   emit changed();

@@ -26,6 +26,8 @@ class ModelState : public QObject {
 
   bool isLoading() const { return job_.isRunning(); }
   const std::optional<ModelInfo>& info() const { return info_; }
+  /// Of the last load that worked, so that inputs which have broken it can be put right.
+  const std::vector<InputInfo>& lastInputs() const { return lastInputs_; }
   const std::optional<Error>& error() const { return error_; }
 
  signals:
@@ -35,8 +37,9 @@ class ModelState : public QObject {
   const Machine& machine_;
   std::optional<ModelSource> loaded_;
   std::optional<ModelSource> trusted_;
-  Value::List workload_;  // the part that shapes the inputs
+  Value::List workload_;  // the part that shapes the model and its inputs
   std::optional<ModelInfo> info_;
+  std::vector<InputInfo> lastInputs_;
   std::optional<Error> error_;
   Job job_;
 };

@@ -3,15 +3,21 @@
 #include <QFileDialog>
 #include <QHeaderView>
 #include <QLineEdit>
+#include <QProgressBar>
 #include <QScrollArea>
 #include <QTreeWidget>
 
 #include "core/base/units.h"
 #include "core/document/scalar.h"
+#include "core/model/download.h"
 #include "core/settings/field_reader.h"
 #include "core/settings/lenient.h"
+#include "core/settings/model_rules.h"
 #include "core/settings/study_edits.h"
+#include "core/settings/study_files.h"
 #include "core/tuning/failure_findings.h"
+#include "core/tuning/loading_findings.h"
+#include "ui/pages/model/inputs_dialog.h"
 #include "ui/state/candidate_summary.h"
 #include "ui/widgets/cell_delegate.h"
 #include "ui/widgets/field_form.h"
@@ -62,14 +68,20 @@ ModelPage::ModelPage(Workspace& workspace)
     : workspace_(workspace),
       title_(makeTitle()),
       summary_(makeParagraph({}, Tone::Muted)),
+      notes_(makeColumn(nullptr, {0, 6, 0, 0}, 4)),
+      download_(makeLabel()),
+      downloaded_(new QProgressBar),
       tree_(new QTreeWidget),
       overview_(new Placeholder(makeOverview())),
-      source_(makeLineEdit("Model", "Hugging Face id, folder or model.py")),
+      source_(makeLineEdit("Model", "Hugging Face id, timm:NAME, folder or file")),
       codeNote_(makeParagraph({}, Tone::Muted)),
       inputs_(makeColumn(nullptr, {12, 0, 28, 0}, 4)),
       form_(new FieldForm(studyFields())) {
   QHBoxLayout* row = makeRow(this, {}, 0);
-  row->addWidget(overview_, 1);
+  QVBoxLayout* main = makeColumn(nullptr);
+  main->addWidget(overview_, 1);
+  main->addWidget(makeDownloadStrip());
+  row->addLayout(main, 1);
   row->addWidget(makeSidePanel());
   connect(form_, &FieldForm::edited, this, [this](const Field& field, const Value& value) {
     workspace_.edit([&](const Study& study) { return editCondition(study, field, value); });
@@ -83,6 +95,8 @@ ModelPage::ModelPage(Workspace& workspace)
     if (!workspace_.model.info()) showWhyEmpty();
   });
   connect(&workspace.model, &ModelState::changed, this, &ModelPage::showModel);
+  connect(&workspace.run, &RunState::progressed, this, &ModelPage::showDownload);
+  connect(&workspace.run, &RunState::resultChanged, this, &ModelPage::showDownload);
 }
 
 QWidget* ModelPage::makeOverview() {
@@ -104,16 +118,29 @@ QWidget* ModelPage::makeOverview() {
   QVBoxLayout* column = makeColumn(overview, kPageMargins, 2);
   column->addWidget(title_);
   column->addWidget(summary_);
+  column->addLayout(notes_);
   column->addSpacing(10);
   column->addWidget(tree_, 1);
   return overview;
 }
 
+QWidget* ModelPage::makeDownloadStrip() {
+  downloaded_->setAccessibleName("Download");
+  downloaded_->setTextVisible(false);
+  auto* strip = new QWidget;
+  QVBoxLayout* column = makeColumn(strip, {kPageMargins.left(), 0, kPageMargins.right(), kPageMargins.bottom()}, 6);
+  column->addWidget(download_);
+  column->addWidget(downloaded_);
+  strip->hide();
+  return strip;
+}
+
 QWidget* ModelPage::makeSidePanel() {
   QPushButton* browse = makeButton("Browse…");
   connect(browse, &QPushButton::clicked, this, [this] {
-    const QString file = QFileDialog::getOpenFileName(this, "Choose a model", qs(workspace_.document.folder().string()),
-                                                      "Models (*.py config.json)");
+    const QString file =
+        QFileDialog::getOpenFileName(this, "Choose a model", qs(workspace_.document.folder().string()),
+                                     "Models (*.py config.json *.pt *.pt2 *.safetensors *.index.json)");
     if (!file.isEmpty()) setSource(file);
   });
   QHBoxLayout* entry = makeRow(nullptr);
@@ -147,20 +174,54 @@ void ModelPage::setSource(const QString& text) {
       [&](const Study& study) { return Edits{Edit::set(spelledPath(study.root, {"model"}), text.toStdString())}; });
 }
 
+void ModelPage::editInputs() {
+  const Study& study = workspace_.study();
+  const bool exported = study.model && study.model->kind == ModelSource::Kind::Exported;
+  auto* dialog = new InputsDialog(study.conditions["workload.inputs"], workspace_.model.lastInputs(), exported, this);
+  dialog->setAttribute(Qt::WA_DeleteOnClose);
+  connect(dialog, &QDialog::accepted, this, [this, dialog] {
+    const Field& field = *findField(studyFields(), "workload.inputs");
+    workspace_.edit([&](const Study& now) { return editCondition(now, field, dialog->inputs()); });
+  });
+  dialog->open();
+}
+
+void ModelPage::showCodeNote() {
+  const Study& study = workspace_.study();
+  Words notes;
+  if (study.model && study.model->isCode())
+    notes.push_back("Loading or measuring this model runs " + study.model->shortName() + ".");
+  for (const StudyFile& file : studyFiles(study.conditions)) {
+    if (file.key == "workload.loss") notes.push_back("Training it runs " + file.path.filename().string() + ".");
+  }
+  codeNote_->setVisible(!notes.empty());
+  codeNote_->setText(qs(join(notes, " ")));
+}
+
+void ModelPage::showDownload() {
+  const std::string& phase = workspace_.run.progress().phase;
+  const bool downloading = workspace_.run.isRunning() && isDownloading(phase);
+  download_->parentWidget()->setVisible(downloading);
+  if (!downloading) return;
+  const auto percent = downloadedPercent(phase);
+  download_->setText(capitalized(qs(phase)));
+  downloaded_->setRange(0, percent ? 100 : 0);
+  downloaded_->setValue(percent.value_or(0));
+}
+
 void ModelPage::showStudy() {
   const Study& study = workspace_.study();
   const Value& written = findLeniently(study.root, "model");
   if (!source_->isModified()) source_->setText(written.isNull() ? QString() : qs(spelling(written)));
-  const bool isCode = study.model && study.model->isCode();
-  codeNote_->setVisible(isCode);
-  if (isCode) codeNote_->setText("Loading or measuring this model runs " + qs(study.model->shortName()) + ".");
+  showCodeNote();
+  showInputs();
   for (QWidget* part : std::initializer_list<QWidget*>{source_, form_}) part->setEnabled(workspace_.document.parses());
-  form_->display(study.conditions, study, {}, workspace_.document.capabilities());
+  form_->display(study.conditionsAsWritten(), study, {}, workspace_.document.capabilities());
   if (!workspace_.model.info()) showWhyEmpty();
 }
 
 void ModelPage::showModel() {
-  clearLayout(inputs_);
+  showInputs();
   if (const auto& info = workspace_.model.info()) {
     showInfo(*info);
     overview_->showContent();
@@ -191,10 +252,10 @@ void ModelPage::showWhyEmpty() {
                            qs(model.error()->what() + ("\n" + model.error()->remedy())), {"Try again", load});
   } else {
     const bool isCode = study.model->isCode();
-    overview_->showMessage(qs(study.model->shortName()) + " is not loaded",
-                           isCode ? qs("Loading it runs " + study.model->location + ".")
-                                  : "Only its config.json is needed to show its modules.",
-                           {"Load model", load});
+    overview_->showMessage(
+        qs(study.model->shortName()) + " is not loaded",
+        isCode ? qs("Loading it runs " + study.model->location + ".") : "Showing its modules downloads no weights.",
+        {"Load model", load});
   }
 }
 
@@ -209,6 +270,18 @@ void ModelPage::showInfo(const ModelInfo& info) {
   }
   summary_->setText(capitalized(qs(join(facts, " · "))));
 
+  clearLayout(notes_);
+  const auto addNote = [&](const std::string& message, const std::string& remedy) {
+    auto* notice = new Notice;
+    notes_->addWidget(notice);
+    notice->set(Tone::Warning, qs(message), qs(remedy));
+  };
+  const Study& study = workspace_.study();
+  if (!workspace_.model.isLoading()) {  // until then, the workload is ahead of what is shown
+    for (const Finding& note : noteLoading(info, study.conditions)) addNote(note.message, note.fix);
+  }
+  if (study.blocker && study.blocker->code == kOnlyWeightsCode) addNote(study.blocker->message, {});
+
   tree_->clear();
   std::vector<QTreeWidgetItem*> parents{tree_->invisibleRootItem()};
   for (const ModuleInfo& module : info.modules) {
@@ -219,10 +292,27 @@ void ModelPage::showInfo(const ModelInfo& info) {
     parents.push_back(item);
   }
   expandLargest(*tree_);
+}
 
-  inputs_->addWidget(makeSectionHeading(
-      info.sampleCount > 1 ? QString("Inputs, in %1 samples (* varies)").arg(info.sampleCount) : "Inputs"));
-  for (const InputInfo& input : info.inputs) {
+void ModelPage::showInputs() {
+  clearLayout(inputs_);
+  const Study& study = workspace_.study();
+  if (!study.model || study.model->kind == ModelSource::Kind::Weights) return;
+  const auto& info = workspace_.model.info();
+  QPushButton* edit = makeButton("Edit…", "link");
+  edit->setAccessibleName("Edit inputs");
+  edit->setEnabled(workspace_.document.parses());
+  connect(edit, &QPushButton::clicked, this, &ModelPage::editInputs);
+  QHBoxLayout* heading = makeRow(nullptr);
+  inputs_->addLayout(heading);
+  const bool several = info && info->sampleCount > 1;
+  heading->addWidget(
+      makeSectionHeading(several ? QString("Inputs, in %1 samples (* varies)").arg(info->sampleCount) : "Inputs"), 1);
+  heading->addWidget(edit);
+  if (!info) return;
+  if (info->inputs.empty())
+    inputs_->addWidget(makeParagraph("None are known. List them, or name a file.", Tone::Muted));
+  for (const InputInfo& input : info->inputs) {
     QHBoxLayout* row = makeRow(nullptr);
     inputs_->addLayout(row);
     row->addWidget(makeParagraph(qs(input.name)), 1);

@@ -6,6 +6,7 @@
 
 class QLabel;
 class QLineEdit;
+class QProgressBar;
 class QTreeWidget;
 class QVBoxLayout;
 
@@ -24,9 +25,14 @@ class ModelPage : public QWidget {
 
  private:
   QWidget* makeOverview();
+  QWidget* makeDownloadStrip();
   QWidget* makeSidePanel();
   void setSource(const QString& text);
+  void editInputs();
   void showStudy();
+  void showCodeNote();
+  void showDownload();
+  void showInputs();
   void showModel();
   void showWhyEmpty();
   void showInfo(const ModelInfo& info);
@@ -34,6 +40,9 @@ class ModelPage : public QWidget {
   Workspace& workspace_;
   QLabel* title_;
   QLabel* summary_;
+  QVBoxLayout* notes_;
+  QLabel* download_;
+  QProgressBar* downloaded_;
   QTreeWidget* tree_;
   Placeholder* overview_;
   QLineEdit* source_;

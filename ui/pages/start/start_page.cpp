@@ -22,8 +22,8 @@ StartPage::StartPage(Workspace& workspace)
   QLabel* question = makeLabel("Which configuration should you ship, and why?", Tone::Muted);
   question->setFont(scaledFont(1.15));
 
-  QLineEdit* model =
-      makeLineEdit("Model to open", "A Hugging Face id such as distilbert/distilgpt2, a folder, or a model.py");
+  QLineEdit* model = makeLineEdit("Model to open",
+                                  "A Hugging Face id such as distilbert/distilgpt2, timm:resnet18, a folder or a file");
   QPushButton* openModel = makeButton("Open model", "filled");
   model->setMinimumHeight(openModel->sizeHint().height());
   const auto open = [this, model] { workspace_.open(model->text().trimmed().toStdString()); };

@@ -1,0 +1,105 @@
+#include <QComboBox>
+#include <QDialog>
+#include <QProgressBar>
+#include <QTreeWidget>
+#include <semaphore>
+
+#include "tests/support/window_driver.h"
+
+namespace tb::ui {
+namespace {
+
+constexpr const char* kConfig = R"({"model_type": "bert", "architectures": ["BertForMaskedLM"], "vocab_size": 50,
+  "hidden_size": 16, "num_hidden_layers": 4, "num_attention_heads": 2, "intermediate_size": 16})";
+
+/// A run that stays in the middle of a download until it is stopped.
+class Downloading : public LocalMachine {
+ public:
+  Downloading() : LocalMachine("") {}
+
+  RunResult run(const RunRequest& /*request*/, const RunObserver& observer,
+                const std::stop_token& stop) const override {
+    observer.onProgress({"eager", "downloading weights, 42% of 522.7 MiB"});
+    std::binary_semaphore stopped(0);
+    const std::stop_callback wake(stop, [&] { stopped.release(); });
+    stopped.acquire();
+    throw Cancelled();
+  }
+};
+
+}  // namespace
+
+class ModelPageTest : public QObject {
+  Q_OBJECT
+
+ private slots:
+  void initTestCase() {
+    WindowDriver::setUpApplication();
+    qputenv("CUDA_VISIBLE_DEVICES", "");
+    qputenv("HF_HUB_OFFLINE", "1");
+  }
+
+  void changesTheTaskTheLayersAndTheInputs() {
+    WindowDriver driver;
+    Workspace& workspace = driver.workspace;
+    driver.enter("Model to open", QString::fromStdString(driver.scratch.write("config.json", kConfig).string()));
+    QTRY_VERIFY_WITH_TIMEOUT(!workspace.model.isLoading(), WindowDriver::kPatienceMs);
+    QVERIFY(driver.shows("Masked language model") && driver.shows("4 × 128"));
+
+    driver.click("Edit inputs");
+    driver.enter("Shape of input 1 in sample 1", "2 by 8");
+    QVERIFY(driver.shows("needs a shape") && !driver.find<QAbstractButton>("Apply")->isEnabled());
+    driver.find<QLineEdit>("Shape of input 1 in sample 1")->setText("2x8");
+    driver.click("Add sample");
+    driver.enter("Shape of input 1 in sample 2", "2x16");
+    QCOMPARE(workspace.study().root["workload"]["inputs"],
+             yaml("[[{name: input_ids, shape: [2, 8]}], [{name: input_ids, shape: [2, 16]}]]"));
+
+    driver.window.activateWindow();
+    QVERIFY(QTest::qWaitForWindowActive(&driver.window));
+    auto* task = driver.find<QComboBox>("Model task");
+    emit task->activated(task->findText("token_classification"));
+    driver.enter("Layers", "1");
+    QTest::mouseClick(driver.find<QWidget>("workload.random_weights")->findChildren<QPushButton*>().at(1),
+                      Qt::LeftButton);
+    QTRY_VERIFY_WITH_TIMEOUT(!workspace.model.isLoading(), WindowDriver::kPatienceMs);
+    QTRY_VERIFY(driver.shows("BertForTokenClassification") && driver.shows("2 × 8*"));
+    QVERIFY(driver.shows("only 1 of its 4 layers") && driver.shows("random weights, cut to 1 layer"));
+
+    driver.click("Edit inputs");
+    driver.click("Use the model's own");
+    QVERIFY(workspace.study().root["workload"]["inputs"].isNull());
+  }
+
+  void showsWeightsAloneAndSaysWhenTheyAreCut() {
+    WindowDriver driver("/absent/python");
+    const std::string header = R"({"head.weight": {"dtype": "U8", "shape": [2, 3], "data_offsets": [0, 6]}})";
+    const std::string start = static_cast<char>(header.size()) + std::string(7, '\0') + header;
+    driver.workspace.open(driver.scratch.write("w.safetensors", start + "123456").string());
+    QTRY_VERIFY(driver.shows("6 parameters") && driver.shows("can be inspected but not run"));
+    QCOMPARE(driver.find<QTreeWidget>("Modules")->topLevelItem(0)->text(0), "head");
+    driver.workspace.open(driver.scratch.write("cut.safetensors", start + "123").string());
+    QTRY_VERIFY(driver.shows("cut.safetensors is cut short"));
+  }
+
+  void showsADownloadUntilTheRunEnds() {
+    const Downloading machine;
+    Workspace workspace(machine);
+    MainWindow window(workspace);
+    window.show();
+    workspace.open(Scratch().write("study.yaml", "model: org/model").string());
+    emit workspace.pageWanted(Page::Model);
+    workspace.run.start({});
+    const auto bars = window.findChildren<QProgressBar*>();
+    QProgressBar* bar = *std::ranges::find(bars, "Download", &QWidget::accessibleName);
+    QTRY_VERIFY(bar->isVisible());
+    QCOMPARE(bar->value(), 42);
+    workspace.run.stop();
+    QTRY_VERIFY(!bar->isVisible());
+  }
+};
+
+}  // namespace tb::ui
+
+QTEST_MAIN(tb::ui::ModelPageTest)
+#include "model_page_test.moc"
