@@ -12,6 +12,14 @@ void addModelOptions(CLI::App& command, ModelArguments& arguments, const char* n
   command.add_option("--task", arguments.task, "inference or training");
   command.add_option("--batch-size", arguments.batchSize, "Default: the model's own");
   command.add_option("--sequence-length", arguments.sequenceLength, "Default: the model's own");
+  auto& loading = arguments.loading;
+  command.add_option("--model-task", loading["model_task"], "Such as causal_lm (default: by the architecture)");
+  command.add_option("--weights", loading["weights"], "Safetensors or a state dict to load")->type_name("PATH");
+  command.add_flag_callback("--random-weights", [&loading] { loading["random_weights"] = "true"; }, "Download none");
+  command.add_option("--layers", loading["layers"], "Keep only this many")->type_name("INT");
+  command.add_option("--inputs", loading["inputs"], "Such as '[{name: x, shape: [8, 128]}]'")->type_name("YAML");
+  command.add_option("--inputs-file", loading["inputs_file"], "A .safetensors, .npz or .pt")->type_name("FILE");
+  command.add_option("--loss", loading["loss"], "Your training loss")->type_name("FILE.py[:FUNCTION]");
   command.add_flag("--trust-remote-code", arguments.trustRemoteCode,
                    "Let a Hugging Face model run its own code and pickles");
 }
@@ -58,7 +66,7 @@ void addRecord(CommandLine& line) {
 void addInspect(CommandLine& line) {
   const auto [command, arguments] =
       line.add(line.root(), "inspect", "Show a model's modules, parameters and inputs", inspect);
-  addModelOptions(command, arguments, "MODEL", "A Hugging Face id or folder, file.py[:function], or a study");
+  addModelOptions(command, arguments, "MODEL", "A model (see docs/models.md), safetensors, or a study");
   command.add_option("--depth", arguments.depth, "Levels of modules to show")
       ->capture_default_str()
       ->check(CLI::NonNegativeNumber);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -17,6 +18,7 @@ struct ModelArguments : Arguments {
   std::optional<std::int64_t> batchSize;
   std::optional<std::int64_t> sequenceLength;
   std::optional<std::int64_t> threads;
+  std::map<std::string, std::string> loading;  // more of its keys, as typed
 
   std::string output;
   int depth = 3;

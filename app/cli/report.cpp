@@ -43,7 +43,7 @@ int report(const ReportArguments& arguments) {
 
 int runs(const ModelArguments& arguments) {
   const Capabilities capabilities = LocalMachine(arguments.python).knownCapabilities();
-  const Study study = StudyInput::load(arguments, capabilities).study;
+  const Study study = StudyInput::load(arguments, capabilities, StudyInput::Use::Describing).study;
   Table table({"Started", "Verdict", "Stale because", "Folder"});
   Value::List rows;
   for (const auto& [folder, result] : pastRuns(*study.model, kMostRunsListed)) {

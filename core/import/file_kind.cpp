@@ -3,6 +3,7 @@
 #include "core/base/files.h"
 #include "core/base/text.h"
 #include "core/import/read_trace.h"
+#include "core/model/safetensors.h"
 #include "core/results/result_format.h"
 #include "core/targets/python/python_target.h"
 
@@ -18,6 +19,7 @@ FileKind kindOfFile(const std::string& argument) {
   if (!isFile(path)) return contains(Words{".yaml", ".yml", ".json"}, extension) ? FileKind::Document : FileKind::Model;
   if (extension == ".py" && isSnippet(readHead(path, std::size_t{1} << 16))) return FileKind::Document;
   if (contains(Words{".py", ".pt", ".pt2", ".pth", ".bin", ".safetensors"}, extension)) return FileKind::Model;
+  if (isSafetensors(path)) return FileKind::Model;
 
   const std::string head = readHead(path, std::size_t{1} << 20);
   const std::string_view text = trimmed(head);
@@ -27,7 +29,8 @@ FileKind kindOfFile(const std::string& argument) {
   if (!text.starts_with('{')) return FileKind::Document;
   if (contains(text, "\"traceEvents\"")) return FileKind::Trace;
   if (contains(text, "\"" + std::string(kResultFormat) + "\"")) return FileKind::Result;
-  return path.filename() == "config.json" && contains(text, "\"model_type\"") ? FileKind::Model : FileKind::Document;
+  const bool namesModel = contains(text, "\"model_type\"") || contains(text, "\"pretrained_cfg\"");
+  return path.filename() == "config.json" && namesModel ? FileKind::Model : FileKind::Document;
 }
 
 }  // namespace tb

@@ -6,6 +6,7 @@
 
 #include "core/base/error.h"
 #include "core/document/yaml.h"
+#include "core/settings/study_files.h"
 #include "core/settings/target_defaults.h"
 
 namespace tb {
@@ -42,7 +43,7 @@ std::set<fs::path> entriesOf(const fs::path& folder) {
 }  // namespace
 
 std::string digestOf(const ModelSource& model) {
-  if (model.kind == ModelSource::Kind::HubId) return {};
+  if (!model.isLocal()) return {};
   try {
     if (model.isCode()) return hashOf(identityOf(model.location));
     std::string all;
@@ -57,12 +58,27 @@ std::string digestOf(const ModelSource& model) {
   }
 }
 
+std::string digestOf(const ModelSource& model, const Conditions& conditions) {
+  std::string digest = digestOf(model);
+  try {
+    for (const StudyFile& file : studyFiles(conditions)) {
+      const bool sharded = isFolder(file.path) || file.path.extension() == ".json";
+      const fs::path folder = isFolder(file.path) ? file.path : file.path.parent_path();
+      digest = hashOf(digest + (sharded ? digestOf({ModelSource::Kind::Folder, folder, ""}) : identityOf(file.path)));
+    }
+  } catch (const std::runtime_error&) {
+    return {};
+  }
+  return digest;
+}
+
 Words staleReasons(const RunResult& result, const Study& study, const Capabilities& capabilities) {
   Words reasons;
   // A result from another machine names a model that is not here; that alone does not date it.
   if (study.model && study.model->absoluteName() != result.model) {
     reasons.emplace_back("the model is another");
-  } else if (study.model && !result.modelDigest.empty() && digestOf(*study.model) != result.modelDigest) {
+  } else if (study.model && !result.modelDigest.empty() &&
+             digestOf(*study.model, study.conditions) != result.modelDigest) {
     reasons.emplace_back("the model's files have changed");
   }
   if (study.conditions.toValue()["workload"] != result.conditions.toValue()["workload"]) {

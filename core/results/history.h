@@ -9,6 +9,8 @@ namespace tb {
 
 /// Changes when the model's own files do. Empty for a Hub id, and for what cannot be read.
 std::string digestOf(const ModelSource& model);
+/// With the weights, inputs and loss that the workload names.
+std::string digestOf(const ModelSource& model, const Conditions& conditions);
 
 /// Why a result no longer speaks for the study on this machine, such as "the model's file has changed".
 Words staleReasons(const RunResult& result, const Study& study, const Capabilities& capabilities);

@@ -4,6 +4,8 @@
 
 #include <fmt/core.h>
 
+#include "core/settings/model_rules.h"
+
 namespace tb {
 
 std::string Finding::place() const {
@@ -40,6 +42,7 @@ bool RunResult::succeeded() const {
 
 std::string RunResult::describe() const {
   Words parts{std::filesystem::path(model).filename().string(), conditions["workload.task"].text()};
+  if (const std::string label = standInLabel(conditions); !label.empty()) parts.front() += " (" + label + ")";
   if (const auto batch = inputs["batch_size"].integer()) {
     const auto length = inputs["sequence_length"].integer();
     parts.push_back(length ? fmt::format("batch {} × {}", *batch, *length) : fmt::format("batch {}", *batch));

@@ -94,7 +94,7 @@ void sweepBatchSize(const TrialStarter& starter, RunRecord& record, std::size_t 
   try {
     end = Sweep(starter, record, index).run(seconds);
   } catch (const TrialFailure& failure) {
-    end = lackedMemory(failure) ? "memory" : failure.kind == "fixed_size" ? "fixed_size" : "failed";
+    end = lackedMemory(failure) ? "memory" : describeFailure(failure).code == "fixed_size" ? "fixed_size" : "failed";
   }
 }
 

@@ -1,6 +1,7 @@
 #include "core/tuning/contestants.h"
 
 #include "core/tuning/gpu_findings.h"
+#include "core/tuning/loading_findings.h"
 #include "core/tuning/statistics.h"
 
 namespace tb {
@@ -41,6 +42,7 @@ void Contestants::takePreparation(std::size_t index, const Preparation& preparat
   takeEvidence(index, preparation.evidence);
   if (index != baseline_) return;
   const ModelInfo& model = preparation.model;
+  record_.addFindings(index, noteLoading(model, record_.result().conditions));
   record_.result().inputs = Value::map({{"batch_size", model.batchSize},
                                         {"sequence_length", model.sequenceLength},
                                         {"sample_count", model.sampleCount}});

@@ -67,7 +67,7 @@ RunResult describeRun(const Study& study, const Capabilities& capabilities, cons
   RunResult result;
   result.startedAt = utcNow();
   result.model = study.model->absoluteName();
-  result.modelDigest = digestOf(*study.model);
+  result.modelDigest = digestOf(*study.model, study.conditions);
   result.environment =
       Value::map({{"device", device},
                   {"device_name", capabilities.deviceName(device)},

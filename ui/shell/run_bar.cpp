@@ -5,6 +5,7 @@
 #include <QStatusBar>
 
 #include "core/base/units.h"
+#include "core/settings/model_rules.h"
 #include "ui/shell/run_menu.h"
 #include "ui/state/candidate_summary.h"
 #include "ui/widgets/parts.h"
@@ -21,6 +22,7 @@ QString describeWork(const Workspace& workspace) {
   const auto batch = size("workload.batch_size", info ? info->batchSize : std::nullopt);
   const auto length = size("workload.sequence_length", info ? info->sequenceLength : std::nullopt);
   Words parts{conditions["workload.task"].text()};
+  if (const std::string label = standInLabel(conditions); !label.empty()) parts.insert(parts.begin(), label);
   if (batch) parts.push_back("batch " + std::to_string(*batch) + (length ? " × " + std::to_string(*length) : ""));
   const Capabilities& capabilities = workspace.document.capabilities();
   if (capabilities.probed) {

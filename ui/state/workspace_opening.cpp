@@ -66,8 +66,7 @@ void Workspace::openStudy(TextFile file, const fs::path& path, const fs::path& f
 
 Page Workspace::openModel(const std::string& argument) {
   const ModelSource source = ModelSource::resolve(argument, fs::current_path());
-  const fs::path folder =
-      source.kind == ModelSource::Kind::HubId ? fs::current_path() : fs::path(source.location).parent_path();
+  const fs::path folder = source.isLocal() ? fs::path(source.location).parent_path() : fs::current_path();
   openStudy({newStudyText(source.nameFrom(folder), !document.capabilities().gpus.empty())}, {}, folder);
   model.load(study());
   return Page::Model;

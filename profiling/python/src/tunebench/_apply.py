@@ -94,6 +94,9 @@ def _plan_casts(model: nn.Module, settings: Settings, example_inputs: Any) -> Ca
         casts.autocast = getattr(torch, settings.autocast)
     if settings.weights is not None and set(dtypes) != {getattr(torch, settings.weights)}:
         casts.weights = getattr(torch, settings.weights)
+    # Rounded, a regression's targets would be other targets. Not every loss takes mixed dtypes, but transformers' do.
+    if any(kind.__name__ == "PreTrainedModel" for kind in type(model).__mro__):
+        casts.uncast = ("labels",)
     if example_inputs is not None and (casts.autocast or casts.weights):
         casts.plain_outputs = _plain_output_dtypes(model, example_inputs)
     return casts

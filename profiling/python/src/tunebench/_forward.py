@@ -25,6 +25,7 @@ class Casts:
     autocast: torch.dtype | None = None
     weights: torch.dtype | None = None
     original: torch.dtype = torch.float32
+    uncast: tuple[str, ...] = ()  # keyword arguments
     # By output path, where example inputs allowed a plain run.
     plain_outputs: dict[str, torch.dtype] = field(default_factory=dict)
 
@@ -90,7 +91,9 @@ class ConfiguredForward:
         if settings.grad_scaler and torch.is_grad_enabled() and not scaling_is_active():
             warnings.warn("precision.grad_scaler takes effect only in a step from tunebench.wrap_step.", stacklevel=2)
         if casts.weights is not None:
+            kept = {name: kwargs.pop(name) for name in casts.uncast if name in kwargs}
             args, kwargs = map_each_once(casts.cast_input, (args, kwargs))
+            kwargs |= kept
         if settings.scope == "layer" and _compile.uses_cuda_graphs(settings):
             torch.compiler.cudagraph_mark_step_begin()  # or each layer would start a step, and free its own input
         with contextlib.ExitStack() as contexts:

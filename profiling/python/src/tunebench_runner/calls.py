@@ -10,7 +10,7 @@ from pathlib import Path
 
 import torch
 
-from tunebench_runner import hazards, health
+from tunebench_runner import download_progress, hazards, health
 from tunebench_runner.agreement import Reference
 from tunebench_runner.attention_calls import attention_calls
 from tunebench_runner.device import Device
@@ -36,6 +36,7 @@ class Calls:
         self._send = send
         self._scratch = scratch  # shared by the workers of a run
         self._evidence = Evidence()
+        download_progress.report_to(self._phase)
 
     def probe(self) -> Message:
         return probe()
