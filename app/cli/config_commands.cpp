@@ -3,6 +3,9 @@
 #include <CLI/CLI.hpp>
 
 #include "app/cli/command_line.h"
+#include "app/cli/shard.h"
+#include "core/sharding/wording.h"
+#include "core/targets/plan_export.h"
 
 namespace tb::cli {
 namespace {
@@ -80,12 +83,64 @@ void addExport(CommandLine& line) {
   addWriteOptions(command, arguments);
 }
 
+void addShard(CommandLine& line) {
+  const auto [command, arguments] =
+      line.add(line.root(), "shard", "Plan how a model is split over devices, and rank the meshes", shard);
+  const auto addCount = [&command = command](const char* name, auto& count, const char* description,
+                                             std::int64_t most) {
+    return command.add_option(name, count, description)
+        ->check(CLI::Range(std::int64_t{1}, most).description(""))
+        ->type_name("N");
+  };
+  constexpr std::int64_t kMost = 1 << 30;
+  CLI::Option* model = command.add_option("MODEL|STUDY", arguments.input, "A model's config.json is enough");
+  command.add_option("--params", arguments.params, "In place of a model: paths and their shapes, flat or nested")
+      ->type_name("FILE")
+      ->excludes(model);
+  CLI::Option* settings =
+      command.add_option("--settings", arguments.settings, "Settings or a job file, for the mesh, rules and dtypes")
+          ->type_name("FILE");
+  command.add_option("--candidate", arguments.candidate, "Of a study (default: its baseline)")
+      ->type_name("NAME")
+      ->excludes(settings);
+  command.add_option("--mesh", arguments.mesh, "Sizes such as fsdp=-1,tp=8 or 1,-1,1,8,1; or best")->type_name("SIZES");
+  addCount("--devices", arguments.devices, "Over all hosts", sharding::kMostDevices)->required();
+  addCount("--hosts", arguments.hosts, "Default: one for every 8 devices", sharding::kMostDevices);
+  command.add_option("--gpu", arguments.gpu, "Whose memory to fit (default: this machine's, else H100)")
+      ->type_name("NAME");
+  command.add_option("--memory", arguments.memory, "Of each device, in place of the GPU's: 40GiB")->type_name("SIZE");
+  command.add_option("--task", arguments.task, "Default: a study's, else training")
+      ->transform(CLI::IsMember({"training", "inference"}, CLI::ignore_case));
+  addCount("--batch-size", arguments.batchSize, "Over all devices (default: a study's, else one for each)", kMost);
+  addCount("--sequence-length", arguments.sequenceLength, "Default: a study's, else up to 2,048", kMost);
+  addCount("--micro-batches", arguments.microBatches, "The parts in which a step takes its batch", kMost);
+  command.add_option("--dtype", arguments.dtype, "Of the weights (default: precision.weights, else as loaded)")
+      ->type_name("NAME");
+  command.add_option("--optimizer", arguments.optimizer, "Whose state to count (default: adamw)")
+      ->transform(CLI::IsMember(sharding::optimizerNames(), CLI::ignore_case));
+  command.add_flag("--checkpointing", arguments.checkpointing, "Recompute each layer in the backward pass");
+  addCount("--top", arguments.top, "The meshes to list (default: 10)", sharding::kMostMeshes);
+  command.add_flag("--strict", arguments.strict, "Fail on warnings too, such as a mesh that does not fit");
+  CLI::Option* target = command.add_option("--export", arguments.target, "Write the plan for a framework")
+                            ->transform(CLI::IsMember(planTargets(), CLI::ignore_case));
+  command.add_option("-o,--output", arguments.output, "A file for that (default: standard output)")
+      ->type_name("FILE")
+      ->needs(target);
+  command.add_option("--model", arguments.model, "The model that an export loads (default: the one planned)")
+      ->type_name("MODEL")
+      ->needs(target);
+  command.add_flag("-y,--yes", arguments.yes, "Replace that file if it exists");
+  command.add_flag("--trust-remote-code", arguments.trustRemoteCode,
+                   "Let a Hugging Face model run its own code and pickles");
+}
+
 }  // namespace
 
 void addConfigCommands(CommandLine& line) {
   addValidate(line);
   addImport(line);
   addExport(line);
+  addShard(line);
   line.add(line.root(), "settings", "Describe every setting", settings);
   line.add(line.root(), "schema", "Print the JSON Schema of settings and studies, for editors", schema);
 }

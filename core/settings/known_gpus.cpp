@@ -8,10 +8,13 @@
 namespace tb {
 
 const std::vector<Gpu>& knownGpus() {
-  static const std::vector<Gpu> kGpus{{"P100", 60},     {"V100", 70},     {"T4", 75},    {"A100", 80},
-                                      {"A10", 86},      {"RTX 3090", 86}, {"L4", 89},    {"L40S", 89},
-                                      {"RTX 4090", 89}, {"H100", 90},     {"H200", 90},  {"GH200", 90},
-                                      {"B200", 100},    {"GB200", 100},   {"B300", 103}, {"RTX 5090", 120}};
+  constexpr std::int64_t kGb = 1'000'000'000;
+  static const std::vector<Gpu> kGpus{
+      {"P100", 60, 16 * kGb},      {"V100", 70, 32 * kGb},     {"T4", 75, 16 * kGb},       {"A100", 80, 80 * kGb},
+      {"A100 40GB", 80, 40 * kGb}, {"A10", 86, 24 * kGb},      {"RTX 3090", 86, 24 * kGb}, {"L4", 89, 24 * kGb},
+      {"L40S", 89, 48 * kGb},      {"RTX 4090", 89, 24 * kGb}, {"H100", 90, 80 * kGb},     {"H200", 90, 141 * kGb},
+      {"GH200", 90, 96 * kGb},     {"B200", 100, 180 * kGb},   {"GB200", 100, 186 * kGb},  {"B300", 103, 270 * kGb},
+      {"RTX 5090", 120, 32 * kGb}};
   return kGpus;
 }
 

@@ -7,7 +7,8 @@
 
 namespace tb {
 
-/// GPUs that settings can be checked for when none is present, oldest first. Their memory is not given.
+/// GPUs that settings can be checked for when none is present, oldest first. Their memory is the maker's figure in
+/// units of 10^9 bytes, which is a little less than the driver reports.
 const std::vector<Gpu>& knownGpus();
 
 /// By a name of that list or by compute capability: "H100", "9.0", "sm_90". Throws Error.

@@ -110,19 +110,15 @@ class MeshResolver {
   }
 
   void spreadOverHosts() {
-    Sizes local = mesh_.dims;
-    std::int64_t unplaced = request_.hosts;
-    for (std::int64_t& size : local) {
-      const std::int64_t taken = std::min(size, unplaced);
-      size /= taken;
-      unplaced /= taken;
-    }
-    if (productOf(local) * request_.hosts != request_.devices) {
+    const auto within = sizesWithinHost(mesh_.dims, request_.hosts);
+    if (!within) {
       refuse("host_count_mismatch", "axis_dims",
              fmt::format("{} hosts cannot be taken evenly out of the leading axes of {}.", request_.hosts,
                          toYamlLine(mesh_.dims)));
       return;
     }
+    Sizes local = *within;
+    for (std::size_t axis = 0; axis < local.size(); ++axis) mesh_.hostsAlong.push_back(mesh_.dims[axis] / local[axis]);
     if (request_.dcnDims.isNull()) return;
     auto across = readSizes(request_.dcnDims);
     if (across) across = filled(*across, request_.hosts);
@@ -131,6 +127,7 @@ class MeshResolver {
              fmt::format("These must be one size for each axis, multiplying to the {} hosts.", request_.hosts));
       return;
     }
+    mesh_.hostsAlong = *across;
     for (std::size_t axis = 0; axis < local.size(); ++axis) local[axis] *= (*across)[axis];
     if (local == mesh_.dims) return;
     doubt("mesh_reshaped", "dcn_axis_dims",
@@ -143,6 +140,17 @@ class MeshResolver {
 };
 
 }  // namespace
+
+std::optional<Sizes> sizesWithinHost(Sizes dims, std::int64_t hosts) {
+  const std::int64_t devices = productOf(dims);
+  std::int64_t unplaced = hosts;
+  for (std::int64_t& size : dims) {
+    const std::int64_t taken = std::min(size, unplaced);
+    size /= taken;
+    unplaced /= taken;
+  }
+  return productOf(dims) * hosts == devices ? std::optional(dims) : std::nullopt;
+}
 
 Mesh resolveMesh(const MeshRequest& request) {
   return MeshResolver(request).resolve();

@@ -18,11 +18,15 @@ struct MeshRequest {
 };
 
 struct Mesh {
-  std::vector<std::int64_t> dims;  // with a -1 only if the number of devices is unknown
-  Diagnostics diagnostics;         // their paths are axis_dims, axis_names or dcn_axis_dims
+  std::vector<std::int64_t> dims;        // with a -1 only if the number of devices is unknown
+  std::vector<std::int64_t> hostsAlong;  // how many hosts each axis spans; empty on one host
+  Diagnostics diagnostics;               // their paths are axis_dims, axis_names or dcn_axis_dims
 };
 
 /// As EasyDeL resolves it, on one slice.
 Mesh resolveMesh(const MeshRequest& request);
+
+/// The sizes within one host, when EasyDeL takes the hosts out of the leading axes. Nothing if that is uneven.
+std::optional<std::vector<std::int64_t>> sizesWithinHost(std::vector<std::int64_t> dims, std::int64_t hosts);
 
 }  // namespace tb

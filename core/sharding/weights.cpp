@@ -91,8 +91,10 @@ Weights weightsOf(const ModelInfo& model) {
   }
   const bool hasHead = model.task.ends_with("_lm") || model.task == "speech_seq2seq" || model.task.ends_with("to_text");
   if (markHead(weights) || !hasHead || weights.empty()) return weights;
-  const auto tied = std::ranges::max_element(
-      weights, {}, [](const Weight& weight) { return weight.kind == Weight::Kind::Embedding ? weight.shape[0] : -1; });
+  const auto tied = std::ranges::max_element(weights, {}, [&](const Weight& weight) {
+    const std::int64_t rows = weight.kind == Weight::Kind::Embedding ? weight.shape.front() : -1;
+    return std::pair(model.config["vocab_size"].integer() == rows, rows);
+  });
   tied->givesLogits = tied->kind == Weight::Kind::Embedding;
   return weights;
 }

@@ -7,6 +7,7 @@
 #include "core/document/text_file.h"
 #include "core/document/yaml.h"
 #include "core/settings/lenient.h"
+#include "core/targets/parallel_sizes.h"
 #include "core/targets/python/python_target.h"
 
 namespace tb {
@@ -136,9 +137,13 @@ bool isEarlierExport(const std::string& text, const Target& target, const JobCon
   const FileFormat format = isCommandLine(file.dialect) ? FileFormat::Flags
                             : file.json                 ? FileFormat::Json
                                                         : FileFormat::Yaml;
+  Settings settings = file.reading.settings;
+  JobContext anywhere = context;  // the earlier export may have been for other devices
+  anywhere.outlook = {.gpu = context.outlook.gpu};
+  recallParallelSizes(file.root, settings, anywhere.outlook);
   return std::ranges::any_of(target.layouts, [&](const Layout& layout) {
     if (std::ranges::count(layout.formats, format) == 0) return false;
-    const Export again = exportNew({file.reading.settings}, target, {layout.name, format, file.reading.model}, context);
+    const Export again = exportNew({settings}, target, {layout.name, format, file.reading.model}, anywhere);
     return format == FileFormat::Flags ? text.ends_with(again.text) && !text.starts_with("#!")
                                        : again.file.root == file.root;
   });

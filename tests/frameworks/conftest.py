@@ -44,13 +44,14 @@ def python_with(framework, version):
 
 @pytest.fixture
 def probe(cli):
-    """Runs probes/FRAMEWORK_probe.py on a list of jobs in that release's environment, and gives its answers."""
+    """Runs probes/FRAMEWORK_probe.py, or another script, on jobs in that release's environment; gives its answers."""
 
-    def run(framework, version, jobs, **variables):
+    def run(framework, version, jobs, script=None, **variables):
         question, answer = cli.write("question.json", jobs), cli.folder / "answer.json"
         package = HERE.parents[1] / "profiling" / "python" / "src"
         environment = cli.environment | {"PYTHONPATH": str(package), "HOME": str(cli.folder)} | variables
-        command = [python_with(framework, version), HERE / "probes" / f"{framework}_probe.py", question, answer]
+        file = HERE / "probes" / f"{script or framework}_probe.py"
+        command = [python_with(framework, version), file, question, answer]
         done = subprocess.run(command, cwd=cli.folder, env=environment, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr[-4000:]
         return json.loads(answer.read_text())

@@ -69,3 +69,15 @@ def test_options_and_graphs_arrive_intact_or_are_refused(cli, probe, version):
     from_file, from_flags, graphs = probe("automodel", version, jobs)
     assert from_file["compile_kwargs"]["options"] == from_flags["compile_kwargs"]["options"] == options
     assert graphs["graphs"] == ["attn", "moe_router"]
+
+
+def test_a_mesh_arrives_as_parallel_sizes(cli, probe, version):
+    cli.write("params.json", {"experts/w1/kernel": [4, 64, 64]})
+    meshes = {"dp=2,fsdp=-1,tp=2,sp=2": [2, 2, 2, 2, 1], "fsdp=4,ep=4": [1, 16, 1, 1, 4], "dp=4,tp=4": [1, 4, 1, 4, 1]}
+    for index, mesh in enumerate([*meshes, "dp=16"]):
+        plan = ["shard", "--params", "params.json", "--devices", 16, "--mesh", mesh]
+        assert cli(*plan, "--export", "automodel", "-o", f"{index}.yaml").returncode == 0
+    *split, copied = probe("automodel", version, [{"file": f"{n}.yaml"} for n in range(4)], script="automodel_mesh")
+    axes = ("dp_replicate", "dp_shard", "cp", "tp", "ep")
+    assert split == [{"ok": True} | dict(zip(axes, sizes, strict=True)) for sizes in meshes.values()]
+    assert copied == {"ok": True, "strategy": "DDPConfig"}

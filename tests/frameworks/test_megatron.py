@@ -3,6 +3,7 @@ import shlex
 import pytest
 
 pytestmark = pytest.mark.parametrize("version", ["0.17.1", "0.19.2", "0.21.0"])
+RANKS = {"WORLD_SIZE": "16", "CUDA_DEVICE_MAX_CONNECTIONS": "1"}
 CAPTURES = [
     {"impl": "none"},
     {"impl": "local", "inference_scope": "block"},
@@ -72,3 +73,19 @@ def test_exports_and_migrations_are_accepted(cli, probe, version):
     ]
     assert found[:-1] == [[None, *one] for one in expected for _ in ("file", "flags")]
     assert found[-1][:3] == [None, "transformer_engine", ["attn"]]
+
+
+def test_a_mesh_arrives_as_parallel_sizes(cli, probe, version):
+    cli.write("params.json", {"experts/w1/kernel": [4, 64, 64]})
+    plan = ["shard", "--params", "params.json", "--devices", 16, "--mesh", "fsdp=-1,ep=2,tp=2,sp=2"]
+    assert cli(*plan, "--export", "megatron", "-o", "sizes.yaml").returncode == 0
+    assert cli(*plan, "--export", "megatron", "-o", "sizes.sh").returncode == 0
+    sizes = dict.fromkeys([f"{kind}_parallel_size" for kind in ("tensor_model", "context", "expert_model")], 2)
+    sizes["sequence_parallel"] = True
+    flags = shlex.split((cli.folder / "sizes.sh").read_text().replace("\\\n", ""), comments=True)
+    model = {"num_moe_experts": 4, "add_bias_linear": False}
+    jobs = [
+        {"file": "sizes.yaml", "with": model},
+        {"flags": [*flags, "--num-experts", "4", "--disable-bias-linear"], "variables": RANKS},
+    ]
+    assert probe("megatron", version, [job | {"fields": list(sizes)} for job in jobs]) == [{"ok": True} | sizes] * 2

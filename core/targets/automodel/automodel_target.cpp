@@ -5,6 +5,7 @@
 #include "core/document/shell_words.h"
 #include "core/targets/automodel/recipe.h"
 #include "core/targets/misspelt_keys.h"
+#include "core/targets/parallel_sizes.h"
 
 namespace tb {
 namespace automodel {
@@ -104,7 +105,7 @@ Target automodelTarget() {
           .releases = {"0.5", "0.6"},
           .recognises = recognises,
           .read = read,
-          .planners = {planCompile, planPrecision, planAttention, planGraphs},
+          .planners = {planCompile, planParallelSizes, planPrecision, planAttention, planGraphs},
           .limits = "This recipe has no key for it.",
           .usage = usage};
 }

@@ -5,6 +5,7 @@
 #include "core/document/python_literal.h"
 #include "core/settings/graph_capture.h"
 #include "core/targets/automodel/recipe.h"
+#include "core/targets/parallel_sizes.h"
 
 namespace tb::automodel {
 namespace {
@@ -114,6 +115,41 @@ void planCompile(Plan& plan) {
   } else {
     perLayer ? planLayers(plan) : planSection(plan);
   }
+}
+
+void planParallelSizes(Plan& plan) {
+  const std::optional<ParallelSizes> sizes = ParallelSizes::of(plan);
+  if (!sizes) return;
+  const Recipe recipe(plan.job);
+  const bool onlyCopies = sizes->fsdp == 1 && sizes->ep == 1;
+  const bool plainDdp = onlyCopies && sizes->tp == 1 && sizes->sp == 1;
+  const bool choosesStrategy = plan.isNew() && !recipe.has("distributed.strategy");
+  const std::string strategy = !choosesStrategy ? recipe.strategy() : plainDdp ? "ddp" : "fsdp2";
+  if (recipe.isSpeculative() || (strategy != "fsdp2" && (strategy != "ddp" || !plainDdp))) {
+    plan.unsupportedSection("sharding", "This mesh needs a recipe whose distributed.strategy is fsdp2.");
+    return;
+  }
+  if (!onlyCopies && !sizes->dp) {
+    plan.unsupportedSection("sharding", "dp_replicate_size must be a number. Give the number of devices.");
+    return;
+  }
+  if (choosesStrategy) put(plan, "distributed.strategy", strategy);
+  if (strategy == "ddp") return ParallelSizes::note(plan, "As distributed.strategy: ddp, which copies the model.");
+  // Automodel's expert ranks are some of its data-parallel ones, and a null dp_size takes all that remain.
+  const bool counted =
+      plan.job.context.outlook.devices && sizes->dp && sizes->fsdp && !(recipe["distributed.pp_size"].number() > 1);
+  const Value::Map written{{"dp_size", counted ? Value(*sizes->dp * *sizes->fsdp * sizes->ep) : Value()},
+                           {"dp_replicate_size", onlyCopies ? 1 : *sizes->dp},
+                           {"tp_size", sizes->tp},
+                           {"cp_size", sizes->sp},
+                           {"ep_size", sizes->ep}};
+  for (const auto& [key, size] : written) {
+    const Value assumed = key == "dp_size" ? Value() : Value(1);
+    put(plan, "distributed." + key, size, plan.isNew() && !size.isNull() ? std::nullopt : std::optional(assumed));
+  }
+  ParallelSizes::note(
+      plan, std::string("As the sizes under distributed: dp_size is dp × fsdp × ep, and cp_size is sp.") +
+                (onlyCopies && sizes->dp != 1 ? " fsdp2 cannot only copy, and splits the weights over dp." : ""));
 }
 
 void planPrecision(Plan& plan) {

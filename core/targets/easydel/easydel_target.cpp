@@ -183,7 +183,7 @@ void planMesh(Plan& plan) {
     plan.written("sharding." + key, join(places.mesh(key), "."));
   }
   plan.unsupported("sharding.rules",
-                   "Partition rules cannot come from a file. Give them in Python, as PartitionSpecs.");
+                   "Partition rules cannot come from a file. Export the sharding plan as Python instead.");
 }
 
 void planModel(Plan& plan) {

@@ -5,6 +5,7 @@
 #include "core/document/python_literal.h"
 #include "core/document/shell_words.h"
 #include "core/targets/megatron/place_reader.h"
+#include "core/targets/parallel_sizes.h"
 
 namespace tb {
 namespace megatron {
@@ -165,7 +166,7 @@ Target megatronTarget() {
           .releases = {"0.17", "0.18", "0.21"},
           .recognises = recognises,
           .read = read,
-          .planners = {planGraphs, planModel},
+          .planners = {planGraphs, planModel, planParallelSizes},
           .limits = "Megatron has no such setting.",
           .skeleton = skeleton,
           .usage = usage};

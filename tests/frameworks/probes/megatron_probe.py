@@ -28,6 +28,8 @@ def answer(job):
             config = from_flags(job["flags"])
     else:
         config = TransformerConfig(**MODEL, **job.get("with", {}), **yaml.safe_load(Path(job["file"]).read_text()))
+    if "fields" in job:
+        return {field: getattr(config, field) for field in job["fields"]}
     modules = getattr(config, "cuda_graph_modules", None) or config.cuda_graph_scope or []
     scope = getattr(config, "inference_cuda_graph_scope", None)
     return {

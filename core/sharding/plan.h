@@ -1,0 +1,71 @@
+#pragma once
+
+#include <memory>
+
+#include "core/settings/capabilities.h"
+#include "core/settings/field_values.h"
+#include "core/sharding/partition_rules.h"
+#include "core/sharding/ranking.h"
+
+namespace tb::sharding {
+
+inline constexpr std::int64_t kMostDevices = 1 << 20;
+inline constexpr std::int64_t kUsualDevicesPerHost = 8;
+
+struct Cluster {
+  std::int64_t devices = 1;
+  std::optional<std::int64_t> hosts = {};
+  Gpu gpu = {};  // its memory is 0 if unknown
+
+  /// Where they are not given, hosts of eight if that comes out even, and otherwise one.
+  std::int64_t hostCount() const;
+};
+
+/// This machine's first GPU, or else an H100.
+Gpu defaultGpu(const Capabilities& capabilities);
+
+/// A training step under these settings, with one sample for each device.
+Step defaultStep(const Model& model, const Settings& settings, std::int64_t devices);
+
+struct Request {
+  std::shared_ptr<const Model> model;
+  Settings settings;  // of which `sharding` is planned
+  Cluster cluster;
+  Step step;
+  std::size_t mostMeshes = 10;  // to list
+};
+
+/// What becomes of one of the model's weights.
+struct Shard {
+  int rule = kNoRule;
+  Spec spec = {};  // without the entries that do not divide their dimension
+  Sizes shape = {};
+  double bytes = 0;
+  bool leftWhole = false;  // in a dimension that its rule splits
+};
+
+/// As much as could be worked out: with a faulty mesh there is still a ranking, and with faulty rules a mesh.
+struct Plan {
+  Request request;
+  Diagnostics diagnostics = {};  // their paths begin with "sharding"
+  Words names = {};
+  Sizes dims = {};  // resolved; this and the next are empty if the mesh is faulty
+  Sizes hostsAlong = {};
+  Rules rules = {};
+  std::vector<std::size_t> parametersByRule = {};
+  std::vector<Shard> shards = {};  // one for each weight; this and the next are empty after any error
+  std::optional<Estimate> estimate = {};
+  std::optional<Ranking> ranking = {};
+
+  double capacity() const { return static_cast<double>(request.cluster.gpu.memoryBytes); }
+  /// Nothing if the capacity is unknown.
+  std::optional<bool> fits(const Estimate& mesh) const;
+};
+
+/// Throws Cancelled.
+Plan makePlan(Request request, const std::stop_token& stop = {});
+
+/// The same settings with another mesh, whose hosts lie along its leading axes.
+Settings withMesh(Settings settings, const Sizes& dims);
+
+}  // namespace tb::sharding
