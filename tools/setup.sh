@@ -8,7 +8,7 @@ BUILD_PACKAGES=(
   g++ cmake ninja-build ccache mold pkg-config git python3-venv python3-dev ca-certificates
   qt6-base-dev qt6-svg-dev qt6-qpa-plugins libgl-dev libqcustomplot-dev fonts-dejavu-core fonts-open-sans
   libyaml-dev libsimdjson-dev libisal-dev nlohmann-json3-dev libcli11-dev libfmt-dev libsqlite3-dev
-  nettle-dev librapidcheck-dev libbenchmark-dev
+  nettle-dev libpcre2-dev librapidcheck-dev libbenchmark-dev
 )
 # shellcheck disable=SC2034  # read by ./dev
 LINT_PACKAGES=(clang-format-19 clang-tidy-19 shellcheck)

@@ -50,6 +50,7 @@ class Photographer {
     save("timeline", Page::Timeline);
     save("kernels", Page::Kernels);
     save("diagnostics", Page::Diagnostics);
+    save("sharding", Page::Sharding);
     save("export", Page::Export);
     for (const auto& edit : Value::Map{{"compile.mode", "max-autotune-no-cudagraphs"},
                                        {"compile.options", Value::map({{"shape_padding", false}})}}) {

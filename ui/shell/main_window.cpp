@@ -16,6 +16,7 @@
 #include "ui/pages/kernels/kernels_page.h"
 #include "ui/pages/model/model_page.h"
 #include "ui/pages/settings/settings_page.h"
+#include "ui/pages/sharding/sharding_page.h"
 #include "ui/pages/start/start_page.h"
 #include "ui/pages/timeline/timeline_page.h"
 #include "ui/shell/candidate_list.h"
@@ -104,10 +105,10 @@ QWidget* MainWindow::makeWorkbench(QAction* run, QAction* stop) {
 QWidget* MainWindow::makePages() {
   // In the order of Page.
   const std::pair<const char*, QWidget*> pages[] = {
-      {"Model", new ModelPage(workspace_)},     {"Settings", new SettingsPage(workspace_)},
-      {"Compare", new ComparePage(workspace_)}, {"Timeline", timeline_},
-      {"Kernels", new KernelsPage(workspace_)}, {"Diagnostics", new DiagnosticsPage(workspace_)},
-      {"Export", new ExportPage(workspace_)}};
+      {"Model", new ModelPage(workspace_)},       {"Settings", new SettingsPage(workspace_)},
+      {"Compare", new ComparePage(workspace_)},   {"Timeline", timeline_},
+      {"Kernels", new KernelsPage(workspace_)},   {"Diagnostics", new DiagnosticsPage(workspace_)},
+      {"Sharding", new ShardingPage(workspace_)}, {"Export", new ExportPage(workspace_)}};
   for (const auto& [title, page] : pages) {
     tabs_->addTab(title);
     page->setObjectName(QString(title) + " page");
@@ -146,7 +147,8 @@ void MainWindow::followWorkspace() {
   const bool hasStudy = workspace_.document.isOpen();
   body_->setCurrentIndex(workspace_.isEmpty() ? 0 : 1);
   candidates_->setVisible(hasStudy);
-  for (const Page page : {Page::Model, Page::Settings, Page::Compare, Page::Diagnostics, Page::Export}) {
+  for (const Page page :
+       {Page::Model, Page::Settings, Page::Compare, Page::Diagnostics, Page::Sharding, Page::Export}) {
     // In Qt 6.4, setting what a tab already has cancels the layout that an earlier change asked for.
     const auto index = static_cast<int>(page);
     if (tabs_->isTabVisible(index) != hasStudy) tabs_->setTabVisible(index, hasStudy);

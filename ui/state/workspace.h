@@ -12,7 +12,7 @@
 
 namespace tb::ui {
 
-enum class Page { Model, Settings, Compare, Timeline, Kernels, Diagnostics, Export };
+enum class Page { Model, Settings, Compare, Timeline, Kernels, Diagnostics, Sharding, Export };
 
 /// Everything that the window shows, and what a user can do to it. One selected candidate drives every page.
 /// Actions report failure through problem() and throw nothing.

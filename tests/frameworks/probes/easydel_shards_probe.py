@@ -15,8 +15,12 @@ from exchange import serve
 from flax import nnx
 
 
+def by_path(flat):
+    return {"/".join(map(str, key)): getattr(leaf, "value", leaf) for key, leaf in flat.items()}
+
+
 def leaves(state):
-    return {"/".join(map(str, key)): getattr(leaf, "value", leaf) for key, leaf in flatten_dict(state).items()}
+    return by_path(flatten_dict(state))
 
 
 def bytes_on_devices(arrays):
@@ -39,7 +43,7 @@ def describe(model):
 
 def shard_and_gather(script, shapes):
     """The shape of each array's shard, once it has come back unchanged."""
-    shard, gather = (leaves(tree) for tree in script["shard_and_gather_functions"]())
+    shard, gather = (by_path(tree) for tree in script["shard_and_gather_functions"]())
     found = {}
     for path, (shape, _) in shapes.items():
         whole = np.arange(np.prod(shape), dtype=np.float32).reshape(shape)
