@@ -3,7 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "core/settings/field_values.h"
+#include "core/results/objective.h"
+#include "core/settings/study.h"
 
 namespace tb {
 
@@ -12,6 +13,11 @@ struct Move {
   std::string label;          // empty for PyTorch's default
   Value::Map settings;        // by dotted key
   std::string buildsOn = {};  // the label of a move that must have done well for this one to be worth its cost
+  Value::Map alongside = {};  // other axes' settings that it cannot do without
+  std::string needs = {};     // a trait of the model, as the runner names it
+
+  /// `applied` is the baseline's.
+  bool suits(const Value& applied) const { return needs.empty() || contains(applied["traits"].texts(), needs); }
 };
 
 /// Settings that are chosen together. The first move is the default.
@@ -24,8 +30,10 @@ struct Axis {
   Settings apply(Settings settings, const Move& move) const;
 };
 
-/// The axes that are cheap to try come first, so that compiling is tried on the best of those.
-std::vector<Axis> searchSpace(bool onGpu, bool training);
+/// The axes that are cheap to try come first, so that compiling is tried on the best of those. Of the lossy
+/// settings, it has only those that the study's own candidates have.
+std::vector<Axis> searchSpace(const Study& study, const Objective& objective, const Capabilities& capabilities,
+                              bool onGpu);
 
 /// "compiled-bf16", from the moves that the settings hold.
 std::string labelOf(const Settings& settings, const std::vector<Axis>& space);

@@ -27,6 +27,8 @@ Capabilities Capabilities::fromProbe(const Value& probe) {
                            gpu["memory_bytes"].integer().value_or(0)});
   }
   result.tracesGpu = probe["traces_gpu"].isTrue();
+  result.packages = probe["packages"];
+  result.onnxProviders = probe["onnx_providers"].texts();
   result.backends = probe["backends"].texts();
   result.allBackends = probe["all_backends"].texts();
   result.modeOptions = probe["modes"];

@@ -28,6 +28,8 @@ struct Capabilities {
   std::int64_t threads = 0;
   std::vector<Gpu> gpus;
   bool tracesGpu = false;
+  Value packages;       // the optional backends' versions by module, null for one that is missing
+  Words onnxProviders;  // "cpu", "cuda" and "tensorrt", as far as ONNX Runtime was built with them
 
   Words backends;     // those to offer
   Words allBackends;  // with the hidden ones for debugging
@@ -38,6 +40,10 @@ struct Capabilities {
 
   static Capabilities fromProbe(const Value& probe);
   static const Capabilities& builtIn();
+
+  /// Both are false for a package that was not looked for.
+  bool has(std::string_view package) const { return packages[package].isText(); }
+  bool lacks(std::string_view package) const { return packages.find(package) != nullptr && !has(package); }
 
   /// "cpu" or "cuda:N" for a study's workload.device.
   std::string resolveDevice(std::string_view wanted) const;

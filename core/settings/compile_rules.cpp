@@ -1,5 +1,8 @@
 #include <fmt/core.h>
 
+#include "core/base/error.h"
+#include "core/base/files.h"
+#include "core/settings/backends.h"
 #include "core/settings/compile_arguments.h"
 #include "core/settings/rule_report.h"
 
@@ -25,6 +28,17 @@ void checkModeWithOptions(RuleReport& report) {
       modeWithOptions(settings["compile.mode"], settings["compile.options"], {"compile"}, report.context.capabilities));
 }
 
+/// Going by its text, since validating runs nothing.
+bool mayRegister(const std::string& modelFile, const std::string& backend) {
+  constexpr std::size_t kMostBytes = 16 << 20;
+  try {
+    const std::string code = modelFile.empty() ? "" : readFile(modelFile, kMostBytes);
+    return contains(code, "register_backend") && contains(code, backend);
+  } catch (const tb::Error&) {
+    return false;
+  }
+}
+
 void checkBackend(RuleReport& report) {
   const Capabilities& capabilities = report.context.capabilities;
   const std::string& backend = report.settings["compile.backend"].text();
@@ -32,12 +46,15 @@ void checkBackend(RuleReport& report) {
     checkInductor(report);
     return;
   }
-  if (auto unknown = checkBackendName(backend, {"compile", "backend"}, capabilities)) {
+  auto unknown = checkBackendName(backend, {"compile", "backend"}, capabilities);
+  if (unknown && packageOfBackend(backend).empty() && !mayRegister(report.context.modelFile, backend)) {
     report.found.push_back(std::move(*unknown));
     return;
   }
-  if (!ignoresInductorSettings(backend)) return;
-  for (const char* key : {"compile.mode", "compile.options"}) {
+  const Words ignored = ignoresInductorSettings(backend)        ? Words{"compile.mode", "compile.options"}
+                        : compilesWithTensorRt(report.settings) ? Words{"compile.mode"}
+                                                                : Words();
+  for (const std::string& key : ignored) {
     if (!report.settings.isChanged(key)) continue;
     report.add(Warning, "ignored_by_backend", {key, "compile.backend"},
                fmt::format("The {} backend ignores {}.", backend, key),

@@ -16,11 +16,6 @@ void checkRuntime(RuleReport& report) {
   const std::string& runtime = settings["runtime"].text();
   if (runtime == "python") return;
   const Fix usePython = RuleReport::removing("Use the python runtime", "runtime");
-  if (runtime == "onnxruntime") {
-    report.add(Warning, "not_supported", {"runtime"},
-               unsupportedMessage(*findField(settingsFields(), "runtime"), runtime), usePython);
-    return;
-  }
   if (report.context.training == true) {
     report.add(Error, "runtime_in_training", {"runtime"},
                fmt::format("The {} runtime is for inference, and the task is training.", runtime), usePython);
@@ -30,7 +25,7 @@ void checkRuntime(RuleReport& report) {
                fmt::format("torch.compile exists only in Python, so it cannot go with the {} runtime.", runtime),
                RuleReport::removing("Turn compiling off", "compile"));
   }
-  if (GraphCapture::of(settings).perLayer()) {
+  if (runtime != "onnxruntime" && GraphCapture::of(settings).perLayer()) {
     report.add(Error, "runtime_with_layer_graphs", {"cuda_graph.impl", "runtime"},
                fmt::format("The {} runtime has no layers to capture, only the whole step.", runtime),
                RuleReport::setting("Use full_iteration", "cuda_graph", Value::map({{"impl", "full_iteration"}})));

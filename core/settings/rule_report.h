@@ -30,6 +30,7 @@ class RuleReport {
   Diagnostics found;
 };
 
+void checkBackends(RuleReport& report);
 void checkCompile(RuleReport& report);
 void checkExecution(RuleReport& report);
 void checkHardware(RuleReport& report);

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "core/document/yaml.h"
+#include "core/settings/backends.h"
 #include "core/settings/field_reader.h"
 #include "core/settings/lenient.h"
 #include "core/settings/rule_report.h"
@@ -97,9 +98,21 @@ void checkOverridden(RuleReport& report, const Value& mapping, const Settings& i
 /// Backends may have capitals, so case is forgiven only where that finds one.
 void respellBackend(Settings& settings, const Capabilities& capabilities) {
   const std::string& written = settings["compile.backend"].text();
-  if (!contains(capabilities.allBackends, written) && contains(capabilities.allBackends, canonicalKey(written))) {
-    settings.set("compile.backend", canonicalKey(written));
-  }
+  if (contains(capabilities.allBackends, written)) return;
+  const std::string plain = canonicalKey(written);
+  if (contains(capabilities.allBackends, plain) || !packageOfBackend(plain).empty())
+    settings.set("compile.backend", plain);
+}
+
+/// A file may name any scheme, since a later release may have it. It is kept, and only cannot run.
+void keepUnknownQuantization(const Value& mapping, const Path& where, Settings& settings, Diagnostics& diagnostics) {
+  const Field& field = *findField(settingsFields(), "precision.quantization");
+  Path path = spelledPath(mapping, field.path());
+  const Value* written = mapping.findPath(path);
+  if (written == nullptr || coerce(field, *written)) return;
+  settings.set(field.key, *written);
+  path.insert(path.begin(), where.begin(), where.end());
+  std::erase_if(diagnostics, [&](const Diagnostic& one) { return one.code == "unknown_value" && one.path == path; });
 }
 
 void prepend(const Path& where, Path& path) {
@@ -114,10 +127,11 @@ Settings readSettings(const Value& root, const Path& where, const RuleContext& c
   checkVersion(mapping, where, diagnostics);
   readFields(mapping, where, {"version"}, settings, diagnostics);
   respellBackend(settings, context.capabilities);
+  keepUnknownQuantization(mapping, where, settings, diagnostics);
 
   RuleReport report(settings, context);
-  for (const auto check :
-       {checkCompile, checkAttention, checkPrecision, checkHardware, checkExecution, checkTorchConfig, checkSupport}) {
+  for (const auto check : {checkCompile, checkAttention, checkPrecision, checkHardware, checkExecution, checkBackends,
+                           checkTorchConfig, checkSupport}) {
     check(report);
   }
   Settings inForce = underTarget(settings, mapping, context);

@@ -20,6 +20,7 @@ struct RuleContext {
   std::int64_t hosts = 1;
   std::string target = {};     // the framework whose defaults apply
   bool exportedModel = false;  // a .pt or .pt2 file
+  std::string modelFile = {};  // the model's Python, which may register a backend of its own
 
   /// Takes whatever the outlook knows in place of what was assumed.
   void adopt(const Outlook& outlook);

@@ -1,11 +1,18 @@
 #include "core/settings/schema.h"
 
 #include "core/document/yaml.h"
+#include "core/settings/backends.h"
 
 namespace tb {
 namespace {
 
 using enum FieldType;
+
+Words quantizationNames() {
+  Words names{"none"};
+  for (const Quantization& scheme : quantizations()) names.emplace_back(scheme.name);
+  return names;
+}
 
 Fields makeSettingsFields() {
   return {
@@ -13,8 +20,8 @@ Fields makeSettingsFields() {
        .label = "Runtime",
        .type = Choice,
        .fallback = "python",
-       .help = "What executes the model. torchscript and aoti export it and time it on libtorch, without Python; they "
-               "are for inference. This version cannot run onnxruntime.",
+       .help = "What executes the model. torchscript and aoti export it and time it on libtorch, without Python; "
+               "onnxruntime exports it to ONNX. These three are for inference.",
        .choices = {"python", "torchscript", "aoti", "onnxruntime"}},
       {.key = "compile.enabled",
        .label = "Enabled",
@@ -25,8 +32,9 @@ Fields makeSettingsFields() {
        .label = "Backend",
        .type = Backend,
        .fallback = "inductor",
-       .help = "What turns captured graphs into code. Only inductor generates kernels; eager and aot_eager help to "
-               "find faults."},
+       .help =
+           "What turns captured graphs into code. inductor generates kernels, and tensorrt builds engines; eager and "
+           "aot_eager help to find faults. Any that is registered with torch.compile will do."},
       {.key = "compile.mode",
        .label = "Mode",
        .type = Mode,
@@ -48,7 +56,8 @@ Fields makeSettingsFields() {
        .label = "Options",
        .type = Mapping,
        .fallback = Value::map(),
-       .help = "Inductor options by their dotted names, such as {max_autotune: true}. They cannot go with a mode."},
+       .help = "Inductor options by their dotted names, such as {max_autotune: true}. They cannot go with a mode. "
+               "Another backend takes its own."},
       {.key = "compile.recompile_limit",
        .label = "Recompile limit",
        .type = Count,
@@ -103,10 +112,29 @@ Fields makeSettingsFields() {
        .help = "Scales the loss in training, so that float16 gradients do not vanish."},
       {.key = "precision.quantization",
        .label = "Quantization",
+       .type = Choice,
        .fallback = "none",
-       .help = "Quantizes the weights.",
-       .inForm = false,
-       .supported = false},
+       .help = "Quantizes linear layers with torchao, for inference: wo the weights only, dq the activations too. It "
+               "costs accuracy, and is fast only when compiled.",
+       .choices = quantizationNames()},
+      {.key = "memory_format",
+       .label = "Convolutions",
+       .type = Choice,
+       .help = "channels_last keeps a pixel's channels together, which suits tensor cores and most CPUs.",
+       .choices = {"channels_last"},
+       .unsetLabel = "As loaded"},
+      {.key = "training.optimizer",
+       .label = "Optimizer",
+       .type = Choice,
+       .help = "How AdamW updates the weights: one by one, in lists, in one kernel, or through Inductor. Left alone, "
+               "torch takes foreach on a GPU and for_loop on a CPU.",
+       .choices = {"for_loop", "foreach", "fused", "compiled"},
+       .unsetLabel = "Auto"},
+      {.key = "training.activation_checkpointing",
+       .label = "Checkpointing",
+       .type = Flag,
+       .fallback = false,
+       .help = "Recomputes each repeated layer in the backward pass, which trades time for memory."},
       {.key = "cuda_graph.impl",
        .label = "Capture",
        .type = Choice,
@@ -132,6 +160,12 @@ Fields makeSettingsFields() {
        .fallback = 3,
        .help = "Eager steps before capture.",
        .minimum = 0},
+      {.key = "onnxruntime.provider",
+       .label = "Provider",
+       .type = Choice,
+       .help = "What ONNX Runtime executes on. Left alone, cuda on a GPU and otherwise cpu.",
+       .choices = {"cpu", "cuda", "tensorrt"},
+       .unsetLabel = "Auto"},
       {.key = "sharding.axis_dims",
        .label = "Axis sizes",
        .fallback = Value::list({1, -1, 1, 1, 1}),

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "core/settings/backends.h"
 #include "core/settings/rules.h"
 #include "core/tuning/gpu_findings.h"
 
@@ -40,11 +41,15 @@ std::pair<Status, Findings> screen(const Candidate& candidate, const Venue& venu
   if (settings.isChanged("cuda_graph.impl") && !venue.onGpu) {
     findings.push_back({kFailure, "needs_gpu", "CUDA graphs need an NVIDIA GPU.", "Run on a GPU."});
   }
+  for (const Obstacle& obstacle : obstaclesTo(settings, venue.capabilities, venue.onGpu))
+    findings.push_back({kFailure, obstacle.code, obstacle.message, obstacle.remedy});
   if (!findings.empty()) return {Status::Unavailable, findings};
 
   for (const Diagnostic& diagnostic : candidate.diagnostics) {
     if (settings.compiles() && diagnostic.code == "ignored_by_backend")
       findings.push_back(notApplied(diagnostic.message, "Remove it, or use inductor."));
+    if (diagnostic.code == "only_in_training" || diagnostic.code == "onnxruntime_disabled")
+      findings.push_back(notApplied(diagnostic.message, "Remove it."));
   }
   return {Status::Pending, findings};
 }
@@ -111,6 +116,11 @@ Findings findUnusedPrecision(const Settings& settings, const TraceFacts& facts) 
       settings[settings.isChanged("precision.autocast") ? "precision.autocast" : "precision.weights"].text();
   const Words ran = facts.matmulDtypes.value_or(Words());
   if (!wanted.ends_with("float16") || ran.empty() || contains(ran, wanted)) return {};
+  if (contains(ran, "int8") || contains(ran, "float8")) return {};  // quantization has gone lower still
+  if (runsOnOnnxRuntime(settings)) {
+    return {notApplied(fmt::format("{} was requested, but ONNX Runtime multiplied in {}.", wanted, listed(ran, "or")),
+                       "This provider has no such kernels. Use float32, or run on a GPU.")};
+  }
   return {notApplied(fmt::format("{} was requested, but every matrix product ran in {}.", wanted, listed(ran, "or")),
                      "The model chooses its own dtype. Remove its casts, or its autocast(enabled=False).")};
 }

@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include "core/base/units.h"
+#include "core/settings/backends.h"
+#include "core/tuning/backend_findings.h"
 #include "core/tuning/gpu_findings.h"
 
 namespace tb {
@@ -16,8 +18,10 @@ std::string orUnknown(const std::optional<Words>& found, const char* ifNone) {
 
 Fact compiling(const CandidateResult& candidate) {
   const Settings& settings = candidate.settings;
-  if (settings.isChanged("runtime"))
-    return {"Runtime", settings["runtime"].text(), candidate.compileSeconds ? "exported, on libtorch" : kUnknown};
+  if (settings.isChanged("runtime")) {
+    const char* ran = runsOnOnnxRuntime(settings) ? "exported, on ONNX Runtime" : "exported, on libtorch";
+    return {"Runtime", settings["runtime"].text(), candidate.compileSeconds ? ran : kUnknown};
+  }
   if (!settings.compiles()) return {"Compiled", "no", "no"};
   const auto& hit = candidate.compileCacheHit;
   const std::string graphs =
@@ -51,11 +55,13 @@ std::vector<Fact> requestedAgainstRan(const CandidateResult& candidate) {
   }
   // Compiled, exported or replayed code can hide an operator, so seeing none proves nothing.
   const bool hides = settings.compiles() || settings.isChanged("runtime") || candidate.ran.graphLaunches > 0;
-  return {compiling(candidate),
-          {"Attention", backends.empty() ? "any" : join(backends, ", "),
-           orUnknown(candidate.ran.attention, hides ? "no fused kernel" : "none")},
-          {"Matmuls", dtype, orUnknown(candidate.ran.matmulDtypes, hides ? kUnknown : "none")},
-          cudaGraphs(candidate)};
+  std::vector<Fact> facts{compiling(candidate),
+                          {"Attention", backends.empty() ? "any" : join(backends, ", "),
+                           orUnknown(candidate.ran.attention, hides ? "no fused kernel" : "none")},
+                          {"Matmuls", dtype, orUnknown(candidate.ran.matmulDtypes, hides ? kUnknown : "none")},
+                          cudaGraphs(candidate)};
+  for (Fact& fact : backendFacts(candidate)) facts.push_back(std::move(fact));
+  return facts;
 }
 
 std::vector<Fact> furtherFigures(const CandidateResult& candidate) {
@@ -73,6 +79,8 @@ std::vector<Fact> furtherFigures(const CandidateResult& candidate) {
   add("FLOP utilisation", candidate.flopUtilisation, [](double share) { return fmt::format("{:.1f}%", share * 100); });
   add("Output error", candidate.outputError, error(candidate.outputTolerance.value_or(0)));
   add("Gradient error", candidate.gradientError, error(candidate.gradientTolerance.value_or(0)));
+  add("Update error", candidate.applied["update_error"].number(),
+      [](double value) { return fmt::format("{:.1g}", value); });
   if (const auto& again = candidate.confirmation) {
     facts.push_back({"In new processes", "",
                      fmt::format("{}× ({}–{})", formatRatio(again->ratio), formatRatio(again->interval.low),

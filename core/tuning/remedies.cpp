@@ -18,6 +18,14 @@ struct Remedy {
 
 Remedy remedyFor(const Finding& finding, const Settings& settings) {
   const bool half = settings["precision.autocast"].text() == "float16";
+  if (finding.code == "graph_break" && settings["training.activation_checkpointing"].isTrue() &&
+      contains(finding.message, "Unsafe side effect")) {
+    Value flags = settings["torch_config"];
+    flags.set("torch._dynamo.config.skip_fwd_side_effects_in_bwd_under_checkpoint", true);
+    return {"torch_config", flags,
+            "A checkpointed layer changes a Python object. If the backward pass can do without that, set "
+            "torch._dynamo.config.skip_fwd_side_effects_in_bwd_under_checkpoint in torch_config."};
+  }
   if (finding.code == "graph_break" && finding.weight == Finding::Weight::Failure) return {"compile.fullgraph", false};
   if (finding.code == "graph_break" && contains(finding.message, "Tensor.item()")) {
     return {"compile.capture_scalar_outputs", true, "Set compile.capture_scalar_outputs to true."};

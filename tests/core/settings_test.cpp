@@ -62,7 +62,11 @@ class SettingsTest : public QObject {
     row("{torch_config: {os.system: x}}", "unknown_flag", true);
     row("{runtime: aoti}", "runtime_in_training", true);
     row("{cuda_graph: {inference_scope: block}}", "inference_scope_vs_impl", true);
-    row("{runtime: onnxruntime}", "not_supported", false);
+    row("{runtime: onnxruntime}", "runtime_in_training", true);
+    row("{precision: {quantization: int8wo}}", "quantization_in_training", true);
+    row("{training: {optimizer: fuzed}}", "unknown_value", true);
+    row("{onnxruntime: {provider: cpu}}", "onnxruntime_disabled", false);
+    row("{attention: {implementation: flex_attention}}", "no_attention_kernel", false);
     row("{cuda_graph: {impl: full_iteration}}", "needs_gpu", false);
     row("{compile: {fullgraph: true}}", "compile_disabled", false);
     row("{compile: {enabled: true, backend: eager, mode: lite}}", "ignored_by_backend", false);
@@ -120,6 +124,17 @@ class SettingsTest : public QObject {
     row("cuda_graph: {impl: local, modules: [attn, moe]}", 90, "{experts: 0}", "moe_module_on_dense");
     row("cuda_graph: {impl: full_iteration, modules: [attn]}", 90, "{}", "modules_with_full_iteration");
     row("cuda_graph: {impl: local}\ncompile: {enabled: true, mode: max-autotune}", 90, "{}", "two_graph_captures");
+    row("cuda_graph: {impl: local}\ntraining: {activation_checkpointing: true}", 90, "{}",
+        "checkpointing_with_layer_graphs");
+    row("compile: {enabled: true, backend: tensorrt}", 90, "{}", "backend_in_training");
+    row("compile: {enabled: true, backend: tensorrt, mode: lite}", 90, "{infers: true}", "ignored_by_backend");
+    row("attention: {implementation: flex_attention}", 90, "{head: 64, dropout: 0.1}", "no_attention_kernel");
+    row("precision: {quantization: fp8dq}", 86, "{infers: true}", "needs_newer_gpu");
+    row("precision: {quantization: fp8dq}", 89, "{infers: true}", "");
+    row("precision: {quantization: int4wo}", 90, "{infers: true}", "quantization_needs_bfloat16");
+    row("runtime: onnxruntime\nprecision: {quantization: int8wo}", 90, "{infers: true}", "not_for_runtime");
+    row("runtime: onnxruntime\ncuda_graph: {impl: local}", 90, "{infers: true}", "not_for_runtime");
+    row("training: {optimizer: fused}", 90, "{infers: true}", "only_in_training");
     row("cuda_graph: {impl: local}", 90, "{exported: true}", "not_for_exported_model");
     row("cuda_graph: {impl: full_iteration}\nprecision: {tf32: true}", 90, "{exported: true}", "");
   }
@@ -128,7 +143,7 @@ class SettingsTest : public QObject {
     QFETCH(int, capability);
     QFETCH(QString, model);
     const Value facts = yaml(model.toStdString());
-    RuleContext context{Capabilities::builtIn(), true, true, Gpu{"GPU", capability}};
+    RuleContext context{Capabilities::builtIn(), true, !facts["infers"].isTrue(), Gpu{"GPU", capability}};
     const std::int64_t head = facts["head"].integer().value_or(0);
     context.model.attention = {{head, head, facts["dropout"].number().value_or(0), facts["masked"].isTrue()}};
     context.model.dtype = "float32";

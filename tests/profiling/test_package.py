@@ -147,7 +147,8 @@ def test_torch_config_sets_flags(monkeypatch):
         ({"compile": {"enabled": True, "mode": "nonesuch"}}, "refuses"),
         ({"compile": {"enabled": True, "mode": "lite", "options": {"max_autotune": True}}}, "not both"),
         ({"cuda_graph": {"impl": "local"}}, "like blocks"),
-        ({"runtime": "onnxruntime"}, "cannot apply"),
+        ({"runtime": "onnxruntime"}, "example_inputs"),
+        ({"training": {"activation_checkpointing": True}}, "like blocks"),
         ({"sharding": {"axis_dims": [2, 4]}}, "cannot apply"),
         ({"attention": {"implementation": "sdpa"}}, "transformers models"),
         ({"torch_config": {"torch._dynamo.config.nonesuch": 1}}, "has no"),
@@ -171,7 +172,10 @@ def test_the_package_reads_a_file_as_the_program_does(cli):
         COMPILE: {enabled: yes, mode: Max_Autotune, fullgraph: 1, dynamic: auto, recompile-limit: '16', scope: Layer,
                   capture_scalar_outputs: 'on', backend: aot_eager, options: {}}
         attention: {backends: 'FLASH_ATTENTION, math', implementation: SDPA}
-        precision: {autocast: torch.half, weights: FP32, tf32: None, grad_scaler: true, quantization: none}
+        precision: {autocast: torch.half, weights: FP32, tf32: None, grad_scaler: true, quantization: INT8WO}
+        memory-format: Channels-Last
+        training: {optimizer: For-Loop, activation_checkpointing: 'yes'}
+        onnxruntime: {provider: Auto}
         cuda_graph: {impl: none, modules: [], inference_scope: null, warmup_steps: 3}
         sharding: {axis_dims: [1, -1, 1, 1, 1], axis_names: [dp, fsdp, ep, tp, sp], dcn_axis_dims: null, rules: null}
         torch_config: {torch.a.config.b: 1e-4, torch.a.config.c: "off"}

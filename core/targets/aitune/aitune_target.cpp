@@ -8,6 +8,7 @@
 #include "core/document/python_literal.h"
 #include "core/settings/compile_arguments.h"
 #include "core/settings/lenient.h"
+#include "core/targets/aitune/other_backends.h"
 #include "core/targets/compile_call.h"
 
 namespace tb {
@@ -178,27 +179,26 @@ Reading read(const JobView& job) {
     return reading;
   }
   checkConfig(backend, capabilities, reading);
-  if (!contains(Words{kEager, kJit, kAot}, backend.type)) {
+  const bool torchAlone = contains(Words{kEager, kJit, kAot}, backend.type);
+  reading.normalized = torchAlone ? normalized(backend) : Value::map({{"config", backend.config}});
+  if (!torchAlone && !aitune::readOtherBackend(backend.type, backend.config, reading)) {
     reading.warn("not_supported", {"type"},
-                 fmt::format("tunebench checks the fields of {}, but cannot measure it.", backend.type));
-    reading.normalized = Value::map({{"config", backend.config}});
+                 fmt::format("tunebench checks the fields of this {}, but cannot measure it.", backend.type));
     return reading;
   }
   doubtValues(backend, capabilities, reading);
   readAutocast(backend, job.context, reading);
-  reading.normalized = normalized(backend);
   if (backend.type == kJit) CompileCall::from(backend.config, backend.section()).adoptInto(reading);
   if (backend.type == kAot) reading.adopt("runtime", "aoti");
-  reading.suggest("eager", {{"compile", {}}, {"runtime", {}}});
-  if (backend.type != kJit) reading.suggest("compiled", {{"runtime", {}}, {"compile.enabled", true}});
+  Value::Map plain{{"compile", {}}, {"runtime", {}}, {"onnxruntime", {}}, {"precision.quantization", "none"}};
+  reading.suggest("eager", plain);
+  plain.emplace_back("compile.enabled", true);
+  if (backend.type != kJit) reading.suggest("compiled", plain);
   return reading;
 }
 
-void planCompile(Plan& plan, const Backend& backend) {
+void planCapture(Plan& plan, const Backend& backend) {
   const Settings& settings = plan.settings;
-  const std::string& mode = settings["compile.mode"].text();
-  if (settings.isChanged("compile.backend"))
-    plan.unsupported("compile.backend", "AITune compiles with Inductor alone.");
   for (const char* field : {"fullgraph", "dynamic"})
     plan.setUnless(backends()[kJit][field], backend.pathOf(field), settings[std::string("compile.") + field]);
   plan.written("compile.fullgraph", "fullgraph");
@@ -207,6 +207,11 @@ void planCompile(Plan& plan, const Backend& backend) {
                     "AITune takes null for true once its samples differ in shape, as its default batch sizes do.");
   }
   plan.written("compile.dynamic", "dynamic");
+}
+
+void planInductor(Plan& plan, const Backend& backend) {
+  const std::string& mode = plan.settings["compile.mode"].text();
+  plan.unsupported("compile.backend", "AITune compiles with Inductor or Torch-TensorRT.");
   if (contains(kModes, mode)) {
     planModeOrOptions(plan, backend.section());
     return;
@@ -220,7 +225,14 @@ void planCompile(Plan& plan, const Backend& backend) {
 void plan(Plan& plan) {
   const Settings& settings = plan.settings;
   const Backend backend(plan.job.root);
-  const std::string type = settings["runtime"].text() == "aoti" ? kAot : settings.compiles() ? kJit : kEager;
+  std::string type = aitune::otherBackendFor(settings);
+  if (!type.empty() && !backend.wrapped) {
+    for (const Field* field : settings.changedFields())
+      plan.unsupported(field->key, fmt::format("This file cannot name {}. Export to a new one.", type));
+    return;
+  }
+  if (type.empty()) type = settings["runtime"].text() == "aoti" ? kAot : settings.compiles() ? kJit : kEager;
+  const auto has = [&](const char* field) { return backends()[type].find(field) != nullptr; };
   if (backend.wrapped) plan.set({"type"}, type);
   const bool bareAndOther = !backend.wrapped && backend.type != type;
   // Such a file tells its backend by its fields alone.
@@ -229,9 +241,11 @@ void plan(Plan& plan) {
   }
   if (type == kAot) plan.written("runtime", type);
   if (type != kAot) plan.written("compile.enabled", type);
-  if (type == kJit) planCompile(plan, backend);
-  if (type == kAot) plan.unsupported("precision.autocast", "This backend has no autocast.");
-  if (type != kAot && (plan.states("precision.autocast") || plan.isNew())) {
+  if (has("fullgraph")) planCapture(plan, backend);
+  if (type == kJit) planInductor(plan, backend);
+  aitune::planOtherBackend(plan, type);
+  if (!has("autocast_dtype")) plan.unsupported("precision.autocast", "This backend has no autocast.");
+  if (has("autocast_dtype") && (plan.states("precision.autocast") || plan.isNew())) {
     const bool on = settings.isChanged("precision.autocast");
     plan.set(backend.pathOf("autocast_enabled"), on);
     plan.set(backend.pathOf("autocast_dtype"), on ? Value("torch." + settings["precision.autocast"].text()) : Value());

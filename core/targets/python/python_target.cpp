@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "core/document/python_literal.h"
+#include "core/settings/backends.h"
 #include "core/settings/rules.h"
 #include "core/targets/python/snippet_code.h"
 
@@ -53,7 +54,9 @@ bool isDottedName(const std::string& name) {
 void plan(Plan& plan) {
   for (const Field* field : plan.settings.changedFields()) {
     const Value& value = plan.settings[field->key];
-    if (!field->supported || contains(Words{"runtime", "cuda_graph", "sharding"}, field->section())) continue;
+    if (!field->supported || contains(Words{"runtime", "onnxruntime", "cuda_graph", "sharding"}, field->section()))
+      continue;
+    if (field->key == "precision.quantization" && quantizationOf(plan.settings) == nullptr) continue;
     if (field->key == "torch_config" &&
         !std::ranges::all_of(value.entries(), isDottedName, [](const auto& entry) { return entry.first; })) {
       plan.unsupported(field->key, "One of the flags does not have a Python name.");

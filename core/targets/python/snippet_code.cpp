@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "core/document/python_literal.h"
+#include "core/settings/backends.h"
 
 namespace tb {
 namespace {
@@ -26,6 +27,48 @@ def cast(values, sources, dtype):
     return tree_map_only(torch.Tensor, lambda one: one.to(dtype) if one.dtype in sources else one, values)
 )";
 
+constexpr const char* kCheckpointing = R"(
+
+def recomputed(forward, /, *args, **kwargs):
+    return checkpoint(forward, *args, use_reentrant=False, **kwargs)
+
+
+def checkpoint_layers(model):
+    if getattr(model, "supports_gradient_checkpointing", False):  # a transformers model, new or old
+        enable = getattr(model, "activation_checkpointing_enable", None) or model.gradient_checkpointing_enable
+        enable({"use_reentrant": False})
+        return
+    layers = repeated_layers(model)
+    if not layers:
+        raise ValueError("The model has no stack of like layers to checkpoint.")
+    for layer in layers:
+        layer.forward = functools.partial(recomputed, layer.forward)
+)";
+
+constexpr const char* kCompiledOptimizer =
+    R"(rate = torch.as_tensor(arguments.pop("lr", 1e-3))  # or each new rate would compile again
+    optimizer = torch.optim.AdamW(trainable, lr=rate, **arguments)
+
+    def update(self, *args, **kwargs):
+        return type(self).step(self, *args, **kwargs)
+
+    optimizer.step = torch.compile(update).__get__(optimizer))";
+
+std::string optimizerCode(const std::string& kind) {
+  const char* flag = kind == "fused" ? "fused=True" : kind == "foreach" ? "foreach=True" : "foreach=False";
+  return fmt::format(R"(
+
+def make_optimizer(model, **arguments):
+    trainable = [parameter for parameter in model.parameters() if parameter.requires_grad]
+    {}
+    optimizer.as_measured = True
+    return optimizer
+)",
+                     kind == "compiled"
+                         ? kCompiledOptimizer
+                         : fmt::format("optimizer = torch.optim.AdamW(trainable, {}, **arguments)", flag));
+}
+
 std::string compileArguments(const Settings& settings) {
   Words arguments;
   for (const char* name : {"backend", "mode", "fullgraph", "dynamic", "options"}) {
@@ -42,22 +85,26 @@ class SnippetWriter {
         autocast_(settings["precision.autocast"].text()),
         weights_(settings["precision.weights"].text()),
         kernels_(settings["attention.backends"].texts()),
-        perLayer_(settings.compiles() && settings.isChanged("compile.scope")) {}
+        perLayer_(settings.compiles() && settings.isChanged("compile.scope")),
+        checkpoints_(settings["training.activation_checkpointing"].isTrue()) {}
 
   std::string write() {
     body_ = {"\"\"\"Call this once, before making the optimizer or wrapping the model for distributed training.\"\"\""};
-    setFlags();
+    if (quantizationOf(settings_) == nullptr) setFlags();
     prepareModel();
     compile();
     wrapForward();
     body_.emplace_back("return model");
-    std::string code = wraps() ? "import functools\n\n" : "";
+    std::string code = wraps() || checkpoints_ ? "import functools\n\n" : "";
     code += "import torch\n" + imports_;
     if (!kernels_.empty()) code += "from torch.nn.attention import SDPBackend, sdpa_kernel\n";
+    if (checkpoints_) code += "from torch.utils.checkpoint import checkpoint\n";
     if (casts()) code += std::string("from torch.utils._pytree import tree_map_only\n") + kCast;
-    if (perLayer_) code += kRepeatedLayers;
+    if (perLayer_ || checkpoints_) code += kRepeatedLayers;
+    if (checkpoints_) code += kCheckpointing;
     code += "\n\ndef configure(model):\n";
     for (const std::string& line : body_) code += (line.empty() ? "" : "    " + line) + "\n";
+    if (settings_.isChanged("training.optimizer")) code += optimizerCode(settings_["training.optimizer"].text());
     return code + step();
   }
 
@@ -87,6 +134,16 @@ class SnippetWriter {
     if (casts())
       body_.emplace_back("original = next(one.dtype for one in model.parameters() if one.is_floating_point())");
     if (!weights_.empty()) body_.push_back(fmt::format("model.to(torch.{})", weights_));
+    if (settings_.isChanged("memory_format")) {
+      body_.emplace_back("torch.nn.utils.convert_conv2d_weight_memory_format(model, torch.channels_last)");
+      body_.emplace_back("torch.nn.utils.convert_conv3d_weight_memory_format(model, torch.channels_last_3d)");
+    }
+    if (const Quantization* scheme = quantizationOf(settings_)) {
+      imports_ += "from torchao import quantization\n";
+      body_.push_back(fmt::format("quantization.quantize_(model, quantization.{})", scheme->config));
+      setFlags();  // only now, since torchao sets some of its own
+    }
+    if (checkpoints_) body_.emplace_back("checkpoint_layers(model)");
   }
 
   void compile() {
@@ -100,6 +157,7 @@ class SnippetWriter {
       body_.emplace_back("# The cache on disk does not know the attention kernel, and would serve another run's.");
       body_.push_back("torch.compiler.config.cache_key_tag += " + toPython("|attention=" + join(kernels_, ",")));
     }
+    if (compilesWithTensorRt(settings_)) imports_ += "import torch_tensorrt  # registers the backend\n";
     const std::string arguments = compileArguments(settings_);
     if (perLayer_) {
       body_.insert(body_.end(), {"layers = repeated_layers(model)", "if not layers:",
@@ -149,7 +207,7 @@ class SnippetWriter {
         R"(
 
 def make_step(compute_loss, optimizer):
-    """A whole training step, from a function that gives a batch's loss."""{}
+    """A whole training step, from a function that gives a batch's loss."""{}{}
 
     def step(*args, **kwargs):
         optimizer.zero_grad(set_to_none=True)
@@ -159,6 +217,10 @@ def make_step(compute_loss, optimizer):
 
     return step
 )",
+        settings_.isChanged("training.optimizer")
+            ? "\n    if not hasattr(optimizer, 'as_measured'):\n"
+              "        raise ValueError('These settings choose the optimizer. Get it from make_optimizer.')"
+            : "",
         scales ? "\n    scaler = torch.amp.GradScaler(optimizer.param_groups[0]['params'][0].device.type)" : "",
         scales ? "scaler.scale(loss).backward()\n        scaler.step(optimizer)\n        scaler.update()"
                : "loss.backward()\n        optimizer.step()");
@@ -169,6 +231,7 @@ def make_step(compute_loss, optimizer):
   std::string weights_;
   Words kernels_;
   bool perLayer_;
+  bool checkpoints_;
   std::string imports_;
   Words body_;
 };

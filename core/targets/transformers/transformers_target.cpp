@@ -7,9 +7,13 @@
 #include "core/settings/compile_arguments.h"
 #include "core/settings/known_gpus.h"
 #include "core/targets/compile_call.h"
+#include "core/targets/transformers/training_step.h"
 
 namespace tb {
 namespace {
+
+using trainer::put;
+using trainer::switchOf;
 
 const Words kFields{"torch_compile", "torch_compile_backend", "torch_compile_mode", "bf16", "fp16",
                     "tf32",          "bf16_full_eval",        "fp16_full_eval"};
@@ -23,15 +27,6 @@ bool recognises(const Value& root, Dialect dialect) {
   return hasAnyKey(root, {"torch_compile", "torch_compile_backend", "torch_compile_mode", "per_device_train_batch_size",
                           "output_dir", "model_name_or_path", "num_train_epochs", "learning_rate"}) ||
          (!isCommandLine(dialect) && hasAnyKey(root, {"bf16", "fp16"}));
-}
-
-/// A file's values reach the dataclass as they are; a command line's switches are parsed.
-Value switchOf(const JobView& job, const char* field) {
-  const Value& value = job.root[field];
-  if (!isCommandLine(job.dialect) || !value.isText()) return value;
-  const std::string word = lowered(value.text());
-  if (contains(Words{"yes", "true", "t", "y", "1"}, word)) return true;
-  return contains(Words{"no", "false", "f", "n", "0"}, word) ? Value(false) : value;
 }
 
 void checkKeys(const JobView& job, Reading& reading) {
@@ -137,6 +132,7 @@ Reading read(const JobView& job) {
   reading.takesOverrides = isCommandLine(job.dialect);
   readCompile(job, reading);
   readPrecision(job, reading);
+  trainer::readTrainingStep(job, reading);
   checkKeys(job, reading);
   reading.model = root["model_name_or_path"].text();
   reading.adopt("attention.implementation", root["attn_implementation"], {"attn_implementation"});
@@ -153,14 +149,9 @@ Reading read(const JobView& job) {
     reading.suggest("bf16", {{"precision.autocast", "bfloat16"}});
     reading.suggest("compiled-bf16", {{"compile.enabled", true}, {"precision.autocast", "bfloat16"}});
   }
+  if (job.root["optim"].text() == "adamw_torch") reading.suggest("fused-adamw", {{"training.optimizer", "fused"}});
+  reading.suggest("no-checkpointing", {{"training.activation_checkpointing", false}});
   return reading;
-}
-
-/// Null takes the key away, since a command line cannot say it.
-void put(Plan& plan, const char* field, const Value& value, const Value& assumed) {
-  if (plan.job.root.find(field) != nullptr ? switchOf(plan.job, field) == value : value == assumed) return;
-  if (!isCommandLine(plan.job.dialect)) return plan.set({field}, value);
-  value.isNull() ? plan.remove({field}) : plan.set({field}, spelling(value));
 }
 
 void planCompile(Plan& plan) {
@@ -231,7 +222,7 @@ Target transformersTarget() {
           .layouts = {{"arguments", "TrainingArguments", {FileFormat::Yaml, FileFormat::Json, FileFormat::Flags}}},
           .recognises = recognises,
           .read = read,
-          .planners = {planCompile, planPrecision, planModel},
+          .planners = {planCompile, planPrecision, planModel, trainer::planTrainingStep},
           .limits = "TrainingArguments has no field for it. tunebench.apply can set it on the model.",
           .usage = usage};
 }

@@ -1,11 +1,13 @@
 from __future__ import annotations
 
+import tempfile
+from pathlib import Path
 from typing import Any, TypeVar
 
 import torch
 from torch import nn
 
-from tunebench import _attention, _compile, _flags, _graph_plan, _graphed_step
+from tunebench import _attention, _compile, _flags, _graph_plan, _graphed_step, _memory, _onnx, _quantization
 from tunebench._errors import SettingsError, UnsupportedSettingError
 from tunebench._forward import Casts, ConfiguredForward
 from tunebench._graphed_module import GraphedModule
@@ -24,19 +26,37 @@ def apply(model: Model, settings: SettingsSource, *, example_inputs: Any = None)
         settings: the path of a YAML or JSON settings file, or the same content as a mapping.
         example_inputs: a tuple of positional arguments or a dict of keyword arguments. With reduced precision, one
             plain call on them learns the dtype to which each output is cast back; otherwise that is the weights' dtype.
+            `runtime: onnxruntime` exports the model on them; given a list, the axes that differ stay dynamic.
 
     Raises:
         SettingsError: the settings are malformed, or the model is already configured.
         UnsupportedSettingError: a setting cannot take effect here. Nothing is ever skipped.
     """
     chosen = load(settings)
+    if chosen.runtime == "onnxruntime":
+        return _on_onnx_runtime(model, settings, example_inputs)
     if chosen.runtime != "python":
         raise UnsupportedSettingError(f"runtime: {chosen.runtime} runs outside Python. Call tunebench.export_model.")
     return configure(model, chosen, example_inputs)
 
 
+def _on_onnx_runtime(model: Model, settings: SettingsSource, example_inputs: Any) -> Model:
+    from tunebench._export import export_model  # which needs this module
+
+    if example_inputs is None:
+        raise SettingsError("runtime: onnxruntime exports the model, and so needs example_inputs.")
+    chosen, device = load(settings), _onnx.device_of(model)
+    _onnx.check_provider(chosen, device)
+    form = _onnx.CallForm(model.eval(), example_inputs[0] if isinstance(example_inputs, list) else example_inputs)
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder) / "model.onnx"
+        export_model(model, settings, file, example_inputs=example_inputs)
+        model.forward = _onnx.OnnxForward(form, _onnx.Session(file, chosen, device))
+    return model
+
+
 def configure(model: Model, chosen: Settings, example_inputs: Any) -> Model:
-    if isinstance(model.forward, ConfiguredForward):
+    if isinstance(model.forward, ConfiguredForward | _onnx.OnnxForward):
         raise SettingsError("Settings were already applied to this model. Start from a fresh one.")
 
     # What can be refused comes first, so that a refusal leaves the model as it was.
@@ -45,16 +65,22 @@ def configure(model: Model, chosen: Settings, example_inputs: Any) -> Model:
     _check_scope(model, chosen)
     _graph_plan.check_combination(chosen)
     graphed = _graph_plan.plan(model, chosen)
+    quantize = _quantization.plan(model, chosen) if chosen.quantization else None
+    checkpoint = _memory.plan_checkpointing(model) if chosen.checkpointing else None
     casts = _plan_casts(model, chosen, example_inputs)
     if chosen.attention_implementation is not None:
         _attention.set_implementation(model, chosen.attention_implementation)
 
-    for owner, attribute, value in flags:
+    if casts.weights is not None:
+        model.to(casts.weights)
+    if chosen.memory_format is not None:
+        _memory.use_channels_last(model)
+    for change in filter(None, (quantize, checkpoint)):
+        change()
+    for owner, attribute, value in flags:  # after torchao, which sets some of its own
         setattr(owner, attribute, value)
     if chosen.tf32 is not None:
         _flags.set_tf32(chosen.tf32)
-    if casts.weights is not None:
-        model.to(casts.weights)
     if arguments is not None:
         _compile.configure_dynamo(chosen)
     for part in graphed:

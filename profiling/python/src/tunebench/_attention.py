@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import contextlib
-import importlib.util
 import warnings
 from collections.abc import Iterator
 
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
+from tunebench import _packages
 from tunebench._errors import UnsupportedSettingError
 from tunebench._tree import named_tensors
 
@@ -72,8 +72,8 @@ def set_implementation(model: torch.nn.Module, name: str) -> None:
     if switch is None:
         raise UnsupportedSettingError("attention.implementation is for transformers models. Remove it for this one.")
     # Without the package, transformers may fetch a kernel from the Hub and run it unasked.
-    if name == "flash_attention_2" and importlib.util.find_spec("flash_attn") is None:
-        raise UnsupportedSettingError("flash_attention_2 needs its package: pip install flash-attn")
+    if name == "flash_attention_2":
+        _packages.require("flash_attn", "attention.implementation: flash_attention_2")
     refusal = f"{type(model).__name__} cannot use attention.implementation: {name}. Choose another."
     try:
         switch(name)

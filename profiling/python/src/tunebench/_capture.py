@@ -6,6 +6,7 @@ import contextlib
 import enum
 import itertools
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sized
+from contextvars import ContextVar
 from typing import Any
 
 import torch
@@ -17,10 +18,13 @@ from tunebench._tree import leaves, map_each_once, named_tensors
 
 MOST_GRAPHS = 256  # of one module or step
 
+# While set, modules run their Python in place of a graph, so that they can be watched.
+suspended: ContextVar[bool] = ContextVar("tunebench_graphs_suspended", default=False)
+
 _CONSTANTS = (type(None), bool, int, float, str, bytes, enum.Enum, torch.dtype, torch.device)
 
 
-def _is_constant(leaf: object) -> bool:
+def is_constant(leaf: object) -> bool:
     return isinstance(leaf, _CONSTANTS) or (isinstance(leaf, list | tuple | Mapping) and not leaf)
 
 
@@ -31,7 +35,7 @@ def require_plain(node: Any, role: str) -> None:
             raise UnsupportedSettingError(
                 f"CUDA graphs need every tensor on the GPU, but the {role} {path} is on {leaf.device}. Move it there."
             )
-        if not isinstance(leaf, torch.Tensor) and not _is_constant(leaf):
+        if not isinstance(leaf, torch.Tensor) and not is_constant(leaf):
             raise UnsupportedSettingError(
                 f"A CUDA graph cannot follow the {role} {path}, a {type(leaf).__name__}. Pass tensors and plain "
                 "values; for a transformers model, set use_cache=False."

@@ -9,11 +9,14 @@ from typing import Any
 import torch
 from torch import nn
 
+from tunebench import _packages
 from tunebench._errors import SettingsError, UnsupportedSettingError
 from tunebench._settings import Settings
 
 
 def compile_arguments(settings: Settings) -> dict[str, Any]:
+    if package := _packages.OF_BACKEND.get(settings.backend.lower().replace("-", "_")):
+        _packages.require(package, f"compile.backend: {settings.backend}")  # importing it may register the backend
     known = torch.compiler.list_backends(())
     backend = settings.backend if settings.backend in known else settings.backend.lower().replace("-", "_")
     if backend not in known:

@@ -1,4 +1,4 @@
-"""Exports a model for libtorch, as `runtime: torchscript` and `runtime: aoti` measure it."""
+"""Exports a model for libtorch or ONNX Runtime, as it is measured there."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from tunebench import _capture
+from tunebench import _capture, _packages
 from tunebench._apply import configure
 from tunebench._errors import SettingsError, UnsupportedSettingError
 from tunebench._forward import ConfiguredForward
@@ -25,7 +25,7 @@ from tunebench._tree import as_call, clone_tensors, leaves, named_tensors
 class Exported:
     """The exported function takes and gives tensors alone, in these orders."""
 
-    method: str  # "script", "trace" or "aoti"
+    method: str  # "script", "trace", "aoti" or "onnx"
     inputs: list[str]
     outputs: list[str]
 
@@ -44,17 +44,17 @@ class _Flat(nn.Module):
 def export_model(
     model: nn.Module, settings: SettingsSource, file: str | os.PathLike[str], *, example_inputs: Any
 ) -> Exported:
-    """Configure `model` in place for inference, and write it as TorchScript (.pt) or an AOTInductor package (.pt2).
+    """Configure `model` in place for inference, and write it as TorchScript, an AOTInductor package or ONNX.
 
     Args:
-        settings: as for `apply`, with `runtime: torchscript` or `aoti`. The program that loads the file must itself
+        settings: as for `apply`, with a `runtime` other than python. The program that loads the file must itself
             apply `precision.tf32` and `cuda_graph.impl`; a warning says so.
         example_inputs: a tuple or dict of arguments, or a list of them. Axes that differ among them stay dynamic.
     """
     chosen = load(settings)
     samples = example_inputs if isinstance(example_inputs, list) else [example_inputs]
     _check(chosen, samples)
-    if chosen.graph_impl or chosen.tf32 is not None:
+    if chosen.runtime != "onnxruntime" and (chosen.graph_impl or chosen.tf32 is not None):
         warnings.warn("The program that loads the file must apply cuda_graph.impl and precision.tf32.", stacklevel=2)
     configure(model.eval(), dataclasses.replace(chosen, runtime="python", graph_impl=None), samples[0])
     destination = Path(file)
@@ -63,25 +63,34 @@ def export_model(
         outputs = model(*args, **kwargs)
         if numbers := [path or "output" for path, leaf in leaves(outputs) if isinstance(leaf, float)]:
             raise UnsupportedSettingError(f"An exported model gives only tensors, and {numbers[0]} is a Python number.")
+        first_paths = {id(tensor): path for path, tensor in reversed(named_tensors(samples[0]).items())}
+        inputs = [first_paths[id(tensor)] or "input" for tensor in _capture.distinct_tensors(samples[0])]
+        names = [path or "output" for path in named_tensors(outputs)]
+        if chosen.runtime == "onnxruntime":
+            return Exported(_write_onnx(model, samples, Path(folder), destination, inputs, names), inputs, names)
         partial = str(Path(folder) / ("model.pt2" if chosen.runtime == "aoti" else "model.pt"))
         method = (_write_package if chosen.runtime == "aoti" else _write_torchscript)(model, samples, partial)
         Path(partial).replace(destination)
-    first_paths = {id(tensor): path for path, tensor in reversed(named_tensors(samples[0]).items())}
-    inputs = [first_paths[id(tensor)] or "input" for tensor in _capture.distinct_tensors(samples[0])]
-    return Exported(method, inputs, [path or "output" for path in named_tensors(outputs)])
+    return Exported(method, inputs, names)
 
 
 def _check(settings: Settings, samples: list[Any]) -> None:
     if settings.runtime == "python":
-        raise SettingsError("export_model needs runtime: torchscript or aoti. For runtime: python, call apply.")
+        raise SettingsError("export_model needs a runtime other than python. For that, call apply.")
+    onnx = settings.runtime == "onnxruntime"
     for key, unusable in (
         ("compile.enabled", settings.compile),
         ("attention.backends", settings.attention_backends),
         ("precision.grad_scaler", settings.grad_scaler),
         (f"cuda_graph.impl: {settings.graph_impl}", settings.graph_impl not in (None, "full_iteration")),
+        ("cuda_graph.impl", onnx and settings.graph_impl),
+        ("memory_format", onnx and settings.memory_format),
+        ("precision.quantization", settings.runtime != "aoti" and settings.quantization),
     ):
         if unusable:
             raise UnsupportedSettingError(f"{key} has no effect under runtime: {settings.runtime}. Remove one of them.")
+    if onnx:
+        _packages.require("onnxscript", "runtime: onnxruntime")
     forms = {
         tuple((path, leaf.dim() if torch.is_tensor(leaf) else repr(leaf)) for path, leaf in leaves(sample))
         for sample in samples
@@ -112,9 +121,7 @@ def _write_torchscript(model: nn.Module, samples: list[Any], file: str) -> str:
     return "trace"
 
 
-def _write_package(model: nn.Module, samples: list[Any], file: str) -> str:
-    from torch._inductor import aoti_compile_and_package
-
+def _program(model: nn.Module, samples: list[Any]) -> torch.export.ExportedProgram:
     flat = [_capture.distinct_tensors(sample) for sample in samples]
     dynamic = tuple(
         {axis: torch.export.Dim.AUTO for axis in range(alike[0].dim()) if len({one.shape[axis] for one in alike}) > 1}
@@ -122,11 +129,32 @@ def _write_package(model: nn.Module, samples: list[Any], file: str) -> str:
     )
     # The largest, since a size of 1 would be taken for a constant.
     largest = max(flat, key=lambda tensors: sum(tensor.numel() for tensor in tensors))
-    program = torch.export.export(
+    return torch.export.export(
         _Flat(model, samples[0]).eval(),
         tuple(clone_tensors(largest)),
         dynamic_shapes=(dynamic,) if any(dynamic) else None,
         strict=False,
     )
-    aoti_compile_and_package(program, package_path=file)
+
+
+def _write_package(model: nn.Module, samples: list[Any], file: str) -> str:
+    from torch._inductor import aoti_compile_and_package
+
+    aoti_compile_and_package(_program(model, samples), package_path=file)
     return "aoti"
+
+
+def _write_onnx(
+    model: nn.Module, samples: list[Any], folder: Path, destination: Path, inputs: list[str], outputs: list[str]
+) -> str:
+    outputs = [f"output{path}" if path.startswith("[") else path for path in outputs]
+    inputs = [f"input{path}" if path.startswith("[") else path for path in inputs]
+    inputs = [f"input.{name}" if name in outputs else name for name in inputs]  # a graph's names are all distinct
+    program = torch.onnx.export(
+        _program(model, samples), input_names=inputs, output_names=outputs, dynamo=True, verbose=False
+    )
+    assert program is not None
+    program.save(folder / destination.name)  # over 2 GB, the weights go into a second file, which the first names
+    for file in sorted(folder.iterdir(), key=lambda one: one.name == destination.name):
+        file.replace(destination.with_name(file.name))
+    return "onnx"

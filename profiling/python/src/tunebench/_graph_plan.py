@@ -75,6 +75,8 @@ def check_combination(settings: Settings) -> None:
         raise SettingsError("cuda_graph.modules does not go with full_iteration, which captures all. Remove it.")
     if impl not in (None, "local") and settings.graph_scope:
         raise SettingsError(f"cuda_graph.inference_scope: {settings.graph_scope} does not go with {impl}. Remove it.")
+    if impl not in (None, "full_iteration") and settings.checkpointing:
+        raise SettingsError("A layer's CUDA graph keeps its activations, so it cannot go with checkpointing.")
     if {"moe", "moe_router"} <= set(settings.graph_modules):
         raise SettingsError("cuda_graph.modules has moe, which includes moe_router. Keep one of them.")
 

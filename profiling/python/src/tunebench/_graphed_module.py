@@ -158,7 +158,7 @@ class GraphedModule:
         call = (args, kwargs)
         tensors = itertools.chain(self._module.parameters(), _capture.distinct_tensors(call))
         trains = torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors)
-        if not (self._in_training if trains else self._in_inference):
+        if _capture.suspended.get() or not (self._in_training if trains else self._in_inference):
             return self.__wrapped__(*args, **kwargs)
         _capture.require_plain(call, "argument")
         key = (_capture.signature(call), _capture.module_signature(self._module))

@@ -48,11 +48,20 @@ class Settings:
     weights: str | None = None
     tf32: bool | None = None
     grad_scaler: bool = False
+    quantization: str | None = None
+    memory_format: str | None = None
+    optimizer: str | None = None
+    checkpointing: bool = False
+    provider: str | None = None
     graph_impl: str | None = None
     graph_modules: tuple[str, ...] = ()
     graph_scope: str | None = None
     graph_warm_ups: int = 3
     torch_config: dict[str, Any] = field(default_factory=dict)
+
+
+def _key(given: object) -> str:
+    return str(given).strip().lower().replace("-", "_")
 
 
 def _flag(value: object) -> bool:
@@ -101,6 +110,10 @@ def _choices(*choices: str) -> Callable[[object], tuple[str, ...]]:
     return read
 
 
+def _or_default(word: str, read: Callable[[object], str]) -> Callable[[object], str | None]:
+    return lambda value: None if _key(value).replace(" ", "_") == word else read(value)
+
+
 def _warm_ups(value: object) -> int:
     """At least one runs, since libraries cannot set themselves up during a capture."""
     return 1 if str(value).strip() == "0" else _count(value)
@@ -126,15 +139,20 @@ _READERS: dict[str, tuple[str, Callable[[object], object]]] = {
     "precision.weights": ("weights", _choice("float32", "bfloat16", "float16")),
     "precision.tf32": ("tf32", _flag),
     "precision.grad_scaler": ("grad_scaler", _flag),
+    "precision.quantization": ("quantization", _key),
+    "memory_format": ("memory_format", _or_default("as_loaded", _choice("channels_last"))),
+    "training.optimizer": ("optimizer", _or_default("auto", _choice("for_loop", "foreach", "fused", "compiled"))),
+    "training.activation_checkpointing": ("checkpointing", _flag),
+    "onnxruntime.provider": ("provider", _or_default("auto", _choice("cpu", "cuda", "tensorrt"))),
     "cuda_graph.impl": ("graph_impl", _choice("local", "transformer_engine", "full_iteration")),
     "cuda_graph.modules": ("graph_modules", _choices("attn", "mlp", "moe", "moe_router", "moe_preprocess", "mamba")),
     "cuda_graph.inference_scope": ("graph_scope", _choice("layer", "block")),
     "cuda_graph.warmup_steps": ("graph_warm_ups", _warm_ups),
     "torch_config": ("torch_config", _mapping),
 }
-_SECTIONS = ("compile", "attention", "precision", "cuda_graph", "sharding")
+_SECTIONS = ("compile", "attention", "precision", "training", "cuda_graph", "onnxruntime", "sharding")
 # Part of the file format, but applied by no function here.
-_UNSUPPORTED = ("precision.quantization", "sharding.axis_dims", "sharding.dcn_axis_dims", "sharding.rules")
+_UNSUPPORTED = ("sharding.axis_dims", "sharding.dcn_axis_dims", "sharding.rules")
 # These only qualify one of the above.
 _QUALIFIERS = ("sharding.axis_names",)
 
@@ -150,10 +168,6 @@ def _flatten(document: Mapping[str, Any]) -> dict[str, Any]:
         elif value is not None:
             raise SettingsError(f"{key} must be a mapping of settings, not {value!r}.")
     return flat
-
-
-def _key(given: object) -> str:
-    return str(given).strip().lower().replace("-", "_")
 
 
 def _is_default(path: str, value: object) -> bool:
@@ -178,7 +192,7 @@ def load(source: SettingsSource) -> Settings:
             raise SettingsError(f"{path} is not a setting. `tunebench validate FILE` suggests a correction.")
         elif path in _QUALIFIERS or _is_default(path, value):
             continue
-        elif path in _UNSUPPORTED or (path == "runtime" and _key(value) == "onnxruntime"):
+        elif path in _UNSUPPORTED:
             raise UnsupportedSettingError(f"This version cannot apply {path}: {value}. Remove that setting.")
         else:
             name, read = _READERS[path]
@@ -189,6 +203,8 @@ def load(source: SettingsSource) -> Settings:
     if "compile" not in values and values.keys() & {"backend", "mode", "options", "fullgraph", "dynamic", "scope"}:
         warnings.warn("The compile settings have no effect without compile.enabled: true.", stacklevel=3)
     settings = Settings(**values)
+    if settings.provider and settings.runtime != "onnxruntime":
+        warnings.warn("onnxruntime.provider has no effect without runtime: onnxruntime.", stacklevel=3)
     if settings.compile and settings.options and settings.mode not in (None, "default"):
         raise SettingsError("torch.compile takes compile.mode or compile.options, not both. Remove one.")
     return settings

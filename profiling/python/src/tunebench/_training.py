@@ -9,6 +9,7 @@ from typing import Any, ParamSpec
 import torch
 from torch.profiler import record_function
 
+from tunebench import _optimizer
 from tunebench._errors import UnsupportedSettingError
 from tunebench._graphed_step import GraphedStep
 from tunebench._settings import SettingsSource, load
@@ -24,11 +25,11 @@ def scaling_is_active() -> bool:
 
 def make_optimizer(model: torch.nn.Module, settings: SettingsSource, **arguments: Any) -> torch.optim.Optimizer:
     """The optimizer that tunebench measures with: AdamW on the trainable parameters, given `arguments`."""
-    load(settings)  # refuses what apply() refuses
+    chosen = load(settings)
     trainable = [parameter for parameter in model.parameters() if parameter.requires_grad]
     if not trainable:
         raise ValueError("The model has no trainable parameters. Unfreeze some, or use it for inference.")
-    return torch.optim.AdamW(trainable, **arguments)
+    return _optimizer.make(trainable, chosen.optimizer, arguments)
 
 
 def wrap_step(
@@ -41,6 +42,10 @@ def wrap_step(
     it is captured, so whatever changes between steps must be among its arguments.
     """
     chosen = load(settings)
+    if chosen.optimizer not in (None, _optimizer.kind_of(optimizer)):
+        raise UnsupportedSettingError(
+            f"training.optimizer is {chosen.optimizer}, and this optimizer is not. Get it from make_optimizer."
+        )
     parameters = [parameter for group in optimizer.param_groups for parameter in group["params"]]
     if chosen.grad_scaler and any(parameter.dtype == torch.float16 for parameter in parameters):
         raise UnsupportedSettingError("precision.grad_scaler cannot unscale float16 weights. Keep them in float32.")

@@ -6,7 +6,7 @@ import contextlib
 import logging
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
@@ -101,6 +101,23 @@ class Evidence(logging.Handler):
         finally:
             self._paused = False
             self._graphs_while_paused += (_counter("stats", "unique_graphs") or 0) - before
+
+    def apart(self, function: Callable[..., object]) -> tuple[Callable[..., object], Callable[[], int]]:
+        """`function`, its graphs and breaks left out of the model's; and how many graphs it has compiled."""
+        graphs = 0
+
+        def call(*args: object, **kwargs: object) -> object:
+            nonlocal graphs
+            before, paused, self._paused = _counter("stats", "unique_graphs") or 0, self._paused, True
+            try:
+                return function(*args, **kwargs)
+            finally:
+                added = (_counter("stats", "unique_graphs") or 0) - before
+                graphs += added
+                self._graphs_while_paused += added
+                self._paused = paused
+
+        return call, lambda: graphs
 
     def facts(self) -> Message:
         facts: Message = {"warnings": list(self._warnings.values())}

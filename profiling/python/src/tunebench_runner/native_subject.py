@@ -16,7 +16,7 @@ import torch
 import tunebench
 from tunebench._capture import distinct_tensors
 from tunebench._tree import as_call, clone_tensors, map_each_once
-from tunebench_runner import exported_model, native_files, trace_facts
+from tunebench_runner import exported_model, native_files, trace_facts, witness
 from tunebench_runner.agreement import Observation, comparable, differs
 from tunebench_runner.collector import Collector
 from tunebench_runner.failures import KnownError
@@ -27,10 +27,11 @@ from tunebench_runner.protocol import Message
 from tunebench_runner.subject import Job
 
 _WARM_PASSES = 3
+_SUFFIXES = {"torchscript": ".pt", "aoti": ".pt2", "onnxruntime": ".onnx"}
 
 
 def runs_natively(model: LoadedModel, settings: Message) -> bool:
-    return model.file is not None or settings.get("runtime", "python") != "python"
+    return model.file is not None or settings.get("runtime") in ("torchscript", "aoti")
 
 
 def _native_settings(settings: Message) -> Message:
@@ -55,11 +56,11 @@ def _require_repeatable(model: LoadedModel, job: Job) -> None:
             raise KnownError("not_exportable", f"it changes its buffer {name}, so its outputs cannot be checked")
 
 
-def _export(model: LoadedModel, job: Job) -> ExportedFile:
-    """Once in a run, however many processes the candidate takes."""
+def export_once(model: LoadedModel, job: Job) -> tuple[ExportedFile, Message]:
+    """Once in a run, however many processes the candidate takes. Also gives what was seen to take effect."""
     runtime = job.settings["runtime"]
     name = hashlib.sha256(json.dumps([job.settings, model.batch_size], sort_keys=True).encode()).hexdigest()[:16]
-    file = job.scratch / f"{name}.{'pt2' if runtime == 'aoti' else 'pt'}"
+    file = job.scratch / (name + _SUFFIXES[runtime])
     notes = file.with_suffix(".json")
     if not notes.exists():
         job.on_phase("exporting")
@@ -73,32 +74,36 @@ def _export(model: LoadedModel, job: Job) -> ExportedFile:
             raise
         except Exception as error:
             raise KnownError("not_exportable", f"{type(error).__name__}: {error}") from error
-        notes.write_text(json.dumps({"outputs": exported.outputs, "seconds": time.perf_counter() - start}))
-    return ExportedFile(file, runtime, **json.loads(notes.read_text()))
+        seconds = time.perf_counter() - start
+        applied = witness.watch(model.module, samples[0], job.settings, training=False)
+        notes.write_text(json.dumps([exported.outputs, seconds, applied]))
+    outputs, seconds, applied = json.loads(notes.read_text())
+    return ExportedFile(file, runtime, outputs, seconds), applied
 
 
-def _file_of(model: LoadedModel, job: Job) -> ExportedFile:
+def _file_of(model: LoadedModel, job: Job) -> tuple[ExportedFile, Message]:
     if job.training:
         raise KnownError("bad_workload", "an exported model can only run inference")
     if model.file is None:
-        return _export(model, job)
+        return export_once(model, job)
     given = {
         f"{section}.{key}" for section in ("compile", "attention", "precision") for key in job.settings.get(section, {})
     }
-    given |= {"torch_config"} & job.settings.keys()
+    given |= {"torch_config", "memory_format"} & job.settings.keys()
     if job.settings.get("cuda_graph", {}).get("impl", "none") not in ("none", "full_iteration"):
         given.add("cuda_graph.impl")
     if job.settings.get("runtime", "python") not in ("python", model.file.runtime):
         given.add("runtime")
     if fixed := sorted(given - {"precision.tf32"}):
         raise tunebench.UnsupportedSettingError(f"{fixed[0]} cannot change a model that is already exported.")
-    return model.file
+    return model.file, {}
 
 
 def stand_in(model: LoadedModel, job: Job) -> tuple[LoadedModel, Job]:
     """The exported file, loaded into Python, where torch.profiler can see it."""
     settings = _native_settings(job.settings)
-    module = exported_model.load_module(_file_of(model, job), job.device, for_capture="impl" in settings["cuda_graph"])
+    file = _file_of(model, job)[0]
+    module = exported_model.load_module(file, job.device, for_capture="impl" in settings["cuda_graph"])
     samples = [tuple(distinct_tensors(sample)) for sample in model.samples]
     return LoadedModel(module, samples, model.task), dataclasses.replace(job, settings=settings)
 
@@ -110,7 +115,7 @@ class NativeSubject:
         native_files.runner()  # before the export, which may take minutes
         self._job = job
         self._collector = Collector(job.scratch) if job.purpose == "tracing" else None
-        self._file = _file_of(model, job)
+        self._file, self._applied = _file_of(model, job)
         if self._file.runtime == "aoti":
             print("AOTInductor package:", exported_model.package_metadata(self._file.path))  # for the log
         self._samples = model.samples
@@ -129,7 +134,8 @@ class NativeSubject:
         room = job.device.occupancy()
         if None not in (free_before, room["free_bytes"], room["held_bytes"]):
             room["held_bytes"] += max(0, free_before - room["free_bytes"])
-        return prepared | room | {"pass_s": step_ms * len(self._samples) / 1000, "compile_s": self._file.seconds}
+        times = {"pass_s": step_ms * len(self._samples) / 1000, "compile_s": self._file.seconds}
+        return prepared | room | times | {"applied": self._applied}
 
     def observe(self, *, without_dropout: bool) -> Iterator[Observation]:
         outputs_file = self._job.scratch / "outputs.pt"

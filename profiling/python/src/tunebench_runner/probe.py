@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib.metadata
+import importlib.util
 import os
 import platform
 import shutil
@@ -12,6 +13,7 @@ from pathlib import Path
 import torch
 from torch.profiler import ProfilerActivity, supported_activities
 
+from tunebench import _onnx, _packages
 from tunebench_runner.device import cpu_name
 from tunebench_runner.protocol import Message
 
@@ -23,6 +25,21 @@ def _version(package: str) -> str | None:
         return importlib.metadata.version(package)
     except importlib.metadata.PackageNotFoundError:
         return None
+
+
+def _packages_found() -> dict[str, str | None]:
+    """Without importing them, which takes seconds and may need a GPU."""
+    return {
+        module: _packages.version(module) or "unknown" if importlib.util.find_spec(module) else None
+        for module in _packages.INSTALL
+    }
+
+
+def _onnx_providers() -> list[str]:
+    try:
+        return _onnx.built_providers()
+    except Exception:  # missing, or broken in any way: a candidate that needs it gives the reason
+        return []
 
 
 def _gpus() -> list[Message]:
@@ -42,7 +59,8 @@ def _inductor_options() -> dict[str, str]:
 def probe() -> Message:
     from torch._inductor import list_mode_options
 
-    gpus = _gpus()
+    gpus, packages = _gpus(), _packages_found()
+    on_import = ["tensorrt", "torch_tensorrt"] if packages["torch_tensorrt"] else []
     return {
         "python_version": platform.python_version(),
         "torch_version": str(torch.__version__),
@@ -55,8 +73,10 @@ def probe() -> Message:
         "traces_gpu": bool(gpus) and ProfilerActivity.CUDA in supported_activities(),
         "compiler": shutil.which(os.environ.get("CXX", "g++")),
         "has_python_headers": (Path(sysconfig.get_path("include")) / "Python.h").exists(),
-        "backends": torch.compiler.list_backends(),
-        "all_backends": torch.compiler.list_backends(()),
+        "backends": sorted({*torch.compiler.list_backends(), *on_import[:1]}),
+        "all_backends": sorted({*torch.compiler.list_backends(()), *on_import}),
+        "packages": packages,
+        "onnx_providers": _onnx_providers(),
         "modes": list_mode_options(),
         "options": _inductor_options(),
     }

@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 from collections.abc import Iterator
 from pathlib import Path
 
 import torch
 
 from tunebench._tree import map_each_once
-from tunebench_runner import module_outputs, timing, tracing
+from tunebench_runner import module_outputs, timing, tracing, witness
 from tunebench_runner.agreement import Observation, comparable
 from tunebench_runner.collector import Collector
 from tunebench_runner.evidence import Evidence
 from tunebench_runner.loaded_model import LoadedModel
 from tunebench_runner.observer import Observer
+from tunebench_runner.onnx_model import OnnxModel
+from tunebench_runner.optimizer_watch import OptimizerWatch
 from tunebench_runner.protocol import Message
 from tunebench_runner.subject import Job
 from tunebench_runner.trial import Trial
@@ -38,19 +41,38 @@ class PythonSubject:
         collects = job.purpose == "tracing" and job.device.is_cuda  # on a CPU, torch sends no NVTX ranges
         self._collector = Collector.attach(job.scratch, job.device) if collects else None
         self._compiles = job.settings.get("compile", {}).get("enabled", False)
-        if self._compiles:
+        flex = job.settings.get("attention", {}).get("implementation") == "flex_attention"  # it compiles itself
+        optimizer = job.settings.get("training", {}).get("optimizer") if job.training else None
+        self._may_compile = self._compiles or flex or optimizer == "compiled"
+        if self._may_compile:
             evidence.watch_compiler()
+        self._traits = witness.traits(model.module)
+        self._onnx: OnnxModel | None = None
+        if job.settings.get("runtime") == "onnxruntime":
+            self._onnx = OnnxModel(model, job)
+            model, job = dataclasses.replace(model, module=self._onnx.module), dataclasses.replace(job, settings={})
         if job.purpose == "float64":
             _widen(model)
         self._module_outputs = module_outputs.watch(model.module) if job.purpose == "locating" else None
         self._trial = Trial(model, job.device, job.settings, training=job.training)
+        self._optimizer = (
+            OptimizerWatch(self._trial.optimizer, evidence) if optimizer and self._trial.optimizer else None
+        )
         if job.purpose in ("checking", "float64", "locating"):
             self._observer = Observer(self._trial, new_inputs=job.new_inputs)
 
     def warm_up(self) -> Message:
-        self._job.on_phase("compiling" if self._compiles else "warming up")
-        warmed = timing.warm_up(self._trial, self._evidence, lambda: self._job.on_phase("warming up"))
-        return warmed | self._job.device.occupancy()
+        job, trial = self._job, self._trial
+        job.on_phase("compiling" if self._may_compile else "warming up")
+        applied: Message = {"traits": self._traits}
+        checks = job.purpose == "checking" and self._onnx is None
+        if checks:
+            applied |= witness.watch(trial.module, trial.samples[0], job.settings, training=job.training)
+        warmed = timing.warm_up(trial, self._evidence, lambda: job.on_phase("warming up")) | job.device.occupancy()
+        if checks:
+            applied |= witness.count_engines(job.settings) | (self._optimizer.facts() if self._optimizer else {})
+        warmed["applied"] = applied
+        return self._onnx.amend(warmed) if self._onnx else warmed
 
     def observe(self, *, without_dropout: bool) -> Iterator[Observation]:
         if self._module_outputs is not None:
@@ -80,7 +102,9 @@ class PythonSubject:
         return self._trial.has_diverged()
 
     def trace(self, steps: int, destination: Path) -> Message:
-        recording = tracing.Steps(self._trial, steps, modules=not self._compiles)
+        recording = tracing.Steps(self._trial, steps, modules=not self._may_compile)
+        if self._onnx is not None and self._onnx.is_on_cpu():
+            return self._onnx.trace(recording, destination)
         if self._collector is not None:
             return tracing.with_collector(recording, self._collector, destination)
         return tracing.with_profiler(recording, destination)

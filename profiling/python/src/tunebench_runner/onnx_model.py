@@ -1,0 +1,105 @@
+"""A model on ONNX Runtime, as `tunebench.apply` runs it, but exported only once in a run."""
+
+from __future__ import annotations
+
+import gc
+import json
+import time
+from pathlib import Path
+
+import torch
+
+from tunebench import _onnx, _packages
+from tunebench._settings import load
+from tunebench._tree import map_each_once
+from tunebench_runner.loaded_model import LoadedModel
+from tunebench_runner.native_subject import export_once
+from tunebench_runner.protocol import Message
+from tunebench_runner.subject import Job
+from tunebench_runner.tracing import Steps
+
+_MATMULS = ("MatMul", "FusedMatMul", "Gemm", "FusedGemm", "Conv", "FusedConv")
+_DTYPES = {"float": "float32", "double": "float64"}
+
+
+class _Weightless(torch.nn.Module):
+    def __init__(self, forward: _onnx.OnnxForward) -> None:
+        super().__init__()
+        self._forward = forward
+
+    def forward(self, *args: object, **kwargs: object) -> object:
+        return self._forward(*args, **kwargs)
+
+
+class OnnxModel:
+    def __init__(self, model: LoadedModel, job: Job) -> None:
+        self._job, self._settings, device = job, load(job.settings), job.device.torch_device
+        _onnx.check_provider(self._settings, device)  # before the export, which may take minutes
+        sample = map_each_once(lambda tensor: tensor.to(device), model.samples[0])
+        form = _onnx.CallForm(model.module.to(device).eval(), sample)
+        self._file, self._applied = export_once(model, job)
+        model.module.to("cpu")
+        gc.collect()
+        job.device.release_cache()
+        self._free_before = job.device.occupancy()["free_bytes"]
+        job.on_phase("compiling")
+        start = time.perf_counter()
+        self._forward = _onnx.OnnxForward(form, _onnx.Session(self._file.path, self._settings, device))
+        self._seconds = (self._file.seconds or 0) + time.perf_counter() - start
+        self.module = _Weightless(self._forward)
+
+    def is_on_cpu(self) -> bool:
+        return self._forward.session.device.type == "cpu"
+
+    def amend(self, warmed: Message) -> Message:
+        """For what torch cannot see. ONNX Runtime has an allocator of its own, so its peak is unknown."""
+        if self._job.device.is_cuda:
+            warmed["held_bytes"] += max(0, self._free_before - warmed["free_bytes"])
+        facts = {"onnx_providers": self._nodes(), "versions": {"onnxruntime": _packages.version("onnxruntime")}}
+        applied = warmed["applied"] | self._applied | facts
+        return warmed | {"compile_s": self._seconds, "peak_memory_bytes": None, "applied": applied}
+
+    def _nodes(self) -> Message:
+        """How many each provider that loaded has taken. Older releases do not tell."""
+        session = self._forward.session
+        if not hasattr(session.inner, "get_provider_graph_assignment_info"):
+            return dict.fromkeys(session.providers)
+        parts = session.inner.get_provider_graph_assignment_info()
+        return {
+            name: sum(len(part.get_nodes()) for part in parts if part.ep_name == _onnx.PROVIDERS[name])
+            for name in session.providers
+        }
+
+    def trace(self, steps: Steps, destination: Path) -> Message:
+        """With ONNX Runtime's profiler, since torch's sees none of its operators. It takes a new session."""
+        job = self._job
+        session = _onnx.Session(self._file.path, self._settings, job.device.torch_device, profile=job.scratch / "onnx")
+        self._forward.session = session
+        steps.trial.step(steps.trial.fresh_sample(0))
+        times = steps.run()
+        profile = Path(session.inner.end_profiling())
+        events = _as_torch_events(json.loads(profile.read_bytes()))
+        profile.unlink()
+        destination.write_text(json.dumps({"traceEvents": events}))
+        dtypes = {
+            event["args"]["Input type"][0] for event in events if event["name"].removeprefix("onnx::") in _MATMULS
+        }
+        return times | {"tracer": "onnxruntime", "matmul_dtypes": sorted(_DTYPES.get(one, one) for one in dtypes)}
+
+
+def _as_torch_events(events: list[Message]) -> list[Message]:
+    """Steps and operators as torch.profiler names them, without the first step, which warms up."""
+    runs = [event for event in events if event["name"] == "model_run"][1:]
+    found = [run | {"cat": "user_annotation", "name": f"ProfilerStep#{index}"} for index, run in enumerate(runs)]
+    for event in events:
+        if event["cat"] != "Node" or event["ts"] < runs[0]["ts"] or not event["name"].endswith("_kernel_time"):
+            continue
+        inputs = [one for typed in event["args"].get("input_type_shape", []) for one in typed.items()]
+        arguments = {
+            "Node": event["name"].removesuffix("_kernel_time"),
+            "Provider": event["args"]["provider"],
+            "Input Dims": [shape for _, shape in inputs],
+            "Input type": [dtype for dtype, _ in inputs],
+        }
+        found.append(event | {"cat": "cpu_op", "name": f"onnx::{event['args']['op_name']}", "args": arguments})
+    return found

@@ -1,0 +1,91 @@
+"""Which implementation of AdamW runs, and whether it makes AdamW's update."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch.optim import AdamW, Optimizer
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from tunebench._optimizer import kind_of
+from tunebench_runner.agreement import distance
+from tunebench_runner.evidence import Evidence
+from tunebench_runner.protocol import Message
+
+_MOST_VALUES = 1 << 14  # that are followed, of each parameter
+_RATE = 1.0  # so that the update stands out from the rounding of any weights
+
+
+class _Operators(TorchDispatchMode):
+    def __init__(self) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+        self.names: set[str] = set()
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        self.names.add(func.__name__)
+        return func(*args, **kwargs or {})
+
+
+def _excerpt(tensor: torch.Tensor) -> torch.Tensor:
+    """Of a sharded one, from this rank's part."""
+    values = getattr(tensor, "_local_tensor", tensor).detach().flatten()
+    return values[:: values.numel() // _MOST_VALUES + 1].to("cpu", torch.float64, copy=True)
+
+
+class OptimizerWatch:
+    """Make it before the first step."""
+
+    def __init__(self, optimizer: Optimizer, evidence: Evidence) -> None:
+        self._optimizer = optimizer
+        self._graphs: Callable[[], int] | None = None
+        if kind_of(optimizer) == "compiled":
+            vars(optimizer)["step"], self._graphs = evidence.apart(optimizer.step)
+
+    def facts(self) -> Message:
+        """Takes a further step on the last gradients, which spoils the weights: restore them afterwards."""
+        group = self._optimizer.param_groups[0]
+        for parameter in group["params"]:
+            if parameter.grad is not None:
+                parameter.grad.nan_to_num_(0, 0, 0)  # a scaled loss may have overflowed, and its step been skipped
+        followed = [one for one in group["params"] if one.grad is not None and not one.is_complex()]
+        reference = self._in_float64(followed)
+        before = torch.cat([_excerpt(one) for one in followed])
+        rate = float(group["lr"])
+        self._set_rate(_RATE)
+        kind = self._step()
+        self._set_rate(rate)
+        reference.step()
+        expected = torch.cat(reference.param_groups[0]["params"]) - before
+        update = torch.cat([_excerpt(one) for one in followed]) - before
+        finite = expected.isfinite()  # training that has diverged is reported as that
+        error = distance(update[finite].nan_to_num(1e9), expected[finite])["error"] if finite.any() else None
+        return {"optimizer": kind, "update_error": error}
+
+    def _in_float64(self, parameters: list[torch.Tensor]) -> Optimizer:
+        """Plain AdamW at the same point."""
+        group = self._optimizer.param_groups[0]
+        copies = [_excerpt(one) for one in parameters]
+        constants = {name: group[name] for name in ("betas", "eps", "weight_decay")}
+        reference = AdamW(copies, lr=_RATE, foreach=False, **constants)
+        for parameter, copy in zip(parameters, copies, strict=True):
+            assert parameter.grad is not None
+            copy.grad = _excerpt(parameter.grad)
+            reference.state[copy] = {name: _excerpt(one) for name, one in self._optimizer.state[parameter].items()}
+        return reference
+
+    def _set_rate(self, rate: float) -> None:
+        group = self._optimizer.param_groups[0]
+        group["lr"] = group["lr"].fill_(rate) if torch.is_tensor(group["lr"]) else rate
+
+    def _step(self) -> str:
+        if self._graphs is not None:
+            self._optimizer.step()
+            return "compiled" if self._graphs() > 0 else "uncompiled"
+        with _Operators() as operators:
+            self._optimizer.step()
+        for kind in ("fused", "foreach"):
+            if any(name.startswith(f"_{kind}_") for name in operators.names):
+                return kind
+        return "for_loop"
