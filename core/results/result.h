@@ -92,12 +92,13 @@ struct CandidateResult {
   std::optional<std::int64_t> graphs;
   std::optional<std::int64_t> peakMemoryBytes;
   std::optional<std::int64_t> plannedMemoryBytes;  // the sharding planner's estimate for one rank
-  std::optional<double> outputError;  // the worst output's; empty if the check could not tell
+  std::optional<double> outputError;               // the worst output's; empty if the check could not tell
   std::optional<double> outputTolerance;
   std::optional<double> gradientError;
   std::optional<double> gradientTolerance;
   std::string divergesAt;  // the first module that differs, if it is wrong and that is known
   Ran ran;
+  Value applied;  // see backend_findings.h
   DeviceHealth health;
 
   std::string tracer;                   // "collector" or "torch.profiler"

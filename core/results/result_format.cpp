@@ -95,6 +95,7 @@ Value candidateToValue(const CandidateResult& candidate) {
                                          {"matmul_dtypes", ran.matmulDtypes},
                                          {"cuda_graph_launches", ran.graphLaunches},
                                          {"cuda_graph_share", ran.graphShare}})},
+                     {"applied", candidate.applied},
                      {"compile_s", candidate.compileSeconds},
                      {"compile_cache", cacheHit ? Value(*cacheHit ? "warm" : "cold") : Value()},
                      {"steps_to_repay", candidate.stepsToRepay},
@@ -146,6 +147,7 @@ CandidateResult candidateFromValue(const Value& value) {
   const Value& ran = value["ran"];
   candidate.ran = {wordsIfList(ran["attention"]), wordsIfList(ran["matmul_dtypes"]),
                    ran["cuda_graph_launches"].integer(), ran["cuda_graph_share"].number()};
+  candidate.applied = value["applied"];
   candidate.divergesAt = value["diverges_at"].text();
   candidate.compileSeconds = value["compile_s"].number();
   if (value["compile_cache"].isText()) candidate.compileCacheHit = value["compile_cache"].text() == "warm";

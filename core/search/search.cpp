@@ -32,12 +32,12 @@ struct OutOfTime : std::exception {};
 
 class Search {
  public:
-  Search(const SearchRequest& request, Runner& runner, RunRecord& record, const Venue& venue)
+  Search(const Study& study, const SearchRequest& request, Runner& runner, RunRecord& record, const Venue& venue)
       : request_(request),
         record_(record),
         result_(record.result()),
         venue_(venue),
-        space_(searchSpace(venue.onGpu, result_.conditions.training())),
+        space_(searchSpace(study, result_.objective, venue.capabilities, venue.onGpu)),
         starter_(runner, record, kBaseline),
         contestants_(starter_, record, venue, kBaseline),
         followUp_(starter_, record, venue),
@@ -102,6 +102,7 @@ class Search {
 
   /// Whether the evidence shows that the move would change nothing.
   bool isIdle(const Axis& axis, const Move& move) {
+    if (!move.suits(record_[kBaseline].applied)) return true;
     if (axis.name != "attention" || move.label.empty()) return false;
     const auto& ran = record_[best_].ran.attention;
     const bool chosenAnyway = ran == Words{move.label} && !record_[best_].settings.isChanged("attention.backends");
@@ -254,7 +255,8 @@ RunResult search(const Study& study, const SearchRequest& request, Runner& runne
   result.candidates.insert(result.candidates.begin(), entryFor(*study.find(study.baseline), venue));
   RunRecord record(std::move(result), folder, observer);
   conclude(record, [&] {
-    Search(request, runner, record, venue).run(study.defaultCandidates ? std::vector<Candidate>() : study.candidates);
+    Search(study, request, runner, record, venue)
+        .run(study.defaultCandidates ? std::vector<Candidate>() : study.candidates);
   });
   return record.result();
 }

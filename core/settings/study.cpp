@@ -106,6 +106,7 @@ class StudyReader {
     if (study_.model && !outlook_.model) {
       context.model = ModelFacts::fromConfig(*study_.model, conditions["workload.sequence_length"].integer());
     }
+    if (study_.model && study_.model->kind == ModelSource::Kind::PythonFile) context.modelFile = study_.model->location;
     context.adopt(outlook_);
     return context;
   }

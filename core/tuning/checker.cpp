@@ -1,5 +1,7 @@
 #include "core/tuning/checker.h"
 
+#include "core/tuning/backend_findings.h"
+
 namespace tb {
 
 void Checker::recordBaseline(Trial& trial, Words modelDtypes) {
@@ -14,6 +16,8 @@ void Checker::check(std::size_t index, std::unique_ptr<Trial>& trial) {
   const Conditions& conditions = record_.result().conditions;
   const Precision precision = lowestPrecision(candidate.settings, reference, modelDtypes_, venue_.onGpu);
   Tolerances tolerances = defaultTolerances(precision);
+  const double lossy = quantizationTolerance(candidate.settings, reference);
+  tolerances.output = std::max(tolerances.output, lossy);
   if (const auto limit = conditions["measure.tolerance"].number()) {
     tolerances = {*limit, std::max(*limit, *limit * tolerances.gradient / tolerances.output)};
   }
@@ -28,10 +32,10 @@ void Checker::check(std::size_t index, std::unique_ptr<Trial>& trial) {
     check = trial->compareWithReference(true);
     agreement = judge(check, repeat_, tolerances);
   }
-  // A limit that the user chose is not widened.
+  // A limit that the user chose is not widened, nor is one for quantization, whose error is not rounding's.
   const bool chosen =
       !conditions["measure.tolerance"].isNull() || (chosenForGradients && !agreement.faultyParameter.empty());
-  if (mayBeExcused() && !chosen) {
+  if (mayBeExcused() && lossy == 0 && !chosen) {
     const Precision own = lowestPrecision(reference, reference, modelDtypes_, venue_.onGpu);
     const auto excused = excuseByConditioning(check, rounding(), own, precision);
     if (!excused) tolerances = scaledTolerances(rounding(), own, precision);

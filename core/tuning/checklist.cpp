@@ -40,6 +40,14 @@ Check checkGpu(const Capabilities& capabilities) {
                                            : "If there is one, check nvidia-smi and CUDA_VISIBLE_DEVICES."};
 }
 
+Check checkBackends(const Capabilities& capabilities) {
+  Words found;
+  for (const auto& [name, version] : capabilities.packages.entries()) {
+    if (version.isText()) found.push_back(name + " " + version.text());
+  }
+  return {"Backends", Ok, found.empty() ? "torch's own" : "torch's own, " + join(found, ", ")};
+}
+
 }  // namespace
 
 std::vector<Check> checklist(const std::string& python, const Capabilities& capabilities) {
@@ -49,6 +57,7 @@ std::vector<Check> checklist(const std::string& python, const Capabilities& capa
       capabilities.transformersVersion.empty()
           ? Check{"transformers", Missing, "not installed, so only model files load", "pip install transformers"}
           : Check{"transformers", Ok, capabilities.transformersVersion},
+      checkBackends(capabilities),
       checkCompiler(capabilities),
       {"CPU", Ok,
        fmt::format("{}, {}", capabilities.cpuName, counted(static_cast<std::size_t>(capabilities.threads), "thread"))},

@@ -1,5 +1,6 @@
 #include "core/tuning/contestants.h"
 
+#include "core/tuning/backend_findings.h"
 #include "core/tuning/gpu_findings.h"
 #include "core/tuning/loading_findings.h"
 #include "core/tuning/statistics.h"
@@ -40,6 +41,9 @@ void Contestants::takePreparation(std::size_t index, const Preparation& preparat
     if (const auto hits = preparation.evidence.cacheHits) candidate.compileCacheHit = hits > 0;
   }
   takeEvidence(index, preparation.evidence);
+  candidate.applied = preparation.applied;
+  record_.addFindings(index, judgeApplied(candidate.settings, candidate.applied, venue_.onGpu));
+  if (index != baseline_ && candidate.has("update_mismatch")) candidate.status = Status::Wrong;
   if (index != baseline_) return;
   const ModelInfo& model = preparation.model;
   record_.addFindings(index, noteLoading(model, record_.result().conditions));

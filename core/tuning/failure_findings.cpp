@@ -45,7 +45,7 @@ constexpr Wording kWordings[] = {
     {"collector_unavailable", Status::Error, "collector_unavailable", "Our collector could not be used. {0}",
      "`tunebench doctor --self-test` tests it."},
     {"not_exportable", Status::Unavailable, "not_exportable", "The model cannot be exported: {0}",
-     "Use runtime: python, or the other of torchscript and aoti."},
+     "Use runtime: python, or another runtime."},
     {"bad_exported_file", Status::Error, "bad_exported_file", "The model cannot be loaded: {0}",
      "Give a file from torch.jit.save, torch.export.save or AOTInductor. Weights belong in workload.weights."},
     {"bad_inputs", Status::Error, "bad_inputs", "The inputs do not suit the exported model: {0}",

@@ -44,6 +44,7 @@ struct Preparation {
   std::optional<std::int64_t> heldBytes;  // of the device's memory, by this process at its peak
   std::optional<std::int64_t> freeBytes;
   Evidence evidence;
+  Value applied = {};  // see backend_findings.h
 };
 
 struct OutputDistance {

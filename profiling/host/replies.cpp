@@ -38,7 +38,8 @@ Preparation readPreparation(const Value& value) {
           .peakMemoryBytes = value["peak_memory_bytes"].integer(),
           .heldBytes = value["held_bytes"].integer(),
           .freeBytes = value["free_bytes"].integer(),
-          .evidence = readEvidence(value["evidence"])};
+          .evidence = readEvidence(value["evidence"]),
+          .applied = value["applied"]};
 }
 
 OutputCheck readOutputCheck(const Value& value) {

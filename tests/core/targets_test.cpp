@@ -243,7 +243,7 @@ class TargetsTest : public QObject {
   void aJobsOwnPrecisionIsKeptUnlessTheSettingsSpeakOfIt() {
     const Export kept = into("bf16: true\n", "compile: {enabled: true}");
     CHECK_TEXT(kept.text, "bf16: true\ntorch_compile: true\n");
-    QVERIFY(kept.outcomes.back().key == "precision.autocast" && kept.outcomes.back().fate == Fate::Kept);
+    QVERIFY(kept.outcomes.at(1).key == "precision.autocast" && kept.outcomes.at(1).fate == Fate::Kept);
     CHECK_TEXT(into("bf16: true\n", "precision: {autocast: null}").text, "bf16: false\n");
   }
 

@@ -10,6 +10,16 @@ def test_our_verdicts_keys_and_descriptions_are_the_releases(cli, probe, vectors
             assert (ours["normalized"]["key"], ours["normalized"]["describe"]) == (theirs["key"], theirs["describe"])
 
 
+def test_the_release_loads_our_exports_for_its_other_backends(cli, probe):
+    cli.write("a.json", {"runtime": "onnxruntime", "onnxruntime": {"provider": "tensorrt"}})
+    cli.write("b.json", {"compile": {"enabled": True}, "precision": {"quantization": "int8dq"}})
+    for name in "ab":
+        assert cli("export", f"{name}.json", "--target", "aitune", "-o", f"{name}.yaml").returncode == 0
+    onnx, torchao = probe("aitune", VERSION, [{"file": "a.yaml"}, {"file": "b.yaml"}])
+    assert "tensorrt" in onnx["describe"].lower()
+    assert torchao["describe"].startswith("TorchAOBackend(mode=default,quantization_config=Int8DynamicActivation")
+
+
 def test_the_loader_tunes_a_model_from_an_export(cli, probe):
     cli.write("autocast.json", {"precision": {"autocast": "bf16"}})
     cli.write("compiled.json", {"compile": {"enabled": True, "dynamic": False, "options": {"cpp.threads": 1}}})

@@ -12,6 +12,7 @@ import torch
 import tunebench
 from tunebench._capture import signature
 from tunebench._graphed_step import is_capturing
+from tunebench._quantization import unpacked
 from tunebench._tree import as_call, clone_tensors, leaves, map_each_once
 from tunebench_runner.device import Device
 from tunebench_runner.failures import KnownError
@@ -96,4 +97,4 @@ class Trial:
         return self.training and not all(parameter.isfinite().all() for parameter in self.module.parameters())
 
     def state(self) -> dict[str, torch.Tensor]:
-        return dict(itertools.chain(self.module.named_parameters(), self.module.named_buffers()))
+        return unpacked(itertools.chain(self.module.named_parameters(), self.module.named_buffers()))
