@@ -2,9 +2,22 @@
 
 #include <fmt/core.h>
 
+#include "core/settings/rank_rules.h"
 #include "core/tuning/fact_sheet.h"
 
 namespace tb {
+namespace {
+
+template <typename Cell>
+void addColumn(TextTable& table, std::string_view after, const char* heading,
+               const std::vector<const CandidateResult*>& candidates, Cell cell) {
+  const auto column = std::ranges::find(table.headings, after) - table.headings.begin() + 1;
+  table.headings.insert(table.headings.begin() + column, heading);
+  for (std::size_t row = 0; row < candidates.size(); ++row)
+    table.rows[row].insert(table.rows[row].begin() + column, cell(*candidates[row]));
+}
+
+}  // namespace
 
 std::vector<const CandidateResult*> bestFirst(const RunResult& result) {
   std::vector<const CandidateResult*> rows;
@@ -29,7 +42,16 @@ TextTable resultTable(const RunResult& result, const std::vector<const Candidate
                           cells.memory(one), ResultCells::traceOverhead(one), ResultCells::outputs(one)});
     if (cells.hasEnergy()) table.rows.back().push_back(cells.energy(one));
   }
+  if (rankCount(result.conditions) == 1) return table;
+  addColumn(table, ">Peak memory", ">Planned", candidates, [&](const auto& one) { return plannedText(cells, one); });
+  addColumn(table, "Candidate", "Mesh", candidates, [](const auto& one) { return meshText(one.settings); });
   return table;
+}
+
+std::string plannedText(const ResultCells& cells, const CandidateResult& candidate) {
+  CandidateResult planned;
+  planned.peakMemoryBytes = candidate.plannedMemoryBytes;
+  return cells.memory(planned);
 }
 
 TextTable factTable(const CandidateResult& candidate) {

@@ -17,6 +17,8 @@ std::vector<const CandidateResult*> bestFirst(const RunResult& result);
 
 /// A row for each of `candidates`.
 TextTable resultTable(const RunResult& result, const std::vector<const CandidateResult*>& candidates);
+/// The planner's estimate, in the unit of the measured memory.
+std::string plannedText(const ResultCells& cells, const CandidateResult& candidate);
 /// Requested against ran, and the further figures.
 TextTable factTable(const CandidateResult& candidate);
 /// Without rows unless batch sizes were swept.

@@ -100,6 +100,7 @@ Value candidateToValue(const CandidateResult& candidate) {
                      {"compile_cache", cacheHit ? Value(*cacheHit ? "warm" : "cold") : Value()},
                      {"steps_to_repay", candidate.stepsToRepay},
                      {"peak_memory_bytes", candidate.peakMemoryBytes},
+                     {"planned_memory_bytes", candidate.plannedMemoryBytes},
                      {"graphs", candidate.graphs},
                      {"output_error", candidate.outputError},
                      {"output_tolerance", candidate.outputTolerance},
@@ -153,6 +154,7 @@ CandidateResult candidateFromValue(const Value& value) {
   if (value["compile_cache"].isText()) candidate.compileCacheHit = value["compile_cache"].text() == "warm";
   candidate.graphs = value["graphs"].integer();
   candidate.peakMemoryBytes = value["peak_memory_bytes"].integer();
+  candidate.plannedMemoryBytes = value["planned_memory_bytes"].integer();
   candidate.outputError = value["output_error"].number();
   candidate.outputTolerance = value["output_tolerance"].number();
   candidate.gradientError = value["gradient_error"].number();

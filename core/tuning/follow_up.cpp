@@ -1,5 +1,6 @@
 #include "core/tuning/follow_up.h"
 
+#include "core/settings/rank_rules.h"
 #include "core/tuning/failure_findings.h"
 #include "core/tuning/gpu_findings.h"
 #include "core/tuning/rates.h"
@@ -27,7 +28,8 @@ TraceFacts FollowUp::traceWith(Purpose tracer, std::size_t index, const std::str
 
 void FollowUp::trace(std::size_t index) {
   CandidateResult& candidate = record_[index];
-  const std::string name = ResultFolder::traceName(index, candidate.name);
+  std::string name = ResultFolder::traceName(index, candidate.name);
+  if (rankCount(record_.result().conditions) > 1) name.erase(name.find('.'));  // a folder
   std::string cause = "Our collector saw no kernels.";
   try {
     const TraceFacts facts = traceWith(Purpose::Tracing, index, name);

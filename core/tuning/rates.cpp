@@ -1,5 +1,7 @@
 #include "core/tuning/rates.h"
 
+#include "core/settings/rank_rules.h"
+
 namespace tb {
 namespace {
 
@@ -48,7 +50,9 @@ void addRates(CandidateResult& candidate, const RunResult& result) {
   for (const std::string& dtype : candidate.ran.matmulDtypes.value_or(Words())) {
     peak = std::max(peak, peakFlops(result.environment["device_name"].text(), dtype));
   }
-  if (peak && result.flopsPerStep) candidate.flopUtilisation = *result.flopsPerStep * stepsPerSecond / *peak;
+  if (!peak || !result.flopsPerStep) return;
+  const auto devices = static_cast<double>(rankCount(result.conditions));
+  candidate.flopUtilisation = *result.flopsPerStep * stepsPerSecond / (*peak * devices);
 }
 
 }  // namespace tb

@@ -62,6 +62,7 @@ struct OutputCheck {
   std::vector<OutputDistance> outputs;
   std::vector<std::string> mutated;  // "input x", "buffer memory"
   bool usesRandomness = false;
+  bool otherParts = false;  // its mesh cuts the batch into another number of parts than the reference's
 
   bool hasGradients() const {
     return std::any_of(outputs.begin(), outputs.end(), [](const OutputDistance& one) { return one.gradient; });
@@ -91,9 +92,10 @@ struct TrialFailure : std::exception {
   std::string phase;
   Note note;  // for a crash, the signal or exit status; for a timeout, the limit
   Evidence evidence;
+  std::optional<std::int64_t> rank;  // where it was not all of them
 };
 
-/// One candidate in a process of its own, which is idle between calls and ends with this object.
+/// One candidate in a process of its own, or one for each rank, which is idle between calls and ends with this object.
 /// Each call may throw TrialFailure, after which the trial is useless, or Cancelled.
 class Trial {
  public:
@@ -107,11 +109,14 @@ class Trial {
   /// Keeps the outputs for the rest of the run, and reports their distance from those of a second call.
   virtual OutputCheck recordReference() = 0;
   virtual OutputCheck compareWithReference(bool withoutDropout) = 0;
+  /// The same, with the batch cut into the reference's parts. One process has only one way to cut it.
+  virtual OutputCheck compareInReferenceParts(bool withoutDropout) { return compareWithReference(withoutDropout); }
   /// Milliseconds a step, for each of `passes` over the samples, after `discarded` more.
   virtual std::vector<double> time(int passes, int discarded) = 0;
   virtual Evidence evidence() = 0;
   /// What was seen during time(). It runs more steps, to measure their energy.
   virtual DeviceHealth health() = 0;
+  /// With several ranks, `destination` becomes a folder that has a file for each.
   virtual TraceFacts trace(int steps, const fs::path& destination) = 0;
   /// What torch.profiler sees in a few steps, without keeping a trace. The trial is of no use for timing afterwards.
   virtual TraceFacts glance() = 0;

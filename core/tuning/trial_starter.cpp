@@ -13,7 +13,12 @@ std::unique_ptr<Trial> TrialStarter::startAt(std::size_t index, std::int64_t bat
 }
 
 std::unique_ptr<Trial> TrialStarter::startPlain(Purpose purpose) const {
-  return start(baseline_, {Settings(), purpose, needsNewInputs(baseline_)}, "checking");
+  Settings plain;
+  for (const Field* field : record_[baseline_].settings.changedFields()) {
+    if (purpose == Purpose::Float64 && field->section() == "sharding")
+      plain.set(field->key, record_[baseline_].settings[field->key]);
+  }
+  return start(baseline_, {plain, purpose, needsNewInputs(baseline_)}, "checking");
 }
 
 std::unique_ptr<Trial> TrialStarter::start(std::size_t index, TrialSpec spec, const char* shownPhase) const {

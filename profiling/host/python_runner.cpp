@@ -1,6 +1,9 @@
 #include "profiling/host/python_runner.h"
 
+#include <fmt/core.h>
+
 #include "core/base/error.h"
+#include "core/settings/rank_rules.h"
 #include "profiling/host/replies.h"
 #include "profiling/host/worker.h"
 
@@ -21,8 +24,8 @@ const char* nameOf(Purpose purpose) {
 
 class PythonTrial : public Trial {
  public:
-  PythonTrial(Server& server, Worker::Options options, Value::Map job)
-      : worker_(server, std::move(options)), job_(std::move(job)) {}
+  PythonTrial(Server& server, Worker::Options options, Value::Map job, std::int64_t ranks)
+      : worker_(server, std::move(options)), job_(std::move(job)), ranks_(ranks) {}
 
   Preparation prepare() override { return readPreparation(worker_.call("prepare", job_, "starting")); }
 
@@ -38,6 +41,12 @@ class PythonTrial : public Trial {
     return readOutputCheck(worker_.call("compare", {{"without_dropout", withoutDropout}}, "checking"));
   }
 
+  OutputCheck compareInReferenceParts(bool withoutDropout) override {
+    if (ranks_ == 1) return compareWithReference(withoutDropout);
+    return readOutputCheck(
+        worker_.call("compare_in_reference_parts", {{"without_dropout", withoutDropout}}, "checking"));
+  }
+
   std::vector<double> time(int passes, int discarded) override {
     return readSteps(worker_.call("time", {{"passes", passes}, {"discarded", discarded}}, "measuring"));
   }
@@ -47,24 +56,34 @@ class PythonTrial : public Trial {
   DeviceHealth health() override { return DeviceHealth::fromValue(worker_.call("health", {}, "measuring")); }
 
   TraceFacts trace(int steps, const fs::path& destination) override {
-    AtomicFile file(destination);
-    const Value reply = worker_.call("trace", {{"steps", steps}}, "tracing", &file);
-    file.commit();
+    if (ranks_ == 1) return readTraceFacts(download("trace", {{"steps", steps}}, destination));
+    const Value reply = worker_.call("trace", {{"steps", steps}}, "tracing");
+    makeFolder(destination);
+    for (std::int64_t rank = 0; rank < ranks_; ++rank)
+      download("send_trace", {{"rank", rank}}, destination / fmt::format("rank-{}.json.gz", rank));
     return readTraceFacts(reply);
   }
 
   TraceFacts glance() override { return readTraceFacts(worker_.call("glance", {}, "screening")); }
 
  private:
+  Value download(const char* call, Value::Map arguments, const fs::path& destination) {
+    AtomicFile file(destination);
+    Value reply = worker_.call(call, std::move(arguments), "tracing", &file);
+    file.commit();
+    return reply;
+  }
+
   Worker worker_;
   Value::Map job_;
+  std::int64_t ranks_;
 };
 
 }  // namespace
 
 PythonRunner::PythonRunner(Server& server, const ModelSource& model, const Conditions& conditions,
                            const std::string& device, bool trusted)
-    : server_(server), timeoutSeconds_(*conditions["measure.timeout_s"].number()) {
+    : server_(server), timeoutSeconds_(*conditions["measure.timeout_s"].number()), ranks_(rankCount(conditions)) {
   Value workload;
   for (const Field& field : studyFields()) {
     if (field.section() == "workload") workload.set(field.path().back(), conditions[field.key]);
@@ -90,7 +109,7 @@ std::unique_ptr<Trial> PythonRunner::start(TrialSpec spec) {
       server_,
       Worker::Options{std::min(timeoutSeconds_, spec.phaseSeconds.value_or(timeoutSeconds_)), std::move(spec.log),
                       std::move(spec.onPhase)},
-      std::move(job));
+      std::move(job), ranks_);
 }
 
 ModelInfo PythonRunner::inspect() {

@@ -21,6 +21,7 @@ class PythonRunner : public Runner {
   Server& server_;
   Value::Map job_;  // the model and the workload, as arguments of a call
   double timeoutSeconds_;
+  std::int64_t ranks_;
 };
 
 }  // namespace tb

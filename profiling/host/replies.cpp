@@ -43,7 +43,7 @@ Preparation readPreparation(const Value& value) {
 }
 
 OutputCheck readOutputCheck(const Value& value) {
-  OutputCheck check{{}, value["mutated"].texts(), value["uses_randomness"].isTrue()};
+  OutputCheck check{{}, value["mutated"].texts(), value["uses_randomness"].isTrue(), value["other_parts"].isTrue()};
   for (const Value& output : value["outputs"].items()) {
     check.outputs.push_back({.path = output["path"].text(),
                              .sameShape = output["same_shape"].isTrue(),
@@ -87,6 +87,7 @@ TrialFailure readFailure(const Value& value, const std::string& phase) {
   failure.phase = phase;
   failure.note = readNote(value);
   failure.evidence = readEvidence(value["evidence"]);
+  failure.rank = value["rank"].integer();
   return failure;
 }
 

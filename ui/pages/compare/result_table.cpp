@@ -3,6 +3,7 @@
 #include <QHeaderView>
 
 #include "core/report/outline.h"
+#include "core/settings/rank_rules.h"
 #include "ui/charts/charts.h"
 #include "ui/state/candidate_summary.h"
 #include "ui/widgets/cell_delegate.h"
@@ -38,6 +39,8 @@ ResultTable::ResultTable(Workspace& workspace)
   horizontalHeaderItem(kMedian)->setToolTip("Timed with no tracer. Below it: how much longer the traced steps took.");
   horizontalHeaderItem(kSpeedup)->setToolTip(
       "Over the baseline, from rounds taken side by side, with its 95% interval. ≈ marks a tie.");
+  horizontalHeaderItem(kMemory)->setToolTip(
+      "Of tensors. With several ranks it is the fullest rank's, and below it is the sharding planner's estimate.");
   horizontalHeader()->setHighlightSections(false);
   horizontalHeader()->setSectionsClickable(false);
   verticalHeader()->hide();
@@ -92,10 +95,12 @@ void ResultTable::fillRow(int row, const RunResult& result, const CandidateResul
   const Candidate* now = workspace_.study().find(candidate.name);
   const bool outOfDate = now != nullptr && workspace_.run.isOutOfDate(workspace_.study(), *now);
   const std::string outcome = (result.winner == candidate.name ? "★ " : "") + outcomeText(result, candidate);
+  const std::string mesh = meshText(candidate.settings);
   put(kName, elided(candidate.name, 28),
-      outcome + (outOfDate                          ? " · out of date"
-                 : now == nullptr && !result.search ? " · removed"
-                                                    : ""))
+      outcome + (mesh.empty() ? "" : " · " + mesh) +
+          (outOfDate                          ? " · out of date"
+           : now == nullptr && !result.search ? " · removed"
+                                              : ""))
       ->setData(kSecondToneRole, static_cast<int>(outOfDate ? Tone::Warning : toneOf(result, candidate)));
 
   const Finding* cause = candidate.mainFinding();
@@ -115,7 +120,10 @@ void ResultTable::fillRow(int row, const RunResult& result, const CandidateResul
   put(kSpeedup, speedupText(candidate), candidate.speedupInterval ? intervalText(candidate) : "", speed);
   put(kCompile, ResultCells::compileTime(candidate),
       candidate.stepsToRepay ? "repaid in " + ResultCells::stepsToRepay(candidate) + " steps" : "");
-  put(kMemory, cells.memory(candidate), candidate.health.energyJoules ? cells.energy(candidate) + " a step" : "");
+  const std::string energy = candidate.health.energyJoules ? cells.energy(candidate) + " a step" : "";
+  const bool planned = candidate.plannedMemoryBytes.has_value();
+  put(kMemory, cells.memory(candidate), planned ? plannedText(cells, candidate) + " planned" : energy)
+      ->setToolTip(planned ? qs(energy) : "");
   put(kOutputs, ResultCells::outputs(candidate),
       candidate.outputError ? "error " + QString::number(*candidate.outputError, 'g', 1).toStdString() : "",
       candidate.status == Status::Wrong ? Tone::Error : Tone::Text);

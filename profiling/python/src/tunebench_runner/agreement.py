@@ -82,10 +82,10 @@ class Reference:
     """The baseline's observations, a file for each, so that only one is in memory at a time."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
+        self.folder = folder
 
     def save(self, observations: Iterable[Observation]) -> None:
-        self._folder.mkdir(exist_ok=True)
+        self.folder.mkdir(exist_ok=True)
         for observation in observations:
             torch.save((observation.outputs, observation.gradients), self._file(observation))
 
@@ -93,13 +93,19 @@ class Reference:
         rows = []
         for got in observations:
             outputs, gradients = torch.load(self._file(got), weights_only=True, mmap=True)
-            found = [
-                {"path": path, **distance(got.outputs.get(path), outputs.get(path))} for path in outputs | got.outputs
-            ]
+            found = [self._output_row(path, got.outputs.get(path), outputs.get(path)) for path in outputs | got.outputs]
             rows += [
                 row | {"new_inputs": got.on_new_inputs} for row in found + _gradient_distances(got.gradients, gradients)
             ]
         return rows
 
+    def _output_row(self, path: str, ours: torch.Tensor | None, theirs: torch.Tensor | None) -> Message:
+        if ours is not None and theirs is not None:
+            ours, theirs = self._paired(ours, theirs)
+        return {"path": path, **distance(ours, theirs)}
+
+    def _paired(self, ours: torch.Tensor, theirs: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        return ours, theirs
+
     def _file(self, observation: Observation) -> Path:
-        return self._folder / f"{observation.sample}{'-new' if observation.on_new_inputs else ''}.pt"
+        return self.folder / f"{observation.sample}{'-new' if observation.on_new_inputs else ''}.pt"

@@ -27,6 +27,7 @@ _CHUNK_BYTES = 3 << 16
 
 
 class Calls:
+    subject_type = PythonSubject
     # Set by prepare(), which the host calls before anything that uses them.
     _job: Job
     _subject: Subject
@@ -55,7 +56,7 @@ class Calls:
         loaded = load_model(model, workload)
         description = describe_model(loaded)
         if not runs_natively(loaded, settings):
-            self._subject = PythonSubject(loaded, job, self._evidence)
+            self._subject = self.subject_type(loaded, job, self._evidence)
         elif purpose in ("profiling", "float64"):
             self._subject = PythonSubject(*stand_in(loaded, job), self._evidence)
         else:
@@ -122,10 +123,7 @@ class Calls:
         with plain.open("rb") as source, gzip.open(packed, "wb", compresslevel=3) as sink:
             shutil.copyfileobj(source, sink)
         plain.unlink()
-        with packed.open("rb") as file:  # sent, not shared: the host may be another machine
-            while chunk := file.read(_CHUNK_BYTES):
-                self._send({"event": "chunk", "base64": base64.b64encode(chunk).decode()})
-        packed.unlink()
+        self._send_file(packed)
         return facts
 
     def glance(self) -> Message:
@@ -145,6 +143,13 @@ class Calls:
             torch.set_num_threads(workload["threads"])
         training = workload["task"] == "training"
         return Job(settings, Device(workload["device"]), training, purpose, new_inputs, self._scratch, self._phase)
+
+    def _send_file(self, file: Path) -> None:
+        """Sent, not shared: the host may be another machine."""
+        with file.open("rb") as source:
+            while chunk := source.read(_CHUNK_BYTES):
+                self._send({"event": "chunk", "base64": base64.b64encode(chunk).decode()})
+        file.unlink()
 
     def _phase(self, name: str) -> None:
         self._send({"event": "phase", "phase": name})

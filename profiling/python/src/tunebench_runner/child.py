@@ -4,22 +4,19 @@ from __future__ import annotations
 
 import codecs
 import contextlib
+import json
 import os
 import signal
 import socket
 import sys
 import time
-import traceback
 from pathlib import Path
 
-from tunebench_runner import frames, processes
+from tunebench_runner import frames, processes, ranks
 from tunebench_runner.protocol import READ_BYTES, Channel, Message
 
 _STACK_WAIT_S = 1.0
-_SPAWN = """import sys
-sys.path[:] = [sys.argv[1], *filter(None, sys.path)]
-from tunebench_runner.worker import main
-main(*sys.argv[2:])"""
+_ENDING_S = 40.0  # for a conductor, which waits up to 30 for its ranks
 
 
 class Child:
@@ -28,24 +25,15 @@ class Child:
     def __init__(self, name: int, scratch: Path, *, fork: bool, private: list[int]) -> None:
         """`private` lists the server's descriptors, which a forked worker must not keep open."""
         self._stack_file = scratch / f"stack-{name}.txt"
+        self.conducts = False  # whether it stands for several ranks
+        self._kill_at: float | None = None
         self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
         ours, theirs = (end.detach() for end in socket.socketpair())
         self.output, output_end = os.pipe()
-        sys.stdout.flush()
-        self.pid = os.fork()
-        if self.pid == 0:
-            try:
-                os.setpgid(0, 0)
-                processes.signal_on_parent_death(signal.SIGKILL)
-                os.dup2(output_end, 1)
-                os.dup2(output_end, 2)
-                for descriptor in {*private, ours, self.output, output_end}:
-                    os.close(descriptor)
-                _become_worker([str(theirs), str(scratch), str(self._stack_file)], fork=fork)
-            except BaseException:
-                traceback.print_exc()
-            finally:
-                os._exit(1)
+        arguments = [str(theirs), str(scratch), str(self._stack_file)]
+        self.pid = processes.fork(
+            lambda: _become_worker(arguments, output_end, fork=fork), close=[*private, ours, self.output]
+        )
         with contextlib.suppress(OSError):  # the child may have got there first
             os.setpgid(self.pid, self.pid)
         os.close(theirs)
@@ -54,6 +42,7 @@ class Child:
         self.channel = Channel(ours, ours)
 
     def call(self, request: Message) -> None:
+        self.conducts |= ranks.are_wanted(request)
         processes.signal_group(self.pid, signal.SIGCONT)
         with contextlib.suppress(ConnectionError):  # it has died, which is reported when it is reaped
             self.channel.send(request)
@@ -69,7 +58,20 @@ class Child:
             return ""
         return self._decoder.decode(chunk) if chunk else None
 
-    def dump_stack(self) -> None:
+    def stop(self, *, dump_stack: bool) -> None:
+        if self.conducts:  # it runs no user code, and ends once its ranks have
+            self._kill_at = self._kill_at or time.monotonic() + _ENDING_S
+            self.call({"op": "stop", "dump_stack": dump_stack})
+            return
+        if dump_stack:
+            self._dump_stack()
+        self.kill()
+
+    def kill_if_overdue(self) -> None:
+        if self._kill_at is not None and time.monotonic() > self._kill_at:
+            self.kill()
+
+    def _dump_stack(self) -> None:
         os.kill(self.pid, signal.SIGUSR1)
         deadline = time.monotonic() + _STACK_WAIT_S
         while not self._stack() and time.monotonic() < deadline:
@@ -83,6 +85,8 @@ class Child:
         code = os.waitstatus_to_exitcode(wait_status)
         names = {number.value: number.name for number in signal.Signals}
         ending = {"signal": names.get(-code, f"signal {-code}")} if code < 0 else {"exit_code": code}
+        with contextlib.suppress(OSError, ValueError):  # a conductor leaves where its ranks were
+            return ending | dict(json.loads(self._stack_file.with_suffix(".json").read_bytes()))
         stack = self._stack()
         return {**ending, "stack": stack, **frames.user_location(frames.printed_frames(stack))}
 
@@ -97,13 +101,16 @@ class Child:
             return ""
 
 
-def _become_worker(arguments: list[str], *, fork: bool) -> None:
-    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-        signal.signal(number, signal.SIG_DFL)
+def _become_worker(arguments: list[str], output: int, *, fork: bool) -> None:
+    os.setpgid(0, 0)
+    processes.signal_on_parent_death(signal.SIGKILL)
+    os.dup2(output, 1)
+    os.dup2(output, 2)
+    os.close(output)
     if fork:
         from tunebench_runner.worker import main
 
         main(*arguments)
     else:
         os.set_inheritable(int(arguments[0]), True)
-        os.execv(sys.executable, [sys.executable, "-u", "-c", _SPAWN, str(Path(__file__).parent.parent), *arguments])
+        os.execv(sys.executable, [*processes.module_command("worker"), *arguments])

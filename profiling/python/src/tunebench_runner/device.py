@@ -33,6 +33,12 @@ def cpu_name() -> str:
     return found[1] if found else platform.machine()
 
 
+def local(tensor: torch.Tensor) -> torch.Tensor:
+    """The part of a tensor that is on this rank's device, without a copy."""
+    with torch.no_grad():
+        return tensor.to_local() if hasattr(tensor, "to_local") else tensor
+
+
 class Device:
     def __init__(self, name: str) -> None:
         self.torch_device = torch.device(name)

@@ -11,18 +11,27 @@ from pathlib import Path
 from tunebench_runner import nvml
 from tunebench_runner.device import Device
 from tunebench_runner.protocol import Message
+from tunebench_runner.ranks import RUN_VARIABLE, team
 from tunebench_runner.subject import Subject
 
 _ENERGY_MS = 2000  # twenty or more steps of NVML's counter
 _DEVICE_PASSES = 5
 
 
+def _is_of_this_run(process: Path) -> bool:
+    """A run has a session of its own. Ranks may have theirs too, and are known by their environment."""
+    if os.getsid(int(process.name)) == os.getsid(0):
+        return True
+    mark = os.environ.get(RUN_VARIABLE)
+    return mark is not None and os.fsencode(f"{RUN_VARIABLE}={mark}\0") in (process / "environ").read_bytes()
+
+
 def _our_cuda_processes() -> set[int]:
-    """Those of this run, which has a session of its own, that have initialised CUDA."""
+    """Those of this run that have initialised CUDA."""
     ours = {os.getpid()}
     for process in Path("/proc").glob("[0-9]*"):
         with contextlib.suppress(OSError):
-            if os.getsid(int(process.name)) == os.getsid(0) and "/dev/nvidia-uvm" in (process / "maps").read_text():
+            if _is_of_this_run(process) and "/dev/nvidia-uvm" in (process / "maps").read_text():
                 ours.add(int(process.name))
     return ours
 
@@ -65,7 +74,8 @@ class Watch:
 
     def _energy_per_step(self, subject: Subject, step_ms: float) -> float | None:
         """In a burst of its own: a turn is shorter than one step of the counter."""
-        if self._gpu is None or (before := self._gpu.energy_joules()) is None:
+        before = None if self._gpu is None else self._gpu.energy_joules()
+        if team.anywhere(before is None) or self._gpu is None or before is None:
             return None
         passes = math.ceil(_ENERGY_MS / (max(step_ms, 0.01) * subject.sample_count()))
         subject.time(passes, 0)

@@ -37,18 +37,23 @@ class Observer:
 
     def on_samples(self, *, without_dropout: bool) -> Iterator[Observation]:
         with _dropout_off(self._trial.module) if without_dropout else contextlib.nullcontext():
-            for index, sample in enumerate(self._trial.samples):
-                observation, used = self._observe(index, sample, new=False)
+            for index in range(len(self._trial.samples)):
+                observation, used = self._observe(index, new=False)
                 if index == 0:
                     self._note_mutations(used)
                 yield observation
 
     def on_new_inputs(self, *, without_dropout: bool) -> Iterator[Observation]:
         with _dropout_off(self._trial.module) if without_dropout else contextlib.nullcontext():
-            for index, sample in enumerate(self._trial.samples if self._new_inputs else []):
-                yield self._observe(index, varied(sample), new=True)[0]
+            for index in range(len(self._trial.samples) if self._new_inputs else 0):
+                yield self._observe(index, new=True)[0]
 
-    def _observe(self, index: int, sample: Any, *, new: bool) -> tuple[Observation, Any]:
+    def _observe(self, index: int, *, new: bool) -> tuple[Observation, Any]:
+        """Gives the inputs too, as the model left them."""
+        sample = self._trial.samples[index]
+        return self._step(index, varied(sample) if new else sample, new=new)
+
+    def _step(self, index: int, sample: Any, *, new: bool) -> tuple[Observation, Any]:
         trial = self._trial
         for _ in range(_MOST_SCALE_CUTS):
             self._restore()

@@ -36,7 +36,7 @@ class Channel:
         while remaining:
             remaining = remaining[os.write(self.outgoing, remaining) :]
 
-    def read(self) -> list[Message] | None:
+    def read(self, *, skip_noise: bool = False) -> list[Message] | None:
         """The messages that one read completes, or None once the other side has closed."""
         try:
             chunk = os.read(self.incoming, READ_BYTES)
@@ -48,7 +48,13 @@ class Channel:
         if b"\n" not in chunk:
             return []
         *lines, self._pending = self._pending.split(b"\n")
-        return [json.loads(line) for line in lines]
+        return [json.loads(line) for line in lines if not skip_noise or line.startswith(b'{"event"')]
+
+    def wait(self) -> list[Message]:
+        """The next messages; none once the other side has closed."""
+        while (messages := self.read()) == []:
+            pass
+        return messages or []
 
     def __iter__(self) -> Iterator[Message]:
         while (messages := self.read()) is not None:

@@ -7,13 +7,10 @@ from __future__ import annotations
 
 import os
 import select
-import shutil
-import signal
 import sys
 import tempfile
-import traceback
+import time
 from pathlib import Path
-from types import FrameType
 
 from tunebench_runner import preload, processes, protocol
 from tunebench_runner.child import Child
@@ -22,7 +19,7 @@ from tunebench_runner.protocol import Channel, Message
 # A dead worker's descriptors stay open if it forked, so deaths are also polled for.
 _REAP_INTERVAL_S = 0.2
 _DYING_INTERVAL_S = 0.002
-_ENDING_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+_LAST_WAIT_S = 3.0  # the host gives the server five to end
 
 
 class Server:
@@ -51,6 +48,16 @@ class Server:
                 for request in requests:
                     self._obey(request)
 
+    def let_ranks_end(self) -> None:
+        """Those on other nodes are no descendants of ours, and cannot be killed from here."""
+        conductors = [child for child in self._children.values() if child.conducts]
+        for child in conductors:
+            child.stop(dump_stack=False)
+        deadline = time.monotonic() + _LAST_WAIT_S
+        for child in conductors:
+            while os.waitpid(child.pid, os.WNOHANG)[0] == 0 and time.monotonic() < deadline:
+                time.sleep(_DYING_INTERVAL_S)
+
     def _descriptors(self) -> list[int]:
         return [end for child in self._children.values() for end in (child.output, child.channel.incoming)]
 
@@ -67,9 +74,7 @@ class Server:
         elif operation == "call":
             child.call(request)
         elif operation == "stop":
-            if request.get("dump_stack"):
-                child.dump_stack()
-            child.kill()
+            child.stop(dump_stack=bool(request.get("dump_stack")))
 
     def _preload(self, parts: list[str]) -> None:
         try:
@@ -79,7 +84,7 @@ class Server:
             kind = "no_torch" if missing else "broken_torch"
             self._host.send({"event": "failure", "kind": kind, "message": f"{type(error).__name__}: {error}"})
             return
-        self._fork = os.environ.get("TUNEBENCH_START_METHOD") != "spawn" and preload.can_fork()
+        self._fork = may_fork()
         self._host.send({"event": "reply", "result": {"start_method": "fork" if self._fork else "spawn"}})
 
     def _relay_output(self, name: int, child: Child) -> None:
@@ -95,14 +100,18 @@ class Server:
             self._closed.add(child.channel.incoming)
         for message in messages or []:
             if message["event"] in ("reply", "failure"):
-                child.pause()
+                self._on_answer(child)
                 self._relay_output(name, child)
             self._host.send({**message, "worker": name})
+
+    def _on_answer(self, child: Child) -> None:
+        child.pause()
 
     def _reap(self) -> None:
         for name, child in list(self._children.items()):
             pid, status = os.waitpid(child.pid, os.WNOHANG)
             if pid == 0:
+                child.kill_if_overdue()
                 continue
             child.kill()  # the rest of its group
             self._relay_output(name, child)
@@ -112,29 +121,17 @@ class Server:
             del self._children[name]
 
 
+def may_fork() -> bool:
+    return os.environ.get("TUNEBENCH_START_METHOD") != "spawn" and preload.can_fork()
+
+
 def main() -> None:
     host = Channel.take_standard_streams()
     scratch = Path(tempfile.mkdtemp(prefix="tunebench-"))
+    server = Server(host, scratch)
 
-    def end(status: int = 0, _: FrameType | None = None) -> None:
-        # Not by an exception, which an import in progress could swallow.
-        signal.pthread_sigmask(signal.SIG_BLOCK, _ENDING_SIGNALS)
-        try:
-            processes.kill_descendants()
-            shutil.rmtree(scratch, ignore_errors=True)
-        finally:
-            os._exit(status)  # unloading torch takes a second
-
-    for number in _ENDING_SIGNALS:
-        signal.signal(number, end)
-    processes.signal_on_parent_death(signal.SIGTERM)
-    processes.adopt_orphans()
-    try:
+    def work() -> None:
         host.send({"event": "hello", "protocol": protocol.VERSION, "python": sys.version.split()[0]})
-        Server(host, scratch).serve()
-    except BrokenPipeError:
-        pass  # the host has gone
-    except Exception:
-        traceback.print_exc()
-        end(1)
-    end()
+        server.serve()
+
+    processes.supervise(work, scratch, server.let_ranks_end)

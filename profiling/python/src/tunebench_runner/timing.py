@@ -1,4 +1,8 @@
-"""Warms a trial up and times it. A pass is one step on each sample."""
+"""Warms a trial up and times it. A pass is one step on each sample.
+
+Several ranks start each step together, and it takes as long as the slowest. They all see the same times, and so take
+the same number of steps.
+"""
 
 from __future__ import annotations
 
@@ -9,6 +13,7 @@ from collections.abc import Callable
 
 from tunebench_runner.evidence import Evidence
 from tunebench_runner.protocol import Message
+from tunebench_runner.ranks import team
 from tunebench_runner.trial import Trial
 
 # CUDA graph trees warm up on the first call and record on the second, so both counts include that much.
@@ -19,25 +24,27 @@ _ENOUGH_QUIET_S = 1.0
 
 def time_pass(trial: Trial) -> float:
     """Seconds. Inputs are copied before the clock starts, and the device is idle at both ends of each step."""
-    total = 0
+    steps_ns: list[float] = []
     for index in range(len(trial.samples)):
         sample = trial.fresh_sample(index)
         trial.device.synchronize()
+        team.wait()
         start = time.perf_counter_ns()
         trial.step(sample)
         trial.device.synchronize()
-        total += time.perf_counter_ns() - start
-    return total / 1e9
+        steps_ns.append(time.perf_counter_ns() - start)
+    return sum(team.most(steps_ns)) / 1e9
 
 
 def time_pass_on_device(trial: Trial) -> float:
     """The mean step in milliseconds, between two CUDA events."""
-    total = 0.0
+    steps_ms = []
     for index in range(len(trial.samples)):
         step = functools.partial(trial.step, trial.fresh_sample(index))
         trial.device.synchronize()
-        total += trial.device.time_with_events(step)
-    return total / len(trial.samples)
+        team.wait()
+        steps_ms.append(trial.device.time_with_events(step))
+    return sum(team.most(steps_ms)) / len(trial.samples)
 
 
 def warm_up(trial: Trial, evidence: Evidence, on_compiled: Callable[[], None]) -> Message:
@@ -51,7 +58,7 @@ def warm_up(trial: Trial, evidence: Evidence, on_compiled: Callable[[], None]) -
             # Past autotuning's scratch space, and before CUDA graphs record: a replay allocates nothing.
             trial.device.reset_peak()
         seconds = time_pass(trial)
-        if evidence.activity() != before:
+        if team.anywhere(evidence.activity() != before):
             compiling.append(seconds)
             quiet.clear()
             continue
@@ -74,6 +81,6 @@ def time_passes(trial: Trial, evidence: Evidence, passes: int, discarded: int) -
     while len(steps_ms) < passes:
         before = evidence.activity()
         seconds = time_pass(trial)
-        if evidence.activity() == before:
+        if not team.anywhere(evidence.activity() != before):
             steps_ms.append(seconds * 1000 / len(trial.samples))
     return steps_ms

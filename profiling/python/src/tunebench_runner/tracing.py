@@ -15,7 +15,9 @@ from torch.profiler import profile, record_function
 from tunebench._tree import named_tensors
 from tunebench_runner import matmuls, trace_facts
 from tunebench_runner.collector import Collector
+from tunebench_runner.device import local
 from tunebench_runner.protocol import Message
+from tunebench_runner.ranks import team
 from tunebench_runner.trial import Trial
 
 
@@ -51,6 +53,7 @@ class Steps:
     def run(self) -> Message:
         trial, size = self.trial, len(self.trial.samples)
         passes_ms = [0.0] * self._passes
+        team.wait()  # tracers take their time to start
         with _module_ranges(trial.module) if self._modules else contextlib.nullcontext():
             for index, sample in enumerate(self._samples):
                 start = time.perf_counter()
@@ -102,7 +105,8 @@ def _raw_events(profiler: Any) -> list[Any] | None:
 def _resident_bytes(trial: Trial) -> int:
     optimizer_state = list(trial.optimizer.state.values()) if trial.optimizer else []
     largest_sample = max(sum(tensor.nbytes for tensor in named_tensors(one).values()) for one in trial.samples)
-    return largest_sample + sum(tensor.nbytes for tensor in named_tensors([trial.state(), optimizer_state]).values())
+    kept = named_tensors([trial.state(), optimizer_state]).values()
+    return largest_sample + sum(local(tensor).nbytes for tensor in kept) + trial.unlisted_bytes()
 
 
 def _peak_allocated(events: list[Any]) -> int:

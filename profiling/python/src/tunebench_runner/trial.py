@@ -39,9 +39,9 @@ class Trial:
     def __init__(self, model: LoadedModel, device: Device, settings: Message, *, training: bool) -> None:
         self.device = device
         self.training = training
-        self.module = model.module.to(device.torch_device).train(training)
+        self.module = model.module.train(training)
         self.samples = [map_each_once(lambda tensor: tensor.to(device.torch_device), one) for one in model.samples]
-        tunebench.apply(self.module, settings, example_inputs=self.samples[0])
+        self._configure(settings)
         self.optimizer: torch.optim.Optimizer | None = None
         self.step: Callable[[Any], object] = self.forward
         if training:
@@ -51,6 +51,9 @@ class Trial:
         self._observing = False
         self._captured_outputs: dict[Hashable, Any] = {}
         self._outputs: Any = None
+
+    def _configure(self, settings: Message) -> None:
+        tunebench.apply(self.module.to(self.device.torch_device), settings, example_inputs=self.samples[0])
 
     def _loss(self, sample: Any) -> torch.Tensor:
         outputs = self.forward(sample)
@@ -98,3 +101,7 @@ class Trial:
 
     def state(self) -> dict[str, torch.Tensor]:
         return unpacked(itertools.chain(self.module.named_parameters(), self.module.named_buffers()))
+
+    def unlisted_bytes(self) -> int:
+        """Of the tensors that are kept between steps, besides the state and the optimizer's."""
+        return 0

@@ -3,16 +3,26 @@
 from __future__ import annotations
 
 import faulthandler
+import itertools
 import os
 import signal
 import sys
 import traceback
 from pathlib import Path
 
+from tunebench_runner import processes, ranks
 from tunebench_runner.allocator import steady_allocator
 from tunebench_runner.calls import Calls
 from tunebench_runner.failures import describe_failure
 from tunebench_runner.protocol import Channel
+
+
+def _calls_type(*, is_rank: bool) -> type[Calls]:
+    if not is_rank:
+        return Calls
+    from tunebench_runner.ranks.rank_calls import RankCalls
+
+    return RankCalls
 
 
 def main(descriptor: str, scratch: str, stack_file: str) -> None:
@@ -25,8 +35,15 @@ def main(descriptor: str, scratch: str, stack_file: str) -> None:
     del sys.argv[1:]
 
     channel = Channel(int(descriptor), int(descriptor))
-    calls = Calls(channel.send, Path(scratch))
-    for request in channel:
+    first = channel.wait()
+    if first and ranks.are_wanted(first[0]):
+        from tunebench_runner.ranks.conductor import Conductor
+
+        processes.adopt_orphans()
+        Conductor(channel, Path(scratch), Path(stack_file).with_suffix(".json")).serve(first)
+        os._exit(0)
+    calls = _calls_type(is_rank=bool(first) and "rank" in first[0])(channel.send, Path(scratch))
+    for request in itertools.chain(first, channel):
         try:
             channel.send({"event": "reply", "result": getattr(calls, request["call"])(**request["arguments"])})
         except BaseException as error:  # sys.exit() in a model is a failure too

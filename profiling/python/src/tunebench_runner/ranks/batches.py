@@ -1,0 +1,63 @@
+"""Cuts a global batch into parts, and puts the parts' outputs together again."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+
+from tunebench._tree import map_each_once, named_tensors
+from tunebench_runner.agreement import Tensors
+from tunebench_runner.failures import KnownError
+
+
+def _batch_axis(sample: Any, batch_size: int | None) -> tuple[int, int]:
+    """The axis and the size. Without an input of the known size, it is the first input's first axis."""
+    shapes = [tensor.shape for tensor in named_tensors(sample).values() if tensor.dim()]
+    if not shapes:
+        raise KnownError("uneven_batch", "the model has no input with a batch dimension")
+    for axis in (0, 1):
+        if any(len(shape) > axis and shape[axis] == batch_size for shape in shapes):
+            return axis, batch_size or 0
+    return 0, shapes[0][0]
+
+
+def cut(sample: Any, batch_size: int | None, part: int, parts: int) -> Any:
+    """Inputs that lack the batch's dimension, such as a causal mask, stay whole."""
+    if parts == 1:
+        return sample
+    axis, size = _batch_axis(sample, batch_size)
+    if size % parts:
+        raise KnownError("uneven_batch", f"a batch of {size} does not divide into {parts} parts")
+
+    def own(tensor: torch.Tensor) -> torch.Tensor:
+        if tensor.dim() <= axis or tensor.shape[axis] != size:
+            return tensor
+        return tensor.detach().chunk(parts, axis)[part].clone().requires_grad_(tensor.requires_grad)
+
+    return map_each_once(own, sample)
+
+
+def stacked(parts: list[Tensors]) -> Tensors:
+    """Each output with a new first axis for the parts. One whose shape depends on the values becomes a single row."""
+    outputs = {}
+    for path in dict.fromkeys(path for part in parts for path in part):
+        tensors = [part[path] for part in parts if path in part]
+        alike = len({tensor.shape for tensor in tensors}) == 1
+        outputs[path] = torch.stack(tensors) if alike else torch.cat([one.flatten() for one in tensors])[None]
+    return outputs
+
+
+def rejoined(ours: torch.Tensor, theirs: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    """Two stacks of different numbers of parts, as the whole batch's outputs.
+
+    The axis in which their parts differ is the batch's. An output without one, such as a loss, is averaged.
+    """
+    if ours.shape[1:] == theirs.shape[1:]:
+        if ours.is_floating_point():
+            return ours.double().mean(0), theirs.double().mean(0)
+        return ours[0], theirs[0]
+    axes = [axis for axis, (a, b) in enumerate(zip(ours.shape[1:], theirs.shape[1:], strict=False)) if a != b]
+    if ours.dim() == theirs.dim() and len(axes) == 1:
+        return torch.cat(ours.unbind(), axes[0]), torch.cat(theirs.unbind(), axes[0])
+    return ours.flatten(), theirs.flatten()

@@ -1,0 +1,59 @@
+"""What torchrun starts for each rank: a server with one worker, which is named by its rank."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import socket
+from collections.abc import Iterator
+from pathlib import Path
+
+from tunebench_runner import processes
+from tunebench_runner.child import Child
+from tunebench_runner.protocol import Channel, Message
+from tunebench_runner.server import Server
+
+# Names the node's private folder, in which it listens.
+FOLDER_VARIABLE = "TUNEBENCH_NODE_FOLDER"
+
+
+@contextlib.contextmanager
+def address_in(folder: Path) -> Iterator[str]:
+    """A socket's path can have only 107 bytes, and a temporary folder's may be longer."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        yield f"/proc/self/fd/{descriptor}/ranks"
+    finally:
+        os.close(descriptor)
+
+
+class _RankServer(Server):
+    def __init__(self, node: Channel, scratch: Path, rank: int) -> None:
+        super().__init__(node, scratch)
+        self._rank = rank
+        self._fork = True  # it was itself forked from a server that can, or it has not imported torch
+
+    def _obey(self, request: Message) -> None:
+        if request["op"] != "pause":
+            super()._obey(request | {"worker": self._rank, "rank": self._rank})
+        elif self._rank in self._children:
+            self._children[self._rank].pause()
+            self._host.send({"event": "paused", "worker": self._rank})
+
+    def _on_answer(self, child: Child) -> None:
+        """It runs on until every rank has answered."""
+
+
+def main() -> None:
+    rank, folder = int(os.environ["RANK"]), Path(os.environ[FOLDER_VARIABLE])
+    scratch = folder / f"rank-{rank}"
+    scratch.mkdir()
+    link = socket.socket(socket.AF_UNIX)
+    with address_in(folder) as address:
+        link.connect(address)
+    descriptor = link.detach()
+    processes.supervise(_RankServer(Channel(descriptor, descriptor), scratch, rank).serve, scratch)
+
+
+if __name__ == "__main__":
+    main()
