@@ -44,7 +44,7 @@ class Mesh:
         for name, size in sizes.items():
             if name not in AXES:
                 raise UnsupportedSettingError(
-                    f"sharding.axis_dims gives {size} ranks to the axis {name}, but only dp, fsdp and tp can be applied."
+                    f"sharding.axis_dims gives {size} ranks to the axis {name}. Only dp, fsdp and tp can be applied."
                 )
         sizes |= {name: 1 for name in AXES if name not in sizes}
         ranks = torch.arange(rank_count(), device="cpu").reshape(list(sizes.values()))

@@ -32,7 +32,7 @@ def shard(model: Model, settings: SettingsSource) -> Model:
 
 
 def batch_part(settings: SettingsSource) -> tuple[int, int]:
-    """Which part of each global batch this rank takes, and of how many: a DistributedSampler's rank and num_replicas."""
+    """Which part of a global batch this rank takes, and of how many: a DistributedSampler's rank and num_replicas."""
     mesh = Mesh.of(load(settings))
     return mesh.batch_part(own_rank()), mesh.batch_parts()
 

@@ -3,7 +3,7 @@
     server ── conductor ──┬─ node ── torchrun ──┬─ rank server ── worker
                           └─ srun ── node …     └─ rank server ── worker
 
-The conductor takes the place of the candidate's worker: it gives each call to every rank, and answers once for them all.
+The conductor takes the place of the candidate's worker: it gives each call to every rank, and answers for them all.
 A node relays between its standard streams and the ranks on one machine. torchrun puts what it starts in sessions of
 their own, out of the server's reach, so each rank has a server of its own, which suspends its worker and sees it die.
 Each of these ends, with all that it started, when its input closes.
@@ -16,7 +16,7 @@ RUN_VARIABLE = "TUNEBENCH_RUN_SCRATCH"
 
 
 def are_wanted(request: Message) -> bool:
-    """Whether a worker's first request is for a conductor. Other calls than prepare look at the model in one process."""
+    """Whether a worker's first request is for a conductor. Calls other than prepare need only one process."""
     if request.get("call") != "prepare" or "rank" in request:
         return False
     return bool(request["arguments"]["workload"].get("ranks", 1) > 1)

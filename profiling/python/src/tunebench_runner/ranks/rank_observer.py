@@ -16,8 +16,8 @@ class RankObserver(Observer):
     """The batch is cut into `parts`, which need not be as many as the mesh has.
 
     With batch norm, or a loss that is not a plain mean, the results depend on that number. So a mesh can act out
-    another's: the parts are dealt to the ranks in as many rounds as it takes for each part to come up equally often, and
-    the rounds' gradients are averaged.
+    another's: the parts are dealt to the ranks in as many rounds as it takes for each part to come up equally often,
+    and the rounds' gradients are averaged.
     """
 
     _trial: RankTrial
