@@ -47,6 +47,8 @@ std::string RunResult::describe() const {
     const auto length = inputs["sequence_length"].integer();
     parts.push_back(length ? fmt::format("batch {} × {}", *batch, *length) : fmt::format("batch {}", *batch));
   }
+  if (const auto ranks = conditions["workload.ranks"].integer(); ranks > 1)
+    parts.push_back(fmt::format("{} ranks", *ranks));
   parts.push_back(environment["device_name"].text());
   if (const auto threads = environment["threads"].integer(); threads && environment["device"].text() == "cpu") {
     parts.push_back(counted(static_cast<std::size_t>(*threads), "thread"));

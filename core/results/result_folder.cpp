@@ -86,7 +86,7 @@ std::string ResultFolder::traceName(std::size_t index, std::string_view candidat
 std::optional<fs::path> ResultFolder::member(const std::string& relative) const {
   std::error_code error;
   fs::path real = fs::canonical(path_ / relative, error);
-  if (error || !isFile(real) || !real.string().starts_with((fs::canonical(path_, error) / "").string()))
+  if (error || !tb::exists(real) || !real.string().starts_with((fs::canonical(path_, error) / "").string()))
     return std::nullopt;
   return real;
 }

@@ -9,6 +9,7 @@
 #include "core/settings/field_reader.h"
 #include "core/settings/lenient.h"
 #include "core/settings/model_rules.h"
+#include "core/settings/rank_rules.h"
 #include "core/settings/rules.h"
 #include "core/settings/study_files.h"
 #include "core/settings/target_defaults.h"
@@ -40,6 +41,7 @@ class StudyReader {
     for (const StudyFile& file : studyFiles(study_.conditions, folder)) study_.conditions.set(file.key, file.text());
     checkConditions();
     readCandidates();
+    fitToRanks(study_);
     readBaseline();
   }
 

@@ -1,6 +1,8 @@
 #include "core/tuning/checker.h"
 
+#include "core/settings/rank_rules.h"
 #include "core/tuning/backend_findings.h"
+#include "core/tuning/rank_findings.h"
 
 namespace tb {
 
@@ -32,6 +34,12 @@ void Checker::check(std::size_t index, std::unique_ptr<Trial>& trial) {
     check = trial->compareWithReference(true);
     agreement = judge(check, repeat_, tolerances);
   }
+  // Nor is what the model itself makes of a batch that is cut otherwise.
+  if (mayBeExcused() && check.otherParts) {
+    check = trial->compareInReferenceParts(repeat_.usesRandomness);
+    agreement = judge(check, repeat_, tolerances);
+    if (!agreement.wrong) record_.addFindings(index, {noteOtherParts()});
+  }
   // A limit that the user chose is not widened, nor is one for quantization, whose error is not rounding's.
   const bool chosen =
       !conditions["measure.tolerance"].isNull() || (chosenForGradients && !agreement.faultyParameter.empty());
@@ -61,6 +69,7 @@ void Checker::check(std::size_t index, std::unique_ptr<Trial>& trial) {
 std::string Checker::firstDivergingModule(std::size_t index, double tolerance) {
   if (record_[index].settings.isChanged("runtime") || record_[baseline_].settings.isChanged("runtime"))
     return {};  // an export has no modules left
+  if (meshText(record_[index].settings) != meshText(record_[baseline_].settings)) return {};  // nor the same slices
   const auto prepared = [&](std::size_t whose) {
     auto trial = starter_.start(whose, Purpose::Locating, "checking");
     trial->prepare();

@@ -3,6 +3,7 @@
 #include "core/tuning/backend_findings.h"
 #include "core/tuning/gpu_findings.h"
 #include "core/tuning/loading_findings.h"
+#include "core/tuning/planned_memory.h"
 #include "core/tuning/statistics.h"
 
 namespace tb {
@@ -36,6 +37,7 @@ void Contestants::admit(std::size_t index) {
 void Contestants::takePreparation(std::size_t index, const Preparation& preparation) {
   CandidateResult& candidate = record_[index];
   if (preparation.peakMemoryBytes) candidate.peakMemoryBytes = preparation.peakMemoryBytes;
+  candidate.plannedMemoryBytes = plannedMemory(preparation.model, candidate.settings, record_.result().conditions);
   if (!candidate.compileSeconds && preparation.compileSeconds) {  // a resumed search has the colder figure already
     candidate.compileSeconds = preparation.compileSeconds;
     if (const auto hits = preparation.evidence.cacheHits) candidate.compileCacheHit = hits > 0;

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "core/settings/backends.h"
+#include "core/settings/rank_rules.h"
 #include "core/settings/rules.h"
 #include "core/tuning/gpu_findings.h"
 
@@ -33,6 +34,10 @@ std::pair<Status, Findings> screen(const Candidate& candidate, const Venue& venu
       findings.push_back(
           {kFailure, "not_supported", unsupportedMessage(*field, settings[field->key]), "Use the default."});
     }
+  }
+  for (const Diagnostic& one : candidate.diagnostics) {
+    if (one.code == kMeshUnavailableCode)
+      findings.push_back({kFailure, one.code, one.message, sentence(one.fix->title)});
   }
   if (settings.compiles() && settings["compile.backend"].text() == "cudagraphs" && !venue.onGpu) {
     findings.push_back(

@@ -93,6 +93,13 @@ constexpr Wording kWordings[] = {
     {"fixed_size", Status::Error, "fixed_size", "{0}", "Add that parameter to it, or remove the size from the study."},
     {"bad_workload", Status::Error, "bad_workload", "The workload does not suit the model: {0}",
      "Change the workload."},
+    {"uneven_batch", Status::Unavailable, "uneven_batch", "The batch cannot be shared among the ranks: {0}",
+     "Make workload.batch_size, which counts all ranks, a multiple of dp × fsdp."},
+    {"uneven_ranks", Status::Unavailable, "uneven_ranks", "{0}", "Make workload.ranks a multiple of the nodes."},
+    {"too_few_gpus", Status::Unavailable, "too_few_gpus", "Each rank needs a GPU of its own, but {0}",
+     "Lower workload.ranks, or run where there are more GPUs."},
+    {"ranks_lost", Status::Crash, "ranks_lost", "The ranks were lost while {1}: {0}",
+     "The log has what torchrun and srun said."},
     {"exception", Status::Error, "model_error", "The model failed while {1}: {0}",
      "Mend the model or this candidate's settings. The log has the traceback."},
 };
@@ -119,6 +126,7 @@ Finding describeFailure(const TrialFailure& failure) {
       failure.note.file,
       failure.note.line,
       failure.note.details.empty() && cause != failure.note.message ? failure.note.message : failure.note.details};
+  if (failure.rank) finding.message.insert(0, fmt::format("Rank {}: ", *failure.rank));
   if (failure.kind == "crash" && lackedMemory(failure)) {
     finding.fix = fmt::format("That is how the system ends a process when memory runs out. {}", kLessMemory);
   }

@@ -71,7 +71,8 @@ RunResult describeRun(const Study& study, const Capabilities& capabilities, cons
   result.environment =
       Value::map({{"device", device},
                   {"device_name", capabilities.deviceName(device)},
-                  {"threads", study.conditions["workload.threads"].integer().value_or(capabilities.threads)},
+                  {"threads", study.conditions["workload.threads"].integer().value_or(
+                                  study.conditions.isChanged("workload.ranks") ? 1 : capabilities.threads)},
                   {"python_version", capabilities.pythonVersion},
                   {"torch_version", capabilities.torchVersion},
                   {"cuda_version", orNull(capabilities.cudaVersion)},

@@ -126,10 +126,10 @@ def test_batch_norm_is_excused_across_meshes_but_one_ranks_wrong_gradient_is_not
 def test_a_step_takes_as_long_as_its_slowest_rank_while_other_candidates_are_suspended(cli):
     setup = """def note(name, *times):
     with open(name, "a") as file: print(*times, file=file)
-def tick():
-    while not time.sleep(0.004): note(f"ticks-{torch.compiler.config.job_id}", time.monotonic())
-threading.Thread(target=tick, daemon=True).start()"""
-    body = """start = time.monotonic()
+def tick(act):
+    while not time.sleep(0.004): note(f"ticks-{act}", time.monotonic())"""
+    body = """if self.calls == 1: threading.Thread(target=tick, args=[act], daemon=True).start()
+start = time.monotonic()
 if RANK == self.calls % 2: time.sleep(0.03); note(f"steps-{act}", start, time.monotonic())"""
     status, found = run(cli, write_model(cli, body, setup=setup), {"a": acting("a"), "b": acting("b")})
     assert status == 0

@@ -180,7 +180,7 @@ class SettingsTest : public QObject {
     CHECK_TEXT(read("model: m\nbaseline: nobody").blocker->code, "unknown_baseline");
     CHECK_TEXT(read("model: m\nversion: 2").blocker->code, "unsupported_version");
     CHECK_TEXT(read("model: m\ntrust_remote_code: true").blocker->code, "unknown_key");
-    CHECK_TEXT(read("model: m\nworkload: {ranks: 2}").blocker->code, "not_supported");
+    CHECK_TEXT(read("model: m\nworkload: {ranks: 5000}").blocker->code, "too_large");
   }
 
   void defaultCandidatesAreWrittenOutWhenOneChanges() {

@@ -10,6 +10,7 @@ tunebench measures through these same functions.
 from tunebench._apply import apply
 from tunebench._errors import CaptureError, SettingsError, UnsupportedSettingError
 from tunebench._export import Exported, export_model
+from tunebench._sharding import batch_part, shard
 from tunebench._training import make_optimizer, wrap_step
 
 __all__ = [
@@ -18,8 +19,10 @@ __all__ = [
     "SettingsError",
     "UnsupportedSettingError",
     "apply",
+    "batch_part",
     "export_model",
     "make_optimizer",
+    "shard",
     "wrap_step",
 ]
 __version__ = "0.1.0"

@@ -12,6 +12,7 @@ from tunebench._errors import SettingsError, UnsupportedSettingError
 from tunebench._forward import Casts, ConfiguredForward
 from tunebench._graphed_module import GraphedModule
 from tunebench._settings import Settings, SettingsSource, load
+from tunebench._sharding import Sharding, names_a_size
 from tunebench._tree import as_call, clone_tensors, named_tensors
 
 Model = TypeVar("Model", bound=nn.Module)
@@ -62,6 +63,7 @@ def configure(model: Model, chosen: Settings, example_inputs: Any) -> Model:
     # What can be refused comes first, so that a refusal leaves the model as it was.
     flags = [(*_flags.find_flag(name, value), value) for name, value in chosen.torch_config.items()]
     arguments = _compile.compile_arguments(chosen) if chosen.compile else None
+    sharding = Sharding(model, chosen) if names_a_size(chosen) else None
     _check_scope(model, chosen)
     _graph_plan.check_combination(chosen)
     graphed = _graph_plan.plan(model, chosen)
@@ -97,6 +99,8 @@ def configure(model: Model, chosen: Settings, example_inputs: Any) -> Model:
     if wraps or casts.autocast or casts.weights:
         model.forward = ConfiguredForward(model, chosen, casts, None if graphed else arguments)
         vars(model)["_replicate_for_data_parallel"] = _refuse_data_parallel
+    if sharding is not None:
+        sharding.apply()
     return model
 
 

@@ -57,6 +57,8 @@ class Settings:
     graph_modules: tuple[str, ...] = ()
     graph_scope: str | None = None
     graph_warm_ups: int = 3
+    axis_dims: tuple[int, ...] = (1, -1, 1, 1, 1)
+    axis_names: object = ("dp", "fsdp", "ep", "tp", "sp")  # checked where a mesh is made
     torch_config: dict[str, Any] = field(default_factory=dict)
 
 
@@ -119,6 +121,12 @@ def _warm_ups(value: object) -> int:
     return 1 if str(value).strip() == "0" else _count(value)
 
 
+def _sizes(value: object) -> tuple[int, ...]:
+    if isinstance(value, list | tuple):
+        return tuple(int(size) if size in (1, -1, "-1") else _count(size) for size in value)
+    raise ValueError("a list of sizes")
+
+
 _READERS: dict[str, tuple[str, Callable[[object], object]]] = {
     "runtime": ("runtime", _choice("python", "torchscript", "aoti", "onnxruntime")),
     "compile.enabled": ("compile", _flag),
@@ -148,13 +156,13 @@ _READERS: dict[str, tuple[str, Callable[[object], object]]] = {
     "cuda_graph.modules": ("graph_modules", _choices("attn", "mlp", "moe", "moe_router", "moe_preprocess", "mamba")),
     "cuda_graph.inference_scope": ("graph_scope", _choice("layer", "block")),
     "cuda_graph.warmup_steps": ("graph_warm_ups", _warm_ups),
+    "sharding.axis_dims": ("axis_dims", _sizes),
+    "sharding.axis_names": ("axis_names", lambda value: tuple(value) if isinstance(value, list) else value),
     "torch_config": ("torch_config", _mapping),
 }
 _SECTIONS = ("compile", "attention", "precision", "training", "cuda_graph", "onnxruntime", "sharding")
 # Part of the file format, but applied by no function here.
-_UNSUPPORTED = ("sharding.axis_dims", "sharding.dcn_axis_dims", "sharding.rules")
-# These only qualify one of the above.
-_QUALIFIERS = ("sharding.axis_names",)
+_UNSUPPORTED = ("sharding.dcn_axis_dims", "sharding.rules")
 
 
 def _flatten(document: Mapping[str, Any]) -> dict[str, Any]:
@@ -174,8 +182,6 @@ def _is_default(path: str, value: object) -> bool:
     word = str(value).strip().lower()
     if word in ("none", "null", ""):
         return True
-    if path == "sharding.axis_dims":  # one device, whatever the axes are called
-        return isinstance(value, list) and all(size in (1, -1) for size in value)
     return path == "precision.autocast" and word in ("false", "off")
 
 
@@ -188,9 +194,9 @@ def load(source: SettingsSource) -> Settings:
         if path == "version":
             if str(value) != str(FORMAT_VERSION):
                 raise SettingsError(f"The settings are version {value}; this package reads version 1. Upgrade it.")
-        elif path not in (*_READERS, *_UNSUPPORTED, *_QUALIFIERS):
+        elif path not in (*_READERS, *_UNSUPPORTED):
             raise SettingsError(f"{path} is not a setting. `tunebench validate FILE` suggests a correction.")
-        elif path in _QUALIFIERS or _is_default(path, value):
+        elif _is_default(path, value):
             continue
         elif path in _UNSUPPORTED:
             raise UnsupportedSettingError(f"This version cannot apply {path}: {value}. Remove that setting.")

@@ -5,14 +5,11 @@ A plan maps patterns of module names, in which * stands for one part of a name, 
 
 from __future__ import annotations
 
-import functools
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-import torch
-import torch.distributed as dist
 from torch import nn
 
 from tunebench._errors import UnsupportedSettingError
@@ -64,10 +61,7 @@ class TensorPlan:
 
         for name, style in self._styles.items():
             module = self._model.get_submodule(name)
-            if style == _SUMS_GRADIENTS:
-                _sum_gradients(module, devices)
-            else:
-                parallelize_module(module, devices, _torch_style(_SPLITS[style]) if isinstance(style, str) else style)
+            parallelize_module(module, devices, _torch_style(style) if isinstance(style, str) else style)
         for first, *others in self._ties:  # splitting gave each its own copy
             for name in others:
                 self._model.get_submodule(name).weight = self._model.get_submodule(first).weight
@@ -141,30 +135,14 @@ def _check_style(name: str, module: nn.Module, style: object, size: int) -> None
         raise UnsupportedSettingError(f"tp is {size}, which does not divide the {width} features of {name}.")
 
 
-def _torch_style(split: _Split) -> ParallelStyle:
+def _torch_style(style: str) -> ParallelStyle:
     from torch.distributed.tensor import Replicate
-    from torch.distributed.tensor.parallel import ColwiseParallel, RowwiseParallel
+    from torch.distributed.tensor.parallel import ColwiseParallel, RowwiseParallel, SequenceParallel
 
+    if style == _SUMS_GRADIENTS:  # to a norm it is all one whether a rank's rows are heads or positions
+        return SequenceParallel(sequence_dim=0, use_local_output=True)
+    split = _SPLITS[style]
     whole = Replicate() if split.whole_outside else None
     # A Linear keeps its weight transposed.
     by_columns = split.weight_axis == (0 if split.layer is nn.Linear else 1)
     return ColwiseParallel(output_layouts=whole) if by_columns else RowwiseParallel(input_layouts=whole)
-
-
-def _sum_gradients(module: nn.Module, devices: DeviceMesh) -> None:
-    """Hooked at each call, as FSDP puts other tensors in the parameters' place."""
-    add_up = functools.partial(_summed, group=devices.get_group())
-
-    @torch.compiler.disable  # type: ignore[untyped-decorator]
-    def hook(*_: object) -> None:
-        for weight in module.parameters():
-            if weight.requires_grad and not vars(weight).get("_summed_over_tp"):
-                vars(weight)["_summed_over_tp"] = weight.register_hook(add_up)
-
-    module.register_forward_pre_hook(hook)
-
-
-def _summed(gradient: torch.Tensor, group: dist.ProcessGroup) -> torch.Tensor:
-    total = gradient.clone(memory_format=torch.contiguous_format)
-    dist.all_reduce(total, group=group)
-    return total

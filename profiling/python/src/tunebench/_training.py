@@ -13,6 +13,7 @@ from tunebench import _optimizer
 from tunebench._errors import UnsupportedSettingError
 from tunebench._graphed_step import GraphedStep
 from tunebench._settings import SettingsSource, load
+from tunebench._sharding import by_mesh
 
 Batch = ParamSpec("Batch")
 
@@ -29,7 +30,7 @@ def make_optimizer(model: torch.nn.Module, settings: SettingsSource, **arguments
     trainable = [parameter for parameter in model.parameters() if parameter.requires_grad]
     if not trainable:
         raise ValueError("The model has no trainable parameters. Unfreeze some, or use it for inference.")
-    return _optimizer.make(trainable, chosen.optimizer, arguments)
+    return _optimizer.make(by_mesh(trainable), chosen.optimizer, arguments)
 
 
 def wrap_step(

@@ -6,6 +6,7 @@ import codecs
 import contextlib
 import json
 import os
+import re
 import signal
 import socket
 import sys
@@ -16,6 +17,8 @@ from tunebench_runner import frames, processes, ranks
 from tunebench_runner.protocol import READ_BYTES, Channel, Message
 
 _STACK_WAIT_S = 1.0
+# How faulthandler writes a letter beyond ASCII in a file's name.
+_ESCAPE = re.compile(r"\\(x[89a-f][0-9a-f]|u(?!d[89a-f])[0-9a-f]{4}|U000[0-9a-f]{5})")
 _ENDING_S = 40.0  # for a conductor, which waits up to 30 for its ranks
 
 
@@ -96,9 +99,10 @@ class Child:
 
     def _stack(self) -> str:
         try:
-            return self._stack_file.read_text(errors="replace").partition("\nExtension modules:")[0]
+            stack = self._stack_file.read_text(errors="replace").partition("\nExtension modules:")[0]
         except FileNotFoundError:
             return ""
+        return _ESCAPE.sub(lambda escape: codecs.decode(escape[0], "unicode_escape"), stack)
 
 
 def _become_worker(arguments: list[str], output: int, *, fork: bool) -> None:

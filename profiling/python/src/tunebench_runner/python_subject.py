@@ -32,6 +32,8 @@ def _widen(model: LoadedModel) -> None:
 
 
 class PythonSubject:
+    trial_type = Trial
+    observer_type = Observer
     _observer: Observer
 
     def __init__(self, model: LoadedModel, job: Job, evidence: Evidence) -> None:
@@ -54,12 +56,12 @@ class PythonSubject:
         if job.purpose == "float64":
             _widen(model)
         self._module_outputs = module_outputs.watch(model.module) if job.purpose == "locating" else None
-        self._trial = Trial(model, job.device, job.settings, training=job.training)
+        self._trial = self.trial_type(model, job.device, job.settings, training=job.training)
         self._optimizer = (
             OptimizerWatch(self._trial.optimizer, evidence) if optimizer and self._trial.optimizer else None
         )
         if job.purpose in ("checking", "float64", "locating"):
-            self._observer = Observer(self._trial, new_inputs=job.new_inputs)
+            self._observer = self.observer_type(self._trial, new_inputs=job.new_inputs)
 
     def warm_up(self) -> Message:
         job, trial = self._job, self._trial
