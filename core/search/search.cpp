@@ -3,7 +3,6 @@
 #include <cmath>
 #include <map>
 
-#include "core/base/error.h"
 #include "core/results/history.h"
 #include "core/search/batch_sweep.h"
 #include "core/search/screening.h"
@@ -259,24 +258,6 @@ RunResult search(const Study& study, const SearchRequest& request, Runner& runne
         .run(study.defaultCandidates ? std::vector<Candidate>() : study.candidates);
   });
   return record.result();
-}
-
-std::optional<RunResult> searchToResume(const fs::path& folder, const RunResult& fresh, const Study& study,
-                                        const SearchRequest& request) {
-  try {
-    RunResult earlier = ResultFolder(folder).load();
-    const CandidateResult* baseline = earlier.find(study.baseline);
-    const bool unfinished =
-        earlier.search && (!earlier.search->finished || earlier.state != RunResult::State::Complete);
-    const bool sameWork = earlier.model == fresh.model && earlier.modelDigest == fresh.modelDigest &&
-                          earlier.environment == fresh.environment && earlier.objective == fresh.objective &&
-                          earlier.conditions.toValue() == study.conditions.toValue() &&
-                          earlier.baseline == study.baseline && baseline != nullptr &&
-                          baseline->settings == study.find(study.baseline)->settings;
-    if (unfinished && sameWork && earlier.search->exhaustive == request.exhaustive) return earlier;
-  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): there is no result there
-  }
-  return std::nullopt;
 }
 
 }  // namespace tb

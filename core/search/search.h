@@ -11,8 +11,4 @@ namespace tb {
 RunResult search(const Study& study, const SearchRequest& request, Runner& runner, const Venue& venue, RunResult result,
                  const ResultFolder& folder, const RunObserver& observer);
 
-/// The unfinished search in that folder, if it was for the same work as `fresh`.
-std::optional<RunResult> searchToResume(const fs::path& folder, const RunResult& fresh, const Study& study,
-                                        const SearchRequest& request);
-
 }  // namespace tb

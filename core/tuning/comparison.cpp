@@ -3,6 +3,7 @@
 #include "core/tuning/confirmation.h"
 #include "core/tuning/failure_findings.h"
 #include "core/tuning/ranking.h"
+#include "core/tuning/resumption.h"
 
 namespace tb {
 namespace {
@@ -14,21 +15,24 @@ struct Crowded : std::exception {};
 
 class Comparison {
  public:
-  Comparison(Contestants& contestants, RunRecord& record, std::size_t baseline, double budgetSeconds)
-      : record_(record), contestants_(contestants), baseline_(baseline), budgetSeconds_(budgetSeconds) {}
+  Comparison(Contestants& contestants, RunRecord& record, std::size_t baseline, double budgetSeconds,
+             double groupSeconds)
+      : record_(record),
+        contestants_(contestants),
+        baseline_(baseline),
+        budgetSeconds_(budgetSeconds),
+        groupSeconds_(groupSeconds) {}
 
   void run() {
     if (!isPending(baseline_)) throw BaselineFailed();
-    Group rivals;
-    for (std::size_t index = 0; index < record_.result().candidates.size(); ++index) {
-      if (index != baseline_ && isPending(index)) rivals.push_back(index);
-    }
-    if (!measureTogether(rivals, "interleaved")) {
+    do {
+      const Group rivals = pendingRivals();
+      if (measureTogether(rivals, "interleaved")) continue;
       for (const std::size_t rival : rivals) {
         if (isPending(rival) && (rivals.size() == 1 || !measureTogether({rival}, "pairs"))) measureInBlocks(rival);
       }
       if (record_[baseline_].samplesMs.empty()) measureTogether({}, "interleaved");
-    }
+    } while (!pendingRivals().empty());
     record_[baseline_].status = Status::Ok;
     contestants_.endAll();
     record_.save();
@@ -36,6 +40,14 @@ class Comparison {
 
  private:
   bool isPending(std::size_t index) { return record_[index].status == Status::Pending; }
+
+  Group pendingRivals() {
+    Group rivals;
+    for (std::size_t index = 0; index < record_.result().candidates.size(); ++index) {
+      if (index != baseline_ && isPending(index)) rivals.push_back(index);
+    }
+    return rivals;
+  }
 
   int fewestForAnInterval() { return fewestSamples(rivalCount(record_.result())); }
 
@@ -52,14 +64,17 @@ class Comparison {
     }
   }
 
-  /// False if they do not fit, in which case the baseline alone may still be running.
+  /// False if they do not fit, in which case the baseline alone may still be running. Rivals that the group has no
+  /// time for stay pending.
   bool measureTogether(Group rivals, const char* schedule) {
     const std::size_t earlierRounds = record_[baseline_].samplesMs.size();
     try {
       attempt(baseline_, true, [&] { contestants_.admit(baseline_); });
-      for (const std::size_t rival : rivals) {
+      const Stopwatch clock;
+      for (std::size_t next = 0; next < rivals.size(); ++next) {
         if (!contestants_.haveRoom()) throw Crowded();
-        attempt(rival, false, [&] { contestants_.admit(rival); });
+        attempt(rivals[next], false, [&] { contestants_.admit(rivals[next]); });
+        if (clock.seconds() >= groupSeconds_) rivals.resize(next + 1);
       }
       timeRounds(rivals, schedule);
       for (const std::size_t index : withBaseline(rivals))
@@ -150,6 +165,7 @@ class Comparison {
   Contestants& contestants_;
   std::size_t baseline_;
   double budgetSeconds_;
+  double groupSeconds_;
 };
 
 /// A candidate that was timed often enough keeps its figures.
@@ -174,10 +190,12 @@ CandidateResult entryFor(const Candidate& candidate, const Venue& venue) {
 }
 
 void comparePending(const TrialStarter& starter, Contestants& contestants, FollowUp& followUp, RunRecord& record,
-                    std::size_t baseline, double budgetSeconds) {
-  Comparison(contestants, record, baseline, budgetSeconds).run();
+                    std::size_t baseline, double budgetSeconds, double groupSeconds) {
+  Comparison(contestants, record, baseline, budgetSeconds, groupSeconds).run();
   for (std::size_t index = 0; index < record.result().candidates.size(); ++index) {
-    if (record[index].status == Status::Ok && !record[index].wasOnlyScreened()) followUp.trace(index);
+    const CandidateResult& candidate = record[index];
+    const bool tracedEarlier = candidate.has(kTimedEarlierCode) && !candidate.trace.empty();
+    if (candidate.status == Status::Ok && !candidate.wasOnlyScreened() && !tracedEarlier) followUp.trace(index);
   }
   confirmLeader(starter, record, baseline, budgetSeconds / 2);  // only now is it known who fell back
   followUp.listCaptureHazards();
@@ -201,17 +219,23 @@ void conclude(RunRecord& record, const std::function<void()>& work) {
 }
 
 RunResult compare(const Study& study, Runner& runner, const Venue& venue, RunResult result, const ResultFolder& folder,
-                  const RunObserver& observer) {
+                  const RunObserver& observer, double groupSeconds) {
   result.baseline = study.baseline;
   result.conditions = study.conditions;
-  for (const Candidate& candidate : study.candidates) result.candidates.push_back(entryFor(candidate, venue));
+  result.state = RunResult::State::Running;
+  std::vector<CandidateResult> entries;
+  entries.reserve(study.candidates.size());
+  for (const Candidate& candidate : study.candidates)
+    entries.push_back(keptEntry(result, candidate).value_or(entryFor(candidate, venue)));
+  result.candidates = std::move(entries);
   RunRecord record(std::move(result), folder, observer);
   conclude(record, [&] {
     const auto baseline = static_cast<std::size_t>(study.find(study.baseline) - study.candidates.data());
     const TrialStarter starter(runner, record, baseline);
     Contestants contestants(starter, record, venue, baseline);
     FollowUp followUp(starter, record, venue);
-    comparePending(starter, contestants, followUp, record, baseline, *study.conditions["measure.budget_s"].number());
+    comparePending(starter, contestants, followUp, record, baseline, *study.conditions["measure.budget_s"].number(),
+                   groupSeconds);
   });
   return record.result();
 }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cmath>
+
 #include "core/settings/study.h"
 #include "core/tuning/contestants.h"
 #include "core/tuning/follow_up.h"
@@ -7,10 +9,11 @@
 namespace tb {
 
 /// Measures a runnable study's candidates against its baseline, saving the result as it grows. `result` brings the
-/// description of the run; candidates are added here. Returns normally when the runner is cancelled, with what was
-/// finished. docs/measuring.md describes the method.
+/// description of the run; if it has candidates, they are an earlier start's, and those that are settled are kept.
+/// Returns normally when the runner is cancelled, with what was finished. docs/measuring.md describes the method.
+/// Where the run may be cut short, rivals that have taken `groupSeconds` to warm up are timed before the next start.
 RunResult compare(const Study& study, Runner& runner, const Venue& venue, RunResult result, const ResultFolder& folder,
-                  const RunObserver& observer);
+                  const RunObserver& observer, double groupSeconds = HUGE_VAL);
 
 // The parts of compare(), which a search also uses.
 
@@ -21,7 +24,7 @@ CandidateResult entryFor(const Candidate& candidate, const Venue& venue);
 
 /// Times, traces and confirms the candidates that are pending. Throws BaselineFailed.
 void comparePending(const TrialStarter& starter, Contestants& contestants, FollowUp& followUp, RunRecord& record,
-                    std::size_t baseline, double budgetSeconds);
+                    std::size_t baseline, double budgetSeconds, double groupSeconds = HUGE_VAL);
 
 /// Runs `work`, and leaves the record complete or stopped, and saved. It lets only an Error through.
 void conclude(RunRecord& record, const std::function<void()>& work);

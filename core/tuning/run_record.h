@@ -13,13 +13,19 @@ struct Progress {
   std::string candidate;  // empty for the run as a whole
   std::string phase;      // "loading", "compiling", "warming up", "checking", "measuring", "tracing"
   int done = 0;
-  int total = 0;  // 0 where it is not known
+  int total = 0;            // 0 where it is not known
+  std::string detail = {};  // of a job in a queue: its number, and what it waits for
 };
 
-/// Called on the thread that runs the comparison. Either may be empty.
+/// In this phase, ssh may be asking for a password on the terminal.
+inline constexpr const char* kConnecting = "connecting";
+inline constexpr const char* kQueued = "queued";
+
+/// Called on the thread that runs the comparison. Any may be empty.
 struct RunObserver {
   std::function<void(const Progress&)> onProgress;
   std::function<void(const RunResult&)> onResult;
+  std::function<void(const std::string& sentence)> onNotice = {};
 };
 
 /// The result of a run while it is made: keeps it ranked, saved and shown.
