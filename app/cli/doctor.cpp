@@ -2,22 +2,21 @@
 
 #include "app/cli/interruption.h"
 #include "app/cli/measuring_commands.h"
+#include "app/cli/placement_options.h"
 #include "app/cli/progress_line.h"
 #include "app/cli/terminal.h"
 #include "core/base/installation.h"
 #include "core/document/json.h"
 #include "core/tuning/checklist.h"
-#include "profiling/host/local_machine.h"
-#include "profiling/host/python_module.h"
 
 namespace tb::cli {
 namespace {
 
-void addSelfTest(std::vector<Check>& checks, const std::string& python, const fs::path& folder,
+void addSelfTest(std::vector<Check>& checks, const ServerMachine& machine, const fs::path& folder,
                  const std::stop_token& stop) {
   ProgressLine progress;
-  const auto show = [&](const std::string& phase) { progress.show({"self-test", phase}); };
-  const Value report = runModule(python, "self_test.main", {"--events", "--out=" + folder.string()}, show, stop);
+  const auto show = [&](const Progress& now) { progress.show({"self-test", now.phase, 0, 0, now.detail}); };
+  const Value report = machine.runModule({"self_test.main", {"--events"}, show, nullptr, folder}, stop);
   for (const Value& row : report["checks"].items()) {
     const std::string& status = row["status"].text();
     using enum Check::State;
@@ -33,10 +32,10 @@ void addSelfTest(std::vector<Check>& checks, const std::string& python, const fs
 
 int doctor(const DoctorArguments& arguments) {
   const Interruption interruption;
-  const LocalMachine machine(arguments.python);
+  const auto machine = machineFor(arguments);
   std::vector<Check> checks;
   try {
-    checks = checklist(machine.python(), machine.probe(interruption.token()));
+    checks = machine->checks(machine->probe(interruption.token()), interruption.token());
   } catch (const Error& error) {
     checks = checklist(error);
   }
@@ -45,7 +44,7 @@ int doctor(const DoctorArguments& arguments) {
     const fs::path folder = arguments.output.empty() ? ResultFolder::freshPath("tunebench-results", "self-test")
                                                      : fs::path(arguments.output);
     makeFolder(folder);
-    addSelfTest(checks, machine.python(), folder, interruption.token());
+    addSelfTest(checks, *machine, folder, interruption.token());
   }
   const bool ok = std::none_of(checks.begin(), checks.end(), isBroken);
   std::size_t width = 0;

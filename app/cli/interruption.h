@@ -20,7 +20,9 @@ class Interruption {
     waiter_ = std::jthread([this](const std::stop_token& done) {
       constexpr timespec kWait{0, 50'000'000};
       while (!done.stop_requested()) {
-        if (sigtimedwait(&signals_, nullptr, &kWait) > 0) source_.request_stop();
+        const int number = sigtimedwait(&signals_, nullptr, &kWait);
+        if (number == SIGHUP && !source_.stop_requested()) hangUp_.request_stop();
+        if (number > 0) source_.request_stop();
       }
     });
   }
@@ -30,10 +32,13 @@ class Interruption {
   }
 
   std::stop_token token() const { return source_.get_token(); }
+  /// Requested just before token(), if the cause is that the terminal has closed.
+  std::stop_token hangUpToken() const { return hangUp_.get_token(); }
 
  private:
   sigset_t signals_{};
   std::stop_source source_;
+  std::stop_source hangUp_;
   std::jthread waiter_;
 };
 

@@ -3,9 +3,25 @@
 #include <CLI/CLI.hpp>
 
 #include "app/cli/command_line.h"
+#include "app/cli/placement_options.h"
 
 namespace tb::cli {
 namespace {
+
+void addTrustOption(CLI::App& command, ModelArguments& arguments) {
+  command.add_flag("--trust-remote-code", arguments.trustRemoteCode,
+                   "Let a Hugging Face model run its own code and pickles");
+}
+
+void addMachineOptions(CLI::App& command, ModelArguments& arguments) {
+  addPlacementOptions(command, arguments);
+  addSendOption(command, arguments);
+}
+
+CLI::Option* addDetachOption(CLI::App& command, ModelArguments& arguments) {
+  return command.add_flag("--detach", arguments.detach, "Leave the job to go on, and pick it up with `resume`")
+      ->group(command.get_option("--slurm")->get_group());
+}
 
 void addModelOptions(CLI::App& command, ModelArguments& arguments, const char* name, const char* description) {
   command.add_option(name, arguments.input, description)->required();
@@ -20,8 +36,8 @@ void addModelOptions(CLI::App& command, ModelArguments& arguments, const char* n
   command.add_option("--inputs", loading["inputs"], "Such as '[{name: x, shape: [8, 128]}]'")->type_name("YAML");
   command.add_option("--inputs-file", loading["inputs_file"], "A .safetensors, .npz or .pt")->type_name("FILE");
   command.add_option("--loss", loading["loss"], "Your training loss")->type_name("FILE.py[:FUNCTION]");
-  command.add_flag("--trust-remote-code", arguments.trustRemoteCode,
-                   "Let a Hugging Face model run its own code and pickles");
+  addTrustOption(command, arguments);
+  addMachineOptions(command, arguments);
 }
 
 void addDoctor(CommandLine& line) {
@@ -33,11 +49,13 @@ void addDoctor(CommandLine& line) {
       .add_option("--out", arguments.output, "Where the self-test keeps its traces (default: in ./tunebench-results)")
       ->type_name("DIR")
       ->needs(selfTest);
+  addPlacementOptions(command, arguments);
 }
 
 void addBuildNative(CommandLine& line) {
-  line.add(line.root(), "build-native", "Build the libtorch runner and the collector for the torch in use",
-           buildNative);
+  const auto [command, arguments] = line.add(
+      line.root(), "build-native", "Build the libtorch runner and the collector for the torch in use", buildNative);
+  addPlacementOptions(command, arguments);
 }
 
 void addRecord(CommandLine& line) {
@@ -84,6 +102,7 @@ void addRunOptions(CLI::App& command, ModelArguments& arguments) {
   command.add_option("--max-latency", arguments.mostLatency, "A winner's longest step, such as 20ms")
       ->type_name("TIME");
   command.add_option("--max-memory", arguments.mostMemory, "A winner's largest peak, such as 24GiB")->type_name("SIZE");
+  addDetachOption(command, arguments)->needs("--slurm");
 }
 
 void addRun(CommandLine& line) {
@@ -108,8 +127,30 @@ void addCheck(CommandLine& line) {
   command.add_option("--candidate", arguments.candidate, "Default: the winner")->type_name("NAME");
   command.add_option("--out", arguments.output, "The new result's folder (default: in ./tunebench-results)")
       ->type_name("DIR");
-  command.add_flag("--trust-remote-code", arguments.trustRemoteCode,
-                   "Let a Hugging Face model run its own code and pickles");
+  addTrustOption(command, arguments);
+  addMachineOptions(command, arguments);
+}
+
+void addResume(CommandLine& line) {
+  const auto [command, arguments] =
+      line.add(line.root(), "resume", "Pick up a submitted run, or finish one that was stopped", resume);
+  command.add_option("RESULT", arguments.input, "A result folder")->required();
+  command.add_option("--budget", arguments.budget, "About how much longer a stopped search may take")
+      ->type_name("TIME");
+  addTrustOption(command, arguments);
+  addMachineOptions(command, arguments);
+  addDetachOption(command, arguments);
+}
+
+void addJobs(CommandLine& line) {
+  line.add(line.root(), "jobs", "List the submitted runs that have not been picked up", jobs);
+  const auto [command, arguments] =
+      line.add(line.root(), "cancel", "Cancel a submitted run, and fetch what it had finished", cancel);
+  command.add_option("RESULT", arguments.input, "Its result folder")->required();
+  command.add_flag("--forget", arguments.forget, "Only drop it from the list, for a cluster that is out of reach");
+
+  const auto [inside, own] = line.add(line.root(), "slurm-job", "What a submitted job runs", slurmJob);
+  inside.group("")->add_option("FOLDER", own.input)->required();
 }
 
 void addRuns(CommandLine& line) {
@@ -130,8 +171,8 @@ void addReport(CommandLine& line) {
 }  // namespace
 
 void addMeasuringCommands(CommandLine& line) {
-  for (const auto add :
-       {addDoctor, addInspect, addRun, addTune, addCheck, addRuns, addReport, addRecord, addBuildNative})
+  for (const auto add : {addDoctor, addInspect, addRun, addTune, addCheck, addResume, addJobs, addRuns, addReport,
+                         addRecord, addBuildNative})
     add(line);
 }
 

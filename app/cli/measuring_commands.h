@@ -12,6 +12,7 @@ namespace tb::cli {
 
 struct ModelArguments : Arguments {
   bool trustRemoteCode = false;
+  bool detach = false;
 
   std::string task;  // these override the study's workload
   std::string device;
@@ -37,6 +38,10 @@ struct ReportArguments : Arguments {
   std::string format;
 };
 
+struct CancelArguments : Arguments {
+  bool forget = false;
+};
+
 struct DoctorArguments : Arguments {
   bool selfTest = false;
   std::string output;
@@ -57,6 +62,10 @@ int inspect(const ModelArguments& arguments);
 int run(const ModelArguments& arguments);
 int tune(const ModelArguments& arguments);
 int check(const ModelArguments& arguments);
+int resume(const ModelArguments& arguments);
+int cancel(const CancelArguments& arguments);
+int jobs(const Arguments& arguments);
+int slurmJob(const Arguments& arguments);
 int runs(const ModelArguments& arguments);
 int report(const ReportArguments& arguments);
 

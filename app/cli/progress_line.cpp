@@ -1,6 +1,8 @@
 #include "app/cli/progress_line.h"
 
 #include <fmt/core.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
 
 #include "app/cli/terminal.h"
 #include "core/base/units.h"
@@ -11,8 +13,17 @@ namespace {
 constexpr const char* kEraseLine = "\r\x1b[K";
 constexpr int kBarWidth = 24;
 
+std::size_t terminalWidth() {
+  winsize size{};
+  return ::ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 1 ? size.ws_col : 80;
+}
+
 std::string describe(const Progress& progress) {
   return progress.candidate.empty() ? progress.phase : elided(progress.candidate, 32) + ": " + progress.phase;
+}
+
+std::string detailOf(const Progress& progress) {
+  return progress.detail.empty() ? "" : " · " + progress.detail;
 }
 
 }  // namespace
@@ -33,12 +44,14 @@ ProgressLine::~ProgressLine() {
 void ProgressLine::show(const Progress& progress) {
   const std::scoped_lock lock(mutex_);
   const bool newPhase = describe(progress) != describe(progress_);
+  const bool movedInQueue = progress.phase == kQueued && progress.detail != progress_.detail;
   progress_ = progress;
   if (newPhase) phaseStart_ = std::chrono::steady_clock::now();
-  if (redraws_) {
+  if (redraws_ && progress.phase != kConnecting) {
     draw();
-  } else if (newPhase) {
-    printLine(describe(progress), Style::Plain, stderr);
+  } else if (newPhase || movedInQueue) {
+    if (redraws_) printRaw(kEraseLine, stderr);
+    printLine(describe(progress) + detailOf(progress), Style::Plain, stderr);
   }
 }
 
@@ -50,7 +63,7 @@ void ProgressLine::print(const std::string& line) {
 }
 
 void ProgressLine::draw() const {
-  if (progress_.phase.empty()) return;
+  if (progress_.phase.empty() || progress_.phase == kConnecting) return;  // redrawing would erase ssh's question
   std::string line = describe(progress_) + " ";
   if (progress_.total > 0) {
     for (int cell = 0; cell < kBarWidth; ++cell)
@@ -58,6 +71,7 @@ void ProgressLine::draw() const {
     line += fmt::format(" {}/{} ", progress_.done, progress_.total);
   }
   line += formatClock(std::chrono::duration<double>(std::chrono::steady_clock::now() - phaseStart_).count());
+  line = elided(line + detailOf(progress_), terminalWidth() - 1);  // a line that wraps cannot be erased
   printRaw(kEraseLine + styled(line, Style::Muted, stderr), stderr);
 }
 

@@ -1,14 +1,17 @@
-// The commands that measure candidates: run, tune and check.
+// The commands that measure candidates: run, tune, resume and check.
 
 #include <fmt/core.h>
 
+#include "app/cli/placement_options.h"
 #include "app/cli/result_printing.h"
 #include "app/cli/study_input.h"
 #include "app/cli/terminal.h"
 #include "core/base/error.h"
 #include "core/base/units.h"
 #include "core/tuning/recheck.h"
-#include "profiling/host/local_machine.h"
+#include "core/tuning/resumption.h"
+#include "core/tuning/submissions.h"
+#include "profiling/host/machines.h"
 
 namespace tb::cli {
 namespace {
@@ -42,17 +45,40 @@ Objective objectiveOf(const ModelArguments& arguments) {
   return objective;
 }
 
+std::optional<double> budgetOf(const ModelArguments& arguments) {
+  return quantity("--budget", arguments.budget, parseSeconds, "90s, 10m or 1h");
+}
+
+/// For a run whose job goes on without us.
+int printSubmitted(const RunResult& result, const fs::path& folder, bool json) {
+  const std::string job = submissionFor(folder).value_or(Submission()).job;
+  if (json) printResult(result, folder, true, {{"ok", true}, {"job", job}});
+  printLine(fmt::format("Job {} goes on. Pick it up with {}.", job, resumeCommand(folder)), Style::Plain,
+            json ? stderr : stdout);
+  return 0;
+}
+
+int measureAndPrint(const Machine& machine, RunRequest request, const ModelArguments& arguments) {
+  if (arguments.detach) {
+    std::stop_source atOnce;
+    atOnce.request_stop();
+    request.leave = atOnce.get_token();
+  }
+  const RunResult result = measure(machine, request);
+  if (result.state == RunResult::State::Running) return printSubmitted(result, request.resultFolder, arguments.json);
+  printResult(result, request.resultFolder, arguments.json, {{"ok", result.succeeded()}});
+  return result.succeeded() ? 0 : 1;
+}
+
 int runStudy(const ModelArguments& arguments, const std::optional<SearchRequest>& search) {
   const Objective objective = objectiveOf(arguments);
-  const LocalMachine machine(arguments.python);
-  const StudyInput input = StudyInput::load(arguments, machine.knownCapabilities());
+  const auto machine = machineFor(arguments);
+  const StudyInput input = StudyInput::load(arguments, machine->knownCapabilities());
   // A search keeps one folder, so that the same command takes it up again.
   const fs::path folder = search && arguments.output.empty() ? ResultFolder::searchPath(kResults, input.name)
                                                              : folderFor(arguments, input.name);
-  const RunResult result =
-      measure(machine, {input.text, input.folder, folder, arguments.trustRemoteCode, objective, search});
-  printResult(result, folder, arguments.json, {{"ok", result.succeeded()}});
-  return result.succeeded() ? 0 : 1;
+  return measureAndPrint(*machine, {input.text, input.folder, folder, arguments.trustRemoteCode, objective, search},
+                         arguments);
 }
 
 }  // namespace
@@ -62,8 +88,17 @@ int run(const ModelArguments& arguments) {
 }
 
 int tune(const ModelArguments& arguments) {
-  const auto budget = quantity("--budget", arguments.budget, parseSeconds, "90s, 10m or 1h");
-  return runStudy(arguments, SearchRequest{budget.value_or(SearchRequest().budgetSeconds), arguments.exhaustive});
+  const double budget = budgetOf(arguments).value_or(SearchRequest().budgetSeconds);
+  return runStudy(arguments, SearchRequest{budget, arguments.exhaustive});
+}
+
+int resume(const ModelArguments& arguments) {
+  const ResultFolder folder(arguments.input);
+  RunRequest request = resumeRequest(folder);
+  request.trusted |= arguments.trustRemoteCode;
+  if (const auto budget = budgetOf(arguments); budget && request.search) request.search->budgetSeconds = *budget;
+  const Placement placement = placementForResuming(folder, placementOf(arguments));
+  return measureAndPrint(*makeMachine(placement, terminalForSsh()), request, arguments);
 }
 
 int check(const ModelArguments& arguments) {
@@ -71,7 +106,8 @@ int check(const ModelArguments& arguments) {
   const std::string choice = choiceIn(earlier, arguments.candidate);
   RunRequest request = recheckRequest(earlier, choice, folderFor(arguments, "check"));
   request.trusted = arguments.trustRemoteCode;
-  const RunResult result = measure(LocalMachine(arguments.python), request);
+  const RunResult result = measure(*machineFor(arguments), request);
+  if (result.state == RunResult::State::Running) throw Cancelled();  // its terminal has closed
   const auto objection = objectionTo(choice, result);
   const Value outcome = Value::map({{"candidate", choice},
                                     {"code", objection ? Value(objection->code) : Value()},

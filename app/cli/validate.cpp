@@ -1,6 +1,8 @@
 #include <fmt/core.h>
 
+#include "app/cli/interruption.h"
 #include "app/cli/job_input.h"
+#include "app/cli/placement_options.h"
 #include "app/cli/terminal.h"
 #include "core/base/error.h"
 #include "core/document/diff.h"
@@ -19,6 +21,12 @@ struct Verdict {
   std::string diff;
 };
 
+/// Only by asking can we know that another machine's packages are as they were.
+Capabilities capabilitiesFor(const Arguments& arguments) {
+  const auto machine = machineFor(arguments);
+  return arguments.placement.isLocal() ? machine->knownCapabilities() : machine->probe(Interruption().token());
+}
+
 Verdict examine(const ConfigArguments& arguments) {
   const Target* named = chosenTarget(arguments);
   Verdict verdict;
@@ -32,7 +40,7 @@ Verdict examine(const ConfigArguments& arguments) {
     verdict.file.reading.error(error.code(), {}, fmt::format("{} {}", error.what(), error.remedy()));
     return verdict;
   }
-  const Capabilities capabilities = LocalMachine(arguments.python).knownCapabilities();
+  const Capabilities capabilities = capabilitiesFor(arguments);
   // Only a version needs the target to be known beforehand, and detecting it costs a second parse.
   if (named == nullptr && (arguments.fix || !arguments.targetVersion.empty())) named = &detectTarget(read.text);
   const JobContext context =

@@ -1,20 +1,21 @@
 #pragma once
 
-#include "core/tuning/machine.h"
+#include "profiling/host/server_machine.h"
 
 namespace tb {
 
-class LocalMachine : public Machine {
+class LocalMachine : public ServerMachine {
  public:
   /// Without `python`: TUNEBENCH_PYTHON, else the environment that ./dev set up, else python3.
   explicit LocalMachine(std::string python = {});
 
   std::string python() const override { return python_; }
   Capabilities knownCapabilities() const override;
-  Capabilities probe(const std::stop_token& stop) const override;
-  ModelInfo inspect(const ModelSource& model, const Conditions& conditions, bool trusted,
-                    const std::stop_token& stop) const override;
-  RunResult run(const RunRequest& request, const RunObserver& observer, const std::stop_token& stop) const override;
+  Value runModule(const Launch& launch, const std::stop_token& stop) const override;
+
+ protected:
+  std::unique_ptr<LineStream> start(const Launch& launch, const std::stop_token& stop) const override;
+  void remember(const Value& probe) const override;
 
  private:
   std::string python_;

@@ -15,6 +15,16 @@ namespace {
 
 constexpr std::size_t kMostProbeBytes = std::size_t{4} << 20;
 
+fs::path fileForKey(const std::string& key) {
+  return cacheFolder() / "probes" / fmt::format("{:016x}.json", std::hash<std::string>()(key));
+}
+
+fs::path cacheFile(Placement placement) {
+  placement.alsoSend.clear();
+  if (placement.slurm) placement.slurm->time.clear();
+  return fileForKey(fmt::format("{}\n{}", version(), toJsonLine(placement.toValue())));
+}
+
 fs::path cacheFile(const std::string& python) {
   std::array<char, 256> host{};  // home folders are often shared between a cluster's nodes
   ::gethostname(host.data(), host.size() - 1);
@@ -22,7 +32,7 @@ fs::path cacheFile(const std::string& python) {
   const std::string key =
       fmt::format("{}\n{}\n{}\n{}\n{}", version(), python, host.data(), gpus != nullptr ? gpus : "all",
                   fs::path(python).is_absolute() ? "" : environmentVariable("PATH"));
-  return cacheFolder() / "probes" / fmt::format("{:016x}.json", std::hash<std::string>()(key));
+  return fileForKey(key);
 }
 
 /// Installing or removing any package changes the folder that torch is in.
@@ -33,25 +43,41 @@ std::int64_t packagesStamp(const Value& probe) {
       .count();
 }
 
-}  // namespace
-
-std::optional<Value> loadProbe(const std::string& python) {
+std::optional<Value> load(const fs::path& file) {
   try {
-    auto probe = parseJson(readFile(cacheFile(python), kMostProbeBytes));
-    return probe && (*probe)["stamp"].integer() == packagesStamp(*probe) ? probe : std::nullopt;
+    return parseJson(readFile(file, kMostProbeBytes));
   } catch (const Error&) {
     return std::nullopt;
   }
 }
 
+void store(const fs::path& file, const Value& probe) {
+  try {
+    makeFolder(file.parent_path());
+    writeFile(file, toJsonLine(probe));
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): see the header
+  }
+}
+
+}  // namespace
+
+std::optional<Value> loadProbe(const std::string& python) {
+  auto probe = load(cacheFile(python));
+  return probe && (*probe)["stamp"].integer() == packagesStamp(*probe) ? probe : std::nullopt;
+}
+
 void storeProbe(const std::string& python, const Value& probe) {
   Value stamped = probe;
   stamped.set("stamp", packagesStamp(probe));
-  try {
-    makeFolder(cacheFile(python).parent_path());
-    writeFile(cacheFile(python), toJsonLine(stamped));
-  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): see the header
-  }
+  store(cacheFile(python), stamped);
+}
+
+std::optional<Value> loadProbe(const Placement& placement) {
+  return load(cacheFile(placement));
+}
+
+void storeProbe(const Placement& placement, const Value& probe) {
+  store(cacheFile(placement), probe);
 }
 
 }  // namespace tb

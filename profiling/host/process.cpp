@@ -14,6 +14,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "core/base/error.h"
+
 namespace tb {
 namespace {
 
@@ -27,20 +29,21 @@ void require(bool succeeded) {
 }
 
 /// Returns an errno value.
-int spawn(pid_t& pid, const std::vector<std::string>& command, int channel, int errors) {
+int spawn(pid_t& pid, const std::vector<std::string>& command, int channel, int errors, bool ownSession) {
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, channel, STDIN_FILENO);
   posix_spawn_file_actions_adddup2(&actions, channel, STDOUT_FILENO);
   posix_spawn_file_actions_adddup2(&actions, errors, STDERR_FILENO);
 
-  // Its own session keeps Ctrl-C from reaching it: we decide how it ends.
+  // Its own session, or else a blocked signal, keeps Ctrl-C from reaching it: we decide how it ends.
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
-  sigset_t none;
-  sigemptyset(&none);
-  posix_spawnattr_setsigmask(&attributes, &none);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK);
+  sigset_t blocked;
+  sigemptyset(&blocked);
+  if (!ownSession) sigaddset(&blocked, SIGINT);
+  posix_spawnattr_setsigmask(&attributes, &blocked);
+  posix_spawnattr_setflags(&attributes, (ownSession ? POSIX_SPAWN_SETSID : 0) | POSIX_SPAWN_SETSIGMASK);
 
   std::vector<std::string> words = command;
   std::vector<char*> arguments;
@@ -54,9 +57,11 @@ int spawn(pid_t& pid, const std::vector<std::string>& command, int channel, int 
 }
 
 /// Leaves the child a zombie, so that its id, which is also the session's, cannot go to another process yet.
-bool hasExited(pid_t pid) {
+std::optional<int> exitStatus(pid_t pid) {
   siginfo_t info{};
-  return ::waitid(P_PID, static_cast<id_t>(pid), &info, WEXITED | WNOHANG | WNOWAIT) != 0 || info.si_pid != 0;
+  const bool ended =
+      ::waitid(P_PID, static_cast<id_t>(pid), &info, WEXITED | WNOHANG | WNOWAIT) != 0 || info.si_pid != 0;
+  return ended ? std::optional(info.si_status) : std::nullopt;
 }
 
 void killSession(pid_t session) {
@@ -77,13 +82,13 @@ bool readInto(int descriptor, std::string& text) {
 
 }  // namespace
 
-ChildProcess::ChildProcess(const std::vector<std::string>& command) {
+ChildProcess::ChildProcess(const std::vector<std::string>& command, Terminal terminal) {
   // A socket, because writing to one whose peer has died need not raise SIGPIPE.
   std::array<int, 2> channel{};
   std::array<int, 2> errors{};
   require(::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, channel.data()) == 0);
   require(::pipe2(errors.data(), O_CLOEXEC) == 0);
-  const int error = spawn(pid_, command, channel[1], errors[1]);
+  const int error = spawn(pid_, command, channel[1], errors[1], terminal == Terminal::None);
   ::close(channel[1]);
   ::close(errors[1]);
   channel_ = channel[0];
@@ -100,19 +105,37 @@ ChildProcess::~ChildProcess() {
   if (errors_ >= 0) ::close(errors_);
   ::kill(pid_, SIGTERM);
   const auto deadline = std::chrono::steady_clock::now() + kTimeToTidyUp;
-  while (!hasExited(pid_) && std::chrono::steady_clock::now() < deadline) std::this_thread::sleep_for(2ms);
+  while (!exitStatus(pid_) && std::chrono::steady_clock::now() < deadline) std::this_thread::sleep_for(2ms);
+  ::kill(pid_, SIGKILL);
   killSession(pid_);
   while (::waitpid(pid_, nullptr, 0) < 0 && errno == EINTR) {
   }
 }
 
-void ChildProcess::writeLine(const std::string& line) {
-  const std::string whole = line + "\n";
-  for (std::string_view rest = whole; !rest.empty();) {
-    const ssize_t count = ::send(channel_, rest.data(), rest.size(), MSG_NOSIGNAL);
-    if (count < 0 && errno != EINTR) return;
-    if (count > 0) rest.remove_prefix(static_cast<std::size_t>(count));
+bool ChildProcess::write(std::string_view bytes, const std::stop_token& stop) {
+  while (!bytes.empty()) {
+    if (stop.stop_requested()) throw Cancelled();
+    const ssize_t count = ::send(channel_, bytes.data(), bytes.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
+    if (count > 0) {
+      bytes.remove_prefix(static_cast<std::size_t>(count));
+    } else if ((errno == EAGAIN || errno == EINTR) && !outputEnded_) {
+      exchange(50ms, POLLOUT);  // it may be waiting for us to read
+    } else {
+      return false;
+    }
   }
+  return true;
+}
+
+std::optional<int> ChildProcess::finish(std::chrono::milliseconds wait) {
+  ::shutdown(channel_, SHUT_WR);
+  const auto deadline = std::chrono::steady_clock::now() + wait;
+  while (!exitStatus(pid_) && std::chrono::steady_clock::now() < deadline) {
+    exchange(2ms);
+    unread_.clear();
+  }
+  exchange(0ms);
+  return exitStatus(pid_);
 }
 
 std::optional<std::string> ChildProcess::takeLine() {
@@ -125,14 +148,19 @@ std::optional<std::string> ChildProcess::takeLine() {
 
 std::optional<std::string> ChildProcess::readLine(std::chrono::milliseconds wait) {
   if (auto line = takeLine(); line || outputEnded_) return line;
-  std::array<pollfd, 2> watched{{{channel_, POLLIN, 0}, {errors_, POLLIN, 0}}};
-  if (::poll(watched.data(), watched.size(), static_cast<int>(wait.count())) <= 0) return std::nullopt;
+  exchange(wait);
+  return takeLine();
+}
+
+void ChildProcess::exchange(std::chrono::milliseconds wait, short events) {
+  std::array<pollfd, 2> watched{
+      {{outputEnded_ ? -1 : channel_, static_cast<short>(POLLIN | events), 0}, {errors_, POLLIN, 0}}};
+  if (::poll(watched.data(), watched.size(), static_cast<int>(wait.count())) <= 0) return;
   if (watched[1].revents != 0) {
     if (!readInto(errors_, errorTail_)) ::close(std::exchange(errors_, -1));
     errorTail_.erase(0, errorTail_.size() - std::min(errorTail_.size(), kErrorTailBytes));
   }
-  if (watched[0].revents != 0) outputEnded_ = !readInto(channel_, unread_);
-  return takeLine();
+  if ((watched[0].revents & ~POLLOUT) != 0) outputEnded_ = !readInto(channel_, unread_);
 }
 
 }  // namespace tb

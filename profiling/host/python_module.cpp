@@ -3,9 +3,7 @@
 #include <fmt/core.h>
 
 #include "core/base/error.h"
-#include "core/base/installation.h"
 #include "core/document/json.h"
-#include "profiling/host/process.h"
 
 namespace tb {
 namespace {
@@ -20,8 +18,9 @@ constexpr const char* kBootstrap =
 
 }  // namespace
 
-Words moduleCommand(const std::string& python, const std::string& module, const Words& arguments) {
-  Words command{python, "-u", "-c", fmt::format(kBootstrap, module), (sharedFolder() / "python").string()};
+Words moduleCommand(const std::string& python, const fs::path& shared, const std::string& module,
+                    const Words& arguments) {
+  Words command{python, "-u", "-c", fmt::format(kBootstrap, module), (shared / "python").string()};
   command.insert(command.end(), arguments.begin(), arguments.end());
   return command;
 }
@@ -31,28 +30,22 @@ std::string lastLine(std::string_view text) {
   return std::string(text.substr(text.rfind('\n') + 1));
 }
 
-Value runModule(const std::string& python, const std::string& module, const Words& arguments,
-                const std::function<void(const std::string&)>& onPhase, const std::stop_token& stop) {
-  try {
-    ChildProcess process(moduleCommand(python, module, arguments));
-    while (!stop.stop_requested()) {
-      const auto line = process.readLine(std::chrono::milliseconds(50));
-      if (!line && process.outputEnded()) {
-        throw Error(Error::Kind::Invalid, "runner_died",
-                    sentence(fmt::format("{} ended unexpectedly: {}", python, lastLine(process.errorTail()))),
-                    kChoosePython);
-      }
-      const Value message = (line ? parseJson(*line) : std::nullopt).value_or(Value());
-      const std::string& event = message["event"].text();
-      if (event == "reply") return message["result"];
-      if (event == "phase") onPhase(message["phase"].text());
-      if (event == "failure") {
-        throw Error(Error::Kind::Invalid, module + "_failed", message["message"].text(), message["fix"].text());
-      }
+Value awaitReply(LineStream& process, const std::string& python, const std::string& module,
+                 const std::function<void(const Progress&)>& onProgress, const std::stop_token& stop) {
+  while (!stop.stop_requested()) {
+    const auto line = process.readLine(std::chrono::milliseconds(50));
+    if (!line && process.outputEnded()) {
+      throw Error(Error::Kind::Invalid, "runner_died",
+                  sentence(fmt::format("{} ended unexpectedly: {}", python, lastLine(process.errorTail()))),
+                  kChoosePython);
     }
-  } catch (const std::system_error& error) {
-    throw Error(Error::Kind::Invalid, "no_python", fmt::format("Cannot start {}: {}.", python, error.code().message()),
-                kChoosePython);
+    const Value message = (line ? parseJson(*line) : std::nullopt).value_or(Value());
+    const std::string& event = message["event"].text();
+    if (event == "reply") return message["result"];
+    if (event == "phase" && onProgress) onProgress({"", message["phase"].text()});
+    if (event == "failure") {
+      throw Error(Error::Kind::Invalid, module + "_failed", message["message"].text(), message["fix"].text());
+    }
   }
   throw Cancelled();
 }

@@ -19,14 +19,8 @@ constexpr std::size_t kMostLogBytes = std::size_t{16} << 20;
 
 }  // namespace
 
-Server::Server(std::string python, const Words& preload, std::stop_token stop)
-    : python_(std::move(python)), stop_(std::move(stop)) {
-  try {
-    process_ = std::make_unique<ChildProcess>(moduleCommand(python_, "server"));
-  } catch (const std::system_error& error) {
-    throw Error(Error::Kind::Invalid, "no_python", fmt::format("Cannot start {}: {}.", python_, error.code().message()),
-                kChoosePython);
-  }
+Server::Server(std::unique_ptr<LineStream> process, std::string python, const Words& preload, std::stop_token stop)
+    : python_(std::move(python)), stop_(std::move(stop)), process_(std::move(process)) {
   if (const Value hello = receiveWhileStarting(); hello["protocol"].integer() != kProtocolVersion) {
     throw Error(Error::Kind::Invalid, "protocol_mismatch",
                 fmt::format("The runner speaks protocol {}, and this program {}.", toJsonLine(hello["protocol"]),

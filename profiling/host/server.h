@@ -11,18 +11,19 @@
 #include "core/base/files.h"
 #include "core/base/text.h"
 #include "core/document/value.h"
-#include "profiling/host/process.h"
+#include "profiling/host/line_stream.h"
 
 namespace tb {
 
 /// The Python process that has imported torch and starts the workers. For one thread. Throws Error or Cancelled.
 class Server {
  public:
-  /// `preload` names what to import besides torch: see tunebench_runner/preload.py.
-  Server(std::string python, const Words& preload, std::stop_token stop);
+  /// `python` is for messages. `preload` names what to import besides torch: see tunebench_runner/preload.py.
+  Server(std::unique_ptr<LineStream> process, std::string python, const Words& preload, std::stop_token stop);
 
   /// "fork", or "spawn" where forking is unsafe.
   const std::string& startMethod() const { return startMethod_; }
+  std::string pathPrefix() const { return process_->pathPrefix(); }
 
  private:
   friend class Worker;
@@ -42,7 +43,7 @@ class Server {
 
   std::string python_;
   std::stop_token stop_;
-  std::unique_ptr<ChildProcess> process_;
+  std::unique_ptr<LineStream> process_;
   std::string startMethod_;
   std::map<std::int64_t, WorkerState> workers_;
   std::int64_t lastWorker_ = 0;

@@ -12,6 +12,8 @@ using Clock = std::chrono::steady_clock;
 
 /// Killing is instant, except inside a hung driver call.
 constexpr std::chrono::seconds kStopTimeout{60};
+/// A scheduler sends SIGTERM to each of a job's processes in turn.
+constexpr std::chrono::seconds kTimeForSignalToSpread{1};
 
 }  // namespace
 
@@ -57,6 +59,10 @@ Value Worker::call(const char* name, Value::Map arguments, std::string phase, At
       phase = (*message)["phase"].text();
       deadline = Clock::now() + timeout;
       if (options_.onPhase) options_.onPhase(phase);
+    }
+  }
+  if ((*server_.workers_[id_].exit)["signal"].text() == "SIGTERM") {  // it is no crash if the whole run is being ended
+    for (const auto end = Clock::now() + kTimeForSignalToSpread; server_.receive(end);) {
     }
   }
   reportDeath(phase, false);

@@ -17,15 +17,15 @@ _FLAGS: dict[str, dict[str, Any]] = {
 }
 
 
-def make(parameters: list[torch.nn.Parameter], kind: str | None, arguments: dict[str, Any]) -> Optimizer:
+def make(groups: list[dict[str, Any]], kind: str | None, arguments: dict[str, Any]) -> Optimizer:
     if kind is None:
-        return AdamW(parameters, **arguments)
+        return AdamW(groups, **arguments)
     if given := arguments.keys() & {"foreach", "fused"}:
         raise SettingsError(f"training.optimizer is {kind}, so make_optimizer cannot also take {min(given)}.")
     if kind != "compiled":
-        return AdamW(parameters, **arguments | _FLAGS[kind])
+        return AdamW(groups, **arguments | _FLAGS[kind])
     rate = torch.as_tensor(arguments.pop("lr", 1e-3))  # or each new rate would compile again
-    optimizer = AdamW(parameters, lr=rate, **arguments)
+    optimizer = AdamW(groups, lr=rate, **arguments)
     # A method, which is what schedulers expect to wrap.
     vars(optimizer).update(step=MethodType(torch.compile(_update), optimizer), _tunebench_compiled=True)
     return optimizer
