@@ -5,6 +5,7 @@
 
 #include "core/base/installation.h"
 #include "profiling/host/local_machine.h"
+#include "profiling/host/machines.h"
 #include "ui/shell/main_window.h"
 #include "ui/theme/theme.h"
 #include "ui/widgets/strings.h"
@@ -27,7 +28,9 @@ int main(int count, char** words) {
 
   Theme::instance().setMode(static_cast<Theme::Mode>(std::clamp(QSettings().value("theme").toInt(), 0, 2)));
   const tb::LocalMachine machine(parser.value("python").toStdString());
-  Workspace workspace(machine);
+  Workspace workspace(machine, [](const tb::Placement& placement) {
+    return tb::makeMachine(placement, tb::ChildProcess::Terminal::None);
+  });
   // Under a style sheet, a widget is styled again each time that it, or one above it, gets a parent.
   const QString styleSheet = application.styleSheet();
   application.setStyleSheet({});

@@ -1,11 +1,14 @@
 #include "ui/shell/run_bar.h"
 
 #include <QAction>
+#include <QMenu>
 #include <QProgressBar>
 #include <QStatusBar>
 
 #include "core/base/units.h"
 #include "core/settings/model_rules.h"
+#include "core/tuning/submissions.h"
+#include "ui/machines/machine_picker.h"
 #include "ui/shell/run_menu.h"
 #include "ui/state/candidate_summary.h"
 #include "ui/widgets/parts.h"
@@ -41,6 +44,7 @@ QString describeProgress(const RunState& run) {
   if (progress.total > 0)
     parts.push_back("round " + std::to_string(progress.done + 1) + " of at most " + std::to_string(progress.total));
   parts.push_back(formatClock(run.phaseSeconds()));
+  if (!progress.detail.empty()) parts.push_back(elided(progress.detail, 80));
   return capitalized(qs(join(parts, " · ")));
 }
 
@@ -49,11 +53,29 @@ QString describeMachine(const Workspace& workspace) {
   for (const Check& check : workspace.checks()) {
     if (check.state == Check::State::Broken) return qs(elided(check.detail, 100));
   }
-  if (!capabilities.probed) return "Looking for PyTorch…";
-  const std::string devices =
-      capabilities.gpus.empty() ? "no GPU"
-                                : "CUDA " + capabilities.cudaVersion + " · " + counted(capabilities.gpus.size(), "GPU");
+  if (!capabilities.probed && workspace.checks().empty()) return "Looking for PyTorch…";
+  const std::string devices = !capabilities.probed        ? "nodes not seen yet"
+                              : capabilities.gpus.empty() ? "no GPU"
+                                                          : "CUDA " + capabilities.cudaVersion + " · " +
+                                                                counted(capabilities.gpus.size(), "GPU");
   return qs("torch " + capabilities.torchVersion + " · " + devices);
+}
+
+QPushButton* makeSubmittedRunsButton(Workspace& workspace) {
+  QPushButton* button = makeButton({}, "link");
+  button->setAccessibleName("Submitted runs");
+  button->setFont(scaledFont(0.9));
+  button->setMenu(new QMenu(button));
+  offerSubmittedRuns(*button->menu(), workspace);
+  const auto display = [&workspace, button] {
+    const std::size_t count = workspace.run.isRunning() ? 0 : awaitedSubmissions().size();
+    button->setText(qs(counted(count, "submitted run") + " to pick up"));
+    button->setVisible(count > 0);
+  };
+  QObject::connect(&workspace.run, &RunState::resultChanged, button, display);
+  QMetaObject::invokeMethod(button, display, Qt::QueuedConnection);  // once it has a parent
+  button->hide();
+  return button;
 }
 
 }  // namespace
@@ -72,15 +94,23 @@ QWidget* makeRunBar(Workspace& workspace, QAction* run, QAction* stop) {
   QPushButton* tune = makeButton("Tune…");
   tune->setToolTip("Search for the best settings within a time budget");
   QObject::connect(tune, &QPushButton::clicked, bar, [&workspace, bar] { askToTune(workspace, bar->window()); });
+  QPushButton* picker = makeMachinePicker(workspace);
+  QPushButton* resume = makeButton("Resume");
+  resume->setToolTip("Pick up this run's job, or measure what it still lacks");
+  QObject::connect(resume, &QPushButton::clicked, &workspace, &Workspace::resumeRun);
+  row->addWidget(picker);
+  row->addWidget(resume);
   row->addWidget(tune);
   row->addWidget(button);
 
-  const auto display = [&workspace, name, work, tune, button, run, stop] {
+  const auto display = [&workspace, name, work, picker, resume, tune, button, run, stop] {
     const bool hasStudy = workspace.document.isOpen();
     const bool running = workspace.run.isRunning();
     name->setText(
         qs(elided(hasStudy && workspace.study().model ? workspace.study().model->shortName() : workspace.name(), 60)));
     work->setText(hasStudy ? describeWork(workspace) : "trace");
+    picker->setVisible(hasStudy);
+    resume->setVisible(canResume(workspace));
     tune->setVisible(hasStudy && !running);
     button->setVisible(hasStudy);
     button->setText(running ? " Stop" : " Run all");
@@ -104,17 +134,22 @@ QStatusBar* makeStatusBar(Workspace& workspace) {
   bar->setContentsMargins(12, 0, 12, 0);
   QLabel* phase = makeLabel();
   QLabel* machine = makeLabel({}, Tone::Muted);
-  for (QLabel* label : {phase, machine}) label->setFont(scaledFont(0.9));
+  QLabel* notice = makeLabel({}, Tone::Muted);
+  notice->setMinimumWidth(1);  // it gives way in a narrow window
+  for (QLabel* label : {phase, notice, machine}) label->setFont(scaledFont(0.9));
   auto* rounds = new QProgressBar;
   rounds->setFixedWidth(160);
   rounds->setTextVisible(false);
   bar->addWidget(phase);
   bar->addWidget(rounds);
+  bar->addWidget(notice);
+  bar->addPermanentWidget(makeSubmittedRunsButton(workspace));
   bar->addPermanentWidget(machine);
 
-  const auto display = [&workspace, phase, machine, rounds] {
+  const auto display = [&workspace, phase, notice, machine, rounds] {
     const Progress& progress = workspace.run.progress();
     phase->setText(describeProgress(workspace.run));
+    notice->setText(workspace.run.isRunning() ? qs(workspace.run.notice()) : "");
     machine->setText(describeMachine(workspace));
     rounds->setVisible(progress.total > 0);
     rounds->setRange(0, std::max(1, progress.total));

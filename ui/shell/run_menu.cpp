@@ -10,7 +10,10 @@
 
 #include "core/report/report.h"
 #include "core/results/history.h"
+#include "core/tuning/submissions.h"
 #include "core/tuning/wording.h"
+#include "ui/machines/machine_picker.h"
+#include "ui/shell/file_actions.h"
 #include "ui/widgets/parts.h"
 
 namespace tb::ui {
@@ -47,6 +50,21 @@ void listPastRuns(QMenu& menu, Workspace& workspace) {
                    });
   }
   if (menu.isEmpty()) menu.addAction("None of this model")->setEnabled(false);
+}
+
+void pickUp(const fs::path& folder, Workspace& workspace, QWidget* window) {
+  if (!window->findChild<FileActions*>()->mayLeaveStudy()) return;
+  if (workspace.open(folder.string())) workspace.resumeRun();
+}
+
+void listSubmittedRuns(QMenu& menu, Workspace& workspace) {
+  menu.clear();
+  for (const Submission& one : awaitedSubmissions()) {
+    const Words parts{elided(one.folder.filename().string(), 50), one.placement.label(), "job " + one.job};
+    menu.addAction(plainCaption(qs(join(parts, " · "))), &workspace,
+                   [&workspace, &menu, folder = one.folder] { pickUp(folder, workspace, windowOf(menu)); });
+  }
+  if (menu.isEmpty()) menu.addAction("None is waiting")->setEnabled(false);
 }
 
 void saveReport(Workspace& workspace, QWidget* window) {
@@ -104,13 +122,29 @@ void askToTune(Workspace& workspace, QWidget* window) {
   dialog->open();
 }
 
+bool canResume(const Workspace& workspace) {
+  const RunResult* result = workspace.run.result();
+  if (result == nullptr || workspace.run.isRunning()) return false;
+  const auto submission = submissionFor(workspace.run.folder().path());
+  return result->state != RunResult::State::Complete || (submission && submission->awaited);
+}
+
+void offerSubmittedRuns(QMenu& menu, Workspace& workspace) {
+  QObject::connect(&menu, &QMenu::aboutToShow, &workspace, [&menu, &workspace] { listSubmittedRuns(menu, workspace); });
+}
+
 void addResultActions(QMenu& menu, Workspace& workspace) {
+  offerMachines(*menu.addMenu("&Machine"), workspace);
+  offerSubmittedRuns(*menu.addMenu("S&ubmitted runs"), workspace);
+  QAction* resume = menu.addAction("R&esume", &workspace, &Workspace::resumeRun);
+  menu.addSeparator();
   QMenu* past = menu.addMenu("&Past runs");
   past->setObjectName("Past runs");
   QObject::connect(past, &QMenu::aboutToShow, &workspace, [past, &workspace] { listPastRuns(*past, workspace); });
   QAction* report = menu.addAction("Save re&port…", &workspace,
                                    [&workspace, &menu] { saveReport(workspace, menu.parentWidget()->window()); });
-  QObject::connect(&menu, &QMenu::aboutToShow, &workspace, [past, report, &workspace] {
+  QObject::connect(&menu, &QMenu::aboutToShow, &workspace, [resume, past, report, &workspace] {
+    resume->setEnabled(canResume(workspace));
     past->setEnabled(workspace.document.isOpen() && !workspace.run.isRunning());
     report->setEnabled(workspace.run.result() != nullptr);
   });

@@ -1,5 +1,7 @@
 #include "ui/state/run_state.h"
 
+#include "core/tuning/submissions.h"
+
 namespace tb::ui {
 
 RunState::RunState(const Machine& machine) : machine_(machine) {
@@ -7,7 +9,20 @@ RunState::RunState(const Machine& machine) : machine_(machine) {
   connect(&ticker_, &QTimer::timeout, this, &RunState::progressed);
 }
 
-void RunState::start(const RunRequest& request) {
+RunState::~RunState() {
+  leave();
+}
+
+void RunState::leave() {
+  leaving_.request_stop();
+}
+
+void RunState::start(RunRequest request) {
+  leave();
+  leaving_ = {};
+  request.leave = leaving_.get_token();
+  wantedFolder_ = request.resultFolder;
+  notice_.clear();
   starting_ = true;
   job_.start(
       [this, request](const std::stop_token& stop, const Job::Post& post) {
@@ -20,7 +35,8 @@ void RunState::start(const RunRequest& request) {
             emit resultChanged();
           });
         };
-        machine_.run(request, {onProgress, onResult}, stop);
+        const auto onNotice = [&](const std::string& sentence) { post([this, sentence] { notice_ = sentence; }); };
+        machine_.run(request, {onProgress, onResult, onNotice}, stop);
       },
       [this](const Error* error) {
         setProgress({});
@@ -33,11 +49,13 @@ void RunState::start(const RunRequest& request) {
 }
 
 void RunState::stop() {
+  leaving_ = std::stop_source(std::nostopstate);  // closing the window now must not save the job
   job_.requestStop();
   if (isRunning()) setProgress({"", "stopping"});
 }
 
 void RunState::show(std::optional<RunResult> result, const fs::path& folder) {
+  leave();
   job_.abandon();
   result_ = std::move(result);
   folder_ = folder;
@@ -45,8 +63,25 @@ void RunState::show(std::optional<RunResult> result, const fs::path& folder) {
   emit resultChanged();
 }
 
+bool RunState::isSubmitted() const {
+  const auto submission = isRunning() ? submissionFor(wantedFolder_) : std::nullopt;
+  return submission && submission->awaited;
+}
+
+std::pair<std::string, std::string> RunState::describeStart() const {
+  if (progress_.phase == kConnecting) return {"Connecting…", "ssh is reaching " + progress_.detail + "."};
+  if (progress_.phase == "sending files") return {"Sending files…", "They are kept there, so each is sent only once."};
+  if (isSubmitted()) {
+    return {progress_.phase == kQueued ? "Waiting in the queue…" : "The job is starting…",
+            "Slurm " + sentence(progress_.detail) + " You can close the window, and pick the run up later."};
+  }
+  return {"Starting PyTorch…", "It is imported once, and each candidate then gets a process of its own."};
+}
+
 void RunState::setProgress(const Progress& progress) {
-  if (progress.phase != progress_.phase || progress.candidate != progress_.candidate) phaseClock_.start();
+  const bool newPhase = progress.phase != progress_.phase || progress.candidate != progress_.candidate;
+  const bool movedInQueue = progress.phase == kQueued && progress.detail != progress_.detail;
+  if (newPhase) phaseClock_.start();
   progress_ = progress;
   if (isRunning()) {
     ticker_.start();
@@ -54,6 +89,7 @@ void RunState::setProgress(const Progress& progress) {
     ticker_.stop();
   }
   emit progressed();
+  if (isStarting() && (newPhase || movedInQueue)) emit resultChanged();  // describeStart() stands in for the result
 }
 
 bool RunState::measuredOtherWork(const Study& study) const {

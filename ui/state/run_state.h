@@ -17,16 +17,24 @@ class RunState : public QObject {
 
  public:
   explicit RunState(const Machine& machine);
+  /// A submitted job goes on.
+  ~RunState() override;
 
   /// The last result stays until the new run has one.
-  void start(const RunRequest& request);
+  void start(RunRequest request);
   void stop();
-  /// Abandons a run in progress.
+  /// Abandons a run in progress, or leaves it to go on if it was submitted.
   void show(std::optional<RunResult> result, const fs::path& folder);
 
   bool isRunning() const { return job_.isRunning(); }
   /// Running, while result() is still that of the run before.
   bool isStarting() const { return isRunning() && starting_; }
+  /// Running as a job, which would go on without the window.
+  bool isSubmitted() const;
+  /// The latest thing that happened to the run in progress, or empty.
+  const std::string& notice() const { return notice_; }
+  /// A title and a sentence, for while it is starting.
+  std::pair<std::string, std::string> describeStart() const;
   const Progress& progress() const { return progress_; }
   double phaseSeconds() const { return static_cast<double>(phaseClock_.elapsed()) / 1000; }
   /// These two are null where there is none.
@@ -48,12 +56,16 @@ class RunState : public QObject {
 
  private:
   void setProgress(const Progress& progress);
+  void leave();
 
   const Machine& machine_;
   std::optional<RunResult> result_;
   fs::path folder_;
+  fs::path wantedFolder_;  // of the run in progress
   Progress progress_;
+  std::string notice_;
   bool starting_ = false;
+  std::stop_source leaving_;  // has no state once the user has stopped the run
   QElapsedTimer phaseClock_;
   QTimer ticker_;  // keeps clocks going while a phase is silent
   Job job_;

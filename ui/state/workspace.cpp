@@ -2,18 +2,22 @@
 
 #include "core/settings/study_edits.h"
 #include "core/targets/job_study.h"
+#include "core/tuning/resumption.h"
 
 namespace tb::ui {
 
-Workspace::Workspace(const Machine& machine) : model(machine), run(machine), machine_(machine) {
-  document.setCapabilities(machine.knownCapabilities());
-  job.setCapabilities(document.capabilities());
+Workspace::Workspace(const Machine& local, MachineMaker makeMachine)
+    : machine_(local, std::move(makeMachine)), model(machine_), run(machine_) {
+  setCapabilities(local.knownCapabilities());
   connect(&job, &JobDocument::changed, this, &Workspace::followJob);
   connect(&model, &ModelState::changed, this, &Workspace::followModel);
   connect(&document, &StudyDocument::changed, this, &Workspace::followStudy);
   connect(&run, &RunState::resultChanged, this, &Workspace::chooseTraces);
   connect(&run, &RunState::resultChanged, this, &Workspace::followStudy);
   connect(&run, &RunState::finished, this, &Workspace::adoptFinalists);
+  connect(&run, &RunState::finished, this, [this] {
+    if (placement().slurm && !document.capabilities().probed) probe();  // a job has now seen a node
+  });
   connect(&run, &RunState::failed, this, &Workspace::problem);
 }
 
@@ -115,16 +119,44 @@ void Workspace::followStudy() {
 void Workspace::probe() {
   probing_.start(
       [this](const std::stop_token& stop, const Job::Post& post) {
-        post([this, capabilities = machine_.probe(stop)] {
-          checks_ = checklist(machine_.python(), capabilities);
-          document.setCapabilities(capabilities);
-          job.setCapabilities(capabilities);
+        const Capabilities capabilities = machine_.probe(stop);
+        post([this, capabilities, checks = machine_.checks(capabilities, stop)] {
+          checks_ = checks;
+          setCapabilities(capabilities);
         });
       },
       [this](const Error* error) {
         if (error != nullptr) checks_ = checklist(*error);
         emit checksChanged();
       });
+}
+
+void Workspace::setCapabilities(const Capabilities& capabilities) {
+  document.setCapabilities(capabilities);
+  job.setCapabilities(capabilities);
+}
+
+bool Workspace::setPlacement(const Placement& placement) {
+  if (run.isRunning() || !attempt([&] { machine_.choose(placement); })) return false;
+  checks_.clear();
+  setCapabilities(machine_.knownCapabilities());
+  emit checksChanged();
+  probe();
+  if (model.isLoading() || model.error()) model.load(study());
+  return true;
+}
+
+void Workspace::resumeRun() {
+  if (run.isRunning() || run.result() == nullptr) return;
+  attempt([&] {
+    RunRequest request = resumeRequest(run.folder());
+    request.trusted |= model.trusts(study().model) && study().model->absoluteName() == run.result()->model;
+    const Placement where = placementForResuming(run.folder(), placement());
+    if (where != placement() && !setPlacement(where)) return;
+    searching_ = request.search.has_value();
+    run.start(std::move(request));
+    emit pageWanted(Page::Compare);
+  });
 }
 
 void Workspace::startRun() {

@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "core/tuning/checklist.h"
+#include "ui/state/chosen_machine.h"
 #include "ui/state/job_document.h"
 #include "ui/state/model_state.h"
 #include "ui/state/run_state.h"
@@ -19,8 +20,11 @@ enum class Page { Model, Settings, Compare, Timeline, Kernels, Diagnostics, Shar
 class Workspace : public QObject {
   Q_OBJECT
 
+  ChosenMachine machine_;  // first, as the members below use it until they end
+
  public:
-  explicit Workspace(const Machine& machine);
+  /// Without `makeMachine`, models run only on `local`.
+  explicit Workspace(const Machine& local, MachineMaker makeMachine = {});
 
   /// A study, settings, a job file, a model, a result or a trace. Only a model, which the user has thereby chosen, is
   /// run.
@@ -41,9 +45,13 @@ class Workspace : public QObject {
   void setDevices(std::optional<std::int64_t> devices);
   void select(const std::string& candidate);
   void probe();
+  /// Models are validated for that machine from now on, and run there. Not while one is running.
+  bool setPlacement(const Placement& placement);
   void startRun();
   /// When it ends, its finalists are added to the study.
   void startSearch(const Objective& objective, const SearchRequest& search);
+  /// Goes on with the unfinished result that is shown: where it was submitted, if it was, or else on this placement.
+  void resumeRun();
   /// Lets the study's model run its own code and pickles.
   void trustModel();
 
@@ -57,6 +65,7 @@ class Workspace : public QObject {
   std::string letterOf(std::string_view candidate) const;
   /// For the title bar and for files.
   std::string name() const;
+  const Placement& placement() const { return machine_.placement(); }
   /// Empty until the machine has been probed.
   const std::vector<Check>& checks() const { return checks_; }
 
@@ -88,13 +97,13 @@ class Workspace : public QObject {
   Page openResult(const fs::path& path);
   void start(const Objective& objective, const std::optional<SearchRequest>& search);
   void adoptFinalists();
+  void setCapabilities(const Capabilities& capabilities);
   void followStudy();
   void followJob();
   void followModel();
   void setOutlook(const Outlook& outlook);
   void chooseTraces();
 
-  const Machine& machine_;
   std::string studyFromJob_;  // while the study's text is still this, it follows the job file
   bool searching_ = false;
   std::string selected_;
