@@ -14,6 +14,8 @@ BUILD_PACKAGES=(
 LINT_PACKAGES=(clang-format-19 clang-tidy-19 shellcheck)
 # shellcheck disable=SC2034
 DISPLAY_PACKAGES=(xvfb xauth xdotool)
+# shellcheck disable=SC2034
+CLUSTER_PACKAGES=(openssh-client openssh-server slurm-wlm munge)
 
 say() { printf '==> %s\n' "$*" >&2; }
 fail() {
@@ -40,6 +42,22 @@ install_packages() {
   fi
   "${as_root[@]}" apt-get update -qq >&2
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
+}
+
+# For servers that only the tests should start: Debian would otherwise start each, and sshd would face the network.
+install_without_services() {
+  local as_root=() unit units=()
+  ((EUID == 0)) || as_root=(sudo)
+  if [[ -d /run/systemd/system ]]; then
+    for unit in ssh.service ssh.socket munge.service slurmctld.service slurmd.service; do
+      systemctl cat "$unit" &>/dev/null || units+=("$unit")
+    done
+  fi
+  if ((${#units[@]})); then
+    say "Masking ${units[*]}, so that installing starts no service. To use one, \`systemctl unmask\` it."
+    "${as_root[@]}" systemctl mask "${units[@]}" >&2
+  fi
+  install_packages "$@"
 }
 
 # Sets PYTHON. An interpreter named by TUNEBENCH_PYTHON belongs to the user: nothing is installed into it.
