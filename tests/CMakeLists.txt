@@ -18,6 +18,10 @@ endfunction()
 tunebench_tests(core tunebench_core)
 tunebench_tests(ui tunebench_ui tunebench_host)
 
+# Started by the tests in that folder, once their servers are up.
+add_executable(cluster_window cluster/cluster_window.cpp)
+target_link_libraries(cluster_window PRIVATE tunebench_ui tunebench_host Qt6::Test)
+
 add_executable(screenshots ui/screenshots.cpp)
 target_link_libraries(screenshots PRIVATE tunebench_ui tunebench_host Qt6::Test)
 

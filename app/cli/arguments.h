@@ -2,6 +2,8 @@
 
 #include <string>
 
+#include "core/tuning/placement.h"
+
 namespace tb::cli {
 
 /// What every command takes.
@@ -9,6 +11,7 @@ struct Arguments {
   bool json = false;
   std::string python;
   std::string input;
+  Placement placement;  // of the commands that have its options; `python` is not part of it yet
 };
 
 }  // namespace tb::cli

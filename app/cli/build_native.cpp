@@ -1,10 +1,9 @@
 #include "app/cli/interruption.h"
 #include "app/cli/measuring_commands.h"
+#include "app/cli/placement_options.h"
 #include "app/cli/progress_line.h"
 #include "app/cli/terminal.h"
 #include "core/document/json.h"
-#include "profiling/host/local_machine.h"
-#include "profiling/host/python_module.h"
 
 namespace tb::cli {
 
@@ -13,8 +12,8 @@ int buildNative(const Arguments& arguments) {
   Value built;
   {
     ProgressLine progress;
-    const auto show = [&](const std::string& phase) { progress.show({"", phase}); };
-    built = runModule(LocalMachine(arguments.python).python(), "build_native", {}, show, interruption.token());
+    const auto show = [&](const Progress& now) { progress.show(now); };
+    built = machineFor(arguments)->runModule({"build_native", {}, show}, interruption.token());
   }
   if (arguments.json) {
     built.set("ok", true);

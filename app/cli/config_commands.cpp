@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 
 #include "app/cli/command_line.h"
+#include "app/cli/placement_options.h"
 #include "app/cli/shard.h"
 #include "core/sharding/wording.h"
 #include "core/targets/plan_export.h"
@@ -44,6 +45,7 @@ void addValidate(CommandLine& line) {
   addJobOptions(command, arguments, "detected");
   command.add_flag("--strict", arguments.strict, "Fail on warnings too");
   command.add_flag("--fix", arguments.fix, "Rewrite deprecated and mistyped spellings in place");
+  addPlacementOptions(command, arguments);
   addWriteOptions(command, arguments);
 }
 

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "app/cli/interruption.h"
+#include "app/cli/placement_options.h"
 #include "app/cli/progress_line.h"
 #include "app/cli/study_input.h"
 #include "app/cli/terminal.h"
@@ -9,7 +10,6 @@
 #include "core/model/safetensors.h"
 #include "core/tuning/failure_findings.h"
 #include "core/tuning/loading_findings.h"
-#include "profiling/host/local_machine.h"
 
 namespace tb::cli {
 namespace {
@@ -57,9 +57,9 @@ void print(const ModelInfo& info, const Conditions& conditions, int depth) {
 }  // namespace
 
 int inspect(const ModelArguments& arguments) {
-  const LocalMachine machine(arguments.python);
-  const StudyInput input = StudyInput::load(arguments, machine.knownCapabilities(), StudyInput::Use::Describing);
-  const ModelInfo info = load(machine, input.study, arguments.trustRemoteCode);
+  const auto machine = machineFor(arguments);
+  const StudyInput input = StudyInput::load(arguments, machine->knownCapabilities(), StudyInput::Use::Describing);
+  const ModelInfo info = load(*machine, input.study, arguments.trustRemoteCode);
   if (arguments.json) {
     Value::Map entries = info.toValue().entries();
     entries.insert(entries.begin(), {{"ok", true}, {"model", input.study.model->absoluteName()}});

@@ -17,8 +17,9 @@
 namespace tb::cli {
 namespace {
 
-RunResult measureOnce(const Machine& machine, const RunRequest& request) {
+RunResult measureOnce(const Machine& machine, RunRequest request) {
   const Interruption interruption;
+  if (!request.leave.stop_possible()) request.leave = interruption.hangUpToken();
   ProgressLine progress;
   std::set<std::string> announced;
   const auto announce = [&](const RunResult& result) {
@@ -29,7 +30,9 @@ RunResult measureOnce(const Machine& machine, const RunRequest& request) {
                      (timed ? formatMilliseconds(*candidate.medianMs) : outcomeText(result, candidate)));
     }
   };
-  return machine.run(request, {[&](const Progress& now) { progress.show(now); }, announce}, interruption.token());
+  const auto notify = [&](const std::string& sentence) { progress.print(sentence); };
+  return machine.run(request, {[&](const Progress& now) { progress.show(now); }, announce, notify},
+                     interruption.token());
 }
 
 void printTable(const TextTable& text, const std::function<Style(std::size_t)>& styleOf = {}) {
@@ -89,6 +92,7 @@ void print(const RunResult& result, const fs::path& folder) {
 
 RunResult measure(const Machine& machine, RunRequest request) {
   RunResult result = measureOnce(machine, request);
+  if (request.resume || result.state == RunResult::State::Running) return result;
   const Finding* obstacle = result.find(result.baseline)->mainFinding();
   if (obstacle == nullptr || obstacle->code != kUntrustedCode || !askForTrust(obstacle->message)) return result;
   request.trusted = true;

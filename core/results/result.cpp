@@ -54,6 +54,10 @@ std::string RunResult::describe() const {
     parts.push_back(counted(static_cast<std::size_t>(*threads), "thread"));
   }
   parts.push_back("torch " + environment["torch_version"].text());
+  if (environment.isNull()) parts.resize(parts.size() - 2);  // its job has not started
+  for (const Value& place : {environment["host"], environment["slurm"]["nodes"]}) {
+    if (place.isText()) parts.push_back(place.text());
+  }
   return join(parts, " · ");
 }
 

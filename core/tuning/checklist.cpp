@@ -71,6 +71,7 @@ std::vector<Check> checklist(const std::string& python, const Capabilities& capa
 }
 
 std::vector<Check> checklist(const Error& failure) {
+  if (failure.code().starts_with("ssh_")) return {{"SSH", Broken, failure.what(), failure.remedy()}};
   return {{contains(failure.code(), "torch") ? "PyTorch" : "Python", Broken, failure.what(), failure.remedy()}};
 }
 

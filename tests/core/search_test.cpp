@@ -6,6 +6,7 @@
 #include "core/results/result_format.h"
 #include "core/tuning/comparison.h"
 #include "core/tuning/recheck.h"
+#include "core/tuning/resumption.h"
 #include "core/tuning/wording.h"
 #include "tests/support/checks.h"
 #include "tests/support/scripted_runner.h"
@@ -39,7 +40,7 @@ struct Bench {
 
   RunResult tune() {
     const Study study = readStudy(studyText, "/", Capabilities::builtIn());
-    const auto earlier = searchToResume(scratch.path(), fresh, study, request);
+    const auto earlier = resultToResume({studyText, "/", scratch.path(), false, {}, request}, fresh, study);
     const ResultFolder folder = earlier ? ResultFolder(scratch.path()) : ResultFolder::create(scratch.path());
     return search(study, request, runner, {Capabilities::builtIn()}, earlier.value_or(fresh), folder, {});
   }

@@ -6,6 +6,7 @@
 #include <QPlainTextEdit>
 
 #include "profiling/host/local_machine.h"
+#include "profiling/host/machines.h"
 #include "tests/support/checks.h"
 #include "ui/shell/main_window.h"
 #include "ui/theme/theme.h"
@@ -71,7 +72,7 @@ struct WindowDriver {
 
   Scratch scratch;
   LocalMachine machine;
-  Workspace workspace{machine};
+  Workspace workspace{machine, [](const Placement& where) { return makeMachine(where, ChildProcess::Terminal::None); }};
   MainWindow window{workspace};
 };
 

@@ -95,7 +95,7 @@ bool FileActions::saveTo(const fs::path& path) {
 }
 
 bool FileActions::mayLeaveStudy() {
-  if (workspace_.run.isRunning() &&
+  if (workspace_.run.isRunning() && !workspace_.run.isSubmitted() &&
       ask(window_, "A run is in progress. Stop it? What has finished is kept.", QMessageBox::Yes) != QMessageBox::Yes)
     return false;
   const bool inStudy = workspace_.document.isModified();

@@ -3,8 +3,8 @@
 #include <array>
 
 #include <fmt/core.h>
-#include <nettle/sha2.h>
 
+#include "core/base/sha256.h"
 #include "core/document/python_literal.h"
 #include "core/settings/compile_arguments.h"
 #include "core/settings/lenient.h"
@@ -42,17 +42,6 @@ Words keysOf(const Value& mapping) {
   Words keys;
   for (const auto& entry : mapping.entries()) keys.push_back(entry.first);
   return keys;
-}
-
-std::string sha256(std::string_view text) {
-  sha256_ctx state{};
-  std::array<std::uint8_t, SHA256_DIGEST_SIZE> digest{};
-  sha256_init(&state);
-  sha256_update(&state, text.size(), reinterpret_cast<const std::uint8_t*>(text.data()));
-  sha256_digest(&state, digest.size(), digest.data());
-  std::string hex;
-  for (const std::uint8_t byte : digest) hex += fmt::format("{:02x}", byte);
-  return hex;
 }
 
 /// `{type, config}`, or AITune's own config.json, which is the config alone.

@@ -100,8 +100,8 @@ QWidget* ComparePage::makeContent() {
 void ComparePage::display() {
   const RunResult* result = workspace_.run.result();
   if (workspace_.run.isRunning() && (result == nullptr || workspace_.run.isStarting())) {
-    placeholder_->showMessage("Starting PyTorch…",
-                              "It is imported once, and each candidate then gets a process of its own.");
+    const auto [title, detail] = workspace_.run.describeStart();
+    placeholder_->showMessage(qs(title), qs(detail));
     return;
   }
   if (result == nullptr) {

@@ -3,6 +3,7 @@
 #include <QLineEdit>
 #include <QScrollArea>
 
+#include "ui/machines/machine_picker.h"
 #include "ui/widgets/parts.h"
 
 namespace tb::ui {
@@ -54,7 +55,11 @@ StartPage::StartPage(Workspace& workspace)
   column->addLayout(others);
   column->addLayout(recent_);
   column->addSpacing(22);
-  column->addWidget(makeSectionHeading("This machine"));
+  QHBoxLayout* machine = makeRow(nullptr);
+  machine->addWidget(makeSectionHeading("Models run on"));
+  machine->addWidget(makeMachinePicker(workspace));
+  machine->addStretch();
+  column->addLayout(machine);
   column->addLayout(checks_);
   column->addStretch();
 
