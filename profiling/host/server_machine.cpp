@@ -48,7 +48,8 @@ Value describeEnvironment(const Study& study, const Capabilities& capabilities, 
   const auto orNull = [](const std::string& text) { return text.empty() ? Value() : Value(text); };
   return Value::map({{"device", device},
                      {"device_name", capabilities.deviceName(device)},
-                     {"threads", study.conditions["workload.threads"].integer().value_or(study.conditions.isChanged("workload.ranks") ? 1 : capabilities.threads)},
+                     {"threads", study.conditions["workload.threads"].integer().value_or(
+                                     study.conditions.isChanged("workload.ranks") ? 1 : capabilities.threads)},
                      {"python_version", capabilities.pythonVersion},
                      {"torch_version", capabilities.torchVersion},
                      {"cuda_version", orNull(capabilities.cudaVersion)},
