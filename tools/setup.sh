@@ -11,7 +11,7 @@ BUILD_PACKAGES=(
   nettle-dev libpcre2-dev librapidcheck-dev libbenchmark-dev
 )
 # shellcheck disable=SC2034  # read by ./dev
-LINT_PACKAGES=(clang-format-19 clang-tidy-19 shellcheck)
+LINT_PACKAGES=(clang-format-19 clang-tidy-22 shellcheck)
 # shellcheck disable=SC2034
 DISPLAY_PACKAGES=(xvfb xauth xdotool)
 # shellcheck disable=SC2034

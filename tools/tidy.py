@@ -14,7 +14,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-TIDY = "clang-tidy-19"
+TIDY = "clang-tidy-22"
 # The commands are GCC's, which reports the project's use of deprecated names; clang also reports libstdc++ 12's own.
 QUIET = ("-Wno-unknown-warning-option", "-Wno-deprecated-declarations")
 ROOT = Path(__file__).resolve().parent.parent
