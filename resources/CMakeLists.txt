@@ -1,1 +1,5 @@
 tunebench_share("${CMAKE_CURRENT_SOURCE_DIR}/examples" examples)
+if(TUNEBENCH_GUI)
+  install(FILES tunebench.desktop DESTINATION share/applications)
+  install(FILES icons/tunebench.svg DESTINATION share/icons/hicolor/scalable/apps)
+endif()

@@ -15,6 +15,7 @@ int main(int count, char** words) {
   QApplication application(count, words);
   QApplication::setOrganizationName("tunebench");
   QApplication::setApplicationName("tunebench");
+  QApplication::setDesktopFileName("tunebench");
   QApplication::setApplicationVersion(qs(tb::version()));
 
   QCommandLineParser parser;

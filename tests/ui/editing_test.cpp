@@ -159,8 +159,9 @@ class EditingTest : public QObject {
     driver.press(Qt::Key_E);
     QVERIFY(driver.find<QPlainTextEdit>("Changes")->toPlainText().contains("+  enable_compile: true"));
 
+    auto* write = driver.find<QAbstractButton>("Write 2 changes to study.yaml");
     writeFile(recipe, std::string(kRecipe) + "seed: 1\n");
-    driver.click("Write 2 changes to study.yaml");
+    write->click();  // before the window can notice by itself
     QVERIFY(driver.shows("has changed on disk") && !contains(readFile(recipe, 1000), "enable_compile"));
     driver.click("Write 2 changes to study.yaml");
     QVERIFY(readFile(recipe, 1000).ends_with("# mine\n  enable_compile: true\ncompile:\n  enabled: false\nseed: 1\n"));

@@ -20,8 +20,10 @@
 #include "ui/pages/start/start_page.h"
 #include "ui/pages/timeline/timeline_page.h"
 #include "ui/shell/candidate_list.h"
+#include "ui/shell/disk_banner.h"
 #include "ui/shell/drawer.h"
 #include "ui/shell/file_actions.h"
+#include "ui/shell/recovery_banner.h"
 #include "ui/shell/run_bar.h"
 #include "ui/widgets/notice.h"
 #include "ui/widgets/parts.h"
@@ -66,6 +68,9 @@ MainWindow::MainWindow(Workspace& workspace)
   auto* central = new QWidget;
   QVBoxLayout* column = makeColumn(central);
   column->addWidget(problem_);
+  column->addWidget(new RecoveryBanner(workspace, *files_));
+  column->addWidget(new DiskBanner(workspace.document));
+  column->addWidget(new DiskBanner(workspace.job));
   column->addWidget(body_, 1);
   setCentralWidget(central);
   setStatusBar(makeStatusBar(workspace));

@@ -8,6 +8,7 @@
 #include "core/base/installation.h"
 #include "ui/pages/timeline/timeline_page.h"
 #include "ui/shell/candidate_list.h"
+#include "ui/shell/command_palette.h"
 #include "ui/shell/drawer.h"
 #include "ui/shell/file_actions.h"
 #include "ui/shell/main_window.h"
@@ -20,8 +21,16 @@ namespace {
 
 constexpr const char* kAbout = R"(<h3>tunebench %1</h3>
 <p>Finds the PyTorch configuration to ship.</p>
-<p>The source is under the MIT licence. This program links QCustomPlot (GPL 3 or later) and Qt (LGPL 3), so as a whole it
-is distributed under the GPL, version 3.</p>)";
+<p>The source is under the MIT licence. This program links QCustomPlot, so as a whole it is distributed under the GPL,
+version 3, with no warranty.</p>
+<table cellspacing="4">
+<tr><td>QCustomPlot</td><td>GPL 3 or later</td></tr>
+<tr><td>Qt, Nettle</td><td>LGPL 3</td></tr>
+<tr><td>simdjson</td><td>Apache 2.0</td></tr>
+<tr><td>ISA-L, PCRE2</td><td>BSD, three clauses</td></tr>
+<tr><td>LibYAML, fmt, nlohmann/json &nbsp;</td><td>MIT</td></tr>
+<tr><td>SQLite</td><td>Public domain</td></tr>
+</table>)";
 
 }  // namespace
 
@@ -74,6 +83,16 @@ void MainWindow::makeFileMenu() {
   file.addAction("Open &folder…", files_, &FileActions::chooseFolder);
   file.addAction("Open &trace…", files_, &FileActions::chooseTrace);
   file.addAction("Open the e&xample", files_, &FileActions::openExample);
+  QMenu* recent = file.addMenu("Open &recent");
+  const auto listRecent = [this, recent] {
+    recent->clear();
+    for (const QString& argument : FileActions::recent())
+      recent->addAction(plainCaption(argument), this, [this, argument] { files_->open(argument); });
+    recent->setEnabled(!recent->isEmpty());
+  };
+  // Queued, since one of its own actions may be the cause.
+  connect(files_, &FileActions::recentChanged, recent, listRecent, Qt::QueuedConnection);
+  listRecent();
   file.addSeparator();
   const auto saving = [this](bool (FileActions::*save)()) {
     return [this, save] {
@@ -96,6 +115,8 @@ void MainWindow::makeFileMenu() {
 
 void MainWindow::makeViewMenu() {
   QMenu& view = *menuBar()->addMenu("&View");
+  view.addAction("Find a &command…", QKeySequence("Ctrl+Shift+P"), this, [this] { showCommandPalette(*this); });
+  view.addSeparator();
   for (int index = 0; index < tabs_->count(); ++index) {
     view.addAction(tabs_->tabText(index), QKeySequence(QString("Ctrl+%1").arg(index + 1)), this,
                    [this, index] { showPage(static_cast<Page>(index)); });

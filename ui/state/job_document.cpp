@@ -21,15 +21,10 @@ void JobDocument::save() {
   reload();
 }
 
-void JobDocument::reload() {
-  markSaved(TextFile::read(path()), path());
-}
-
 void JobDocument::migrate() {
   settle();
   Words applied;
-  replaceText(applySafeFixes(text(), *target_, context(), applied));
-  validate();
+  replace(applySafeFixes(text(), *target_, context(), applied));
 }
 
 void JobDocument::setVersion(const std::string& version) {

@@ -14,8 +14,6 @@ class JobDocument : public TextDocument {
   void close();
   /// Writes nothing if the file has changed on disk.
   void save();
-  /// Takes the text that is on disk, as one step of undo.
-  void reload();
   /// Applies every fix that only respells.
   void migrate();
   /// An empty version selects the default rules.

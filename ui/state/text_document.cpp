@@ -35,8 +35,16 @@ void TextDocument::markSaved(TextFile file, fs::path path) {
 }
 
 void TextDocument::apply(const std::vector<Edit>& edits) {
-  replaceText(applyEdits(typedText(), edits, dialect()));
+  replace(applyEdits(typedText(), edits, dialect()));
+}
+
+void TextDocument::replace(const std::string& text) {
+  replaceText(text);
   validate();
+}
+
+void TextDocument::reload() {
+  markSaved(TextFile::read(path_), path_);
 }
 
 void TextDocument::undo() {

@@ -21,6 +21,10 @@ class TextDocument : public QObject {
 
   /// As one step of undo. Throws Error.
   void apply(const std::vector<Edit>& edits);
+  /// As one step of undo.
+  void replace(const std::string& text);
+  /// Takes the text that is on disk, as one step of undo. Throws Error.
+  void reload();
   void undo();
   void redo();
   /// Validates now what has been typed.
@@ -37,6 +41,7 @@ class TextDocument : public QObject {
   bool changedOnDisk() const { return isFile(path_) && file_.changedOnDisk(path_); }
   /// The text that was last validated.
   const std::string& text() const { return file_.text; }
+  std::string typedText() const;
   const fs::path& path() const { return path_; }
   const fs::path& folder() const { return folder_; }
   const Capabilities& capabilities() const { return capabilities_; }
@@ -57,12 +62,11 @@ class TextDocument : public QObject {
   void start(TextFile file, fs::path path, fs::path folder);
   /// After the file has been written, and read again.
   void markSaved(TextFile file, fs::path path);
-  void replaceText(const std::string& text);
   void validate();
   const TextFile& textFile() const { return file_; }
 
  private:
-  std::string typedText() const;
+  void replaceText(const std::string& text);
 
   QTextDocument* document_;
   QTimer typingPause_;

@@ -13,6 +13,8 @@
 
 namespace tb::ui {
 
+struct Draft;
+
 enum class Page { Model, Settings, Compare, Timeline, Kernels, Diagnostics, Sharding, Export };
 
 /// Everything that the window shows, and what a user can do to it. One selected candidate drives every page.
@@ -30,6 +32,8 @@ class Workspace : public QObject {
   /// run.
   bool open(const std::string& argument);
   void openExample();
+  /// Opens the draft's files, and puts its edits back without saving them.
+  bool restore(const Draft& draft);
   void closeTrace();
   bool save(const fs::path& path);
   /// `plan` gives edits for the study as it is once typing has been taken in.
@@ -57,6 +61,8 @@ class Workspace : public QObject {
 
   bool isEmpty() const { return !document.isOpen() && openedTrace_.empty(); }
   bool isJobFile(const fs::path& path) const;
+  /// Empty if all is saved.
+  std::optional<Draft> draft() const;
   const fs::path& openedTrace() const { return openedTrace_; }
   const Study& study() const { return document.study(); }
   /// Null only if the study has no candidates.

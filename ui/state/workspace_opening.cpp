@@ -6,6 +6,7 @@
 #include "core/document/yaml.h"
 #include "core/import/file_kind.h"
 #include "core/targets/job_study.h"
+#include "ui/state/drafts.h"
 #include "ui/state/workspace.h"
 #include "ui/widgets/strings.h"
 
@@ -50,6 +51,29 @@ void Workspace::openExample() {
     model.load(study());
     emit opened({});
     emit pageWanted(Page::Model);
+  });
+}
+
+std::optional<Draft> Workspace::draft() const {
+  if (!document.isModified() && !job.isModified()) return std::nullopt;
+  return Draft{job.isModified() ? job.name() : name(),
+               document.folder(),
+               {document.path(), document.typedText()},
+               {job.path(), job.typedText()}};
+}
+
+bool Workspace::restore(const Draft& draft) {
+  return attempt([&] {
+    const auto onDisk = [](const fs::path& path) { return isFile(path) ? TextFile::read(path) : TextFile(); };
+    TextFile jobFile = onDisk(draft.job.path);
+    openStudy(onDisk(draft.study.path), draft.study.path, draft.folder);
+    document.replace(draft.study.text);
+    if (!draft.job.path.empty()) {
+      job.load(std::move(jobFile), draft.job.path, detectTarget(draft.job.text));
+      job.replace(draft.job.text);
+    }
+    emit opened(qs(draft.study.path.string()));
+    emit pageWanted(Page::Settings);
   });
 }
 

@@ -66,17 +66,11 @@ void JobPane::display() {
   save_->setEnabled(job.isModified());
   const auto outdated =
       std::ranges::count_if(job.diagnostics(), [](const Diagnostic& one) { return one.fix && one.fix->safe; });
-  if (job.changedOnDisk()) {
-    notice_->set(Tone::Warning, qs(job.name()) + " has changed on disk.", "Undo brings back what is here now.",
-                 {{"Reload", [this] { workspace_.withJob([](JobDocument& one) { one.reload(); }); }}});
-  } else {
-    notice_->set(
-        Tone::Warning,
-        outdated == 0
-            ? QString()
-            : qs("This has " + counted(static_cast<std::size_t>(outdated), "deprecated or mistyped spelling") + "."),
-        {}, {{"Migrate", [this] { workspace_.withJob([](JobDocument& one) { one.migrate(); }); }}});
-  }
+  notice_->set(Tone::Warning,
+               outdated == 0 ? QString()
+                             : qs("This has " +
+                                  counted(static_cast<std::size_t>(outdated), "deprecated or mistyped spelling") + "."),
+               {}, {{"Migrate", [this] { workspace_.withJob([](JobDocument& one) { one.migrate(); }); }}});
 }
 
 }  // namespace tb::ui
