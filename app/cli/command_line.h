@@ -42,5 +42,6 @@ class CommandLine {
 void addMeasuringCommands(CommandLine& line);
 void addConfigCommands(CommandLine& line);
 void addTraceCommands(CommandLine& line);
+void addHelpCommands(CommandLine& line);
 
 }  // namespace tb::cli

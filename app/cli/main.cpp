@@ -1,6 +1,7 @@
 #include <CLI/CLI.hpp>
 
 #include "app/cli/command_line.h"
+#include "app/cli/examples.h"
 #include "app/cli/terminal.h"
 #include "core/base/error.h"
 #include "core/base/installation.h"
@@ -8,13 +9,6 @@
 
 namespace tb::cli {
 namespace {
-
-constexpr const char* kExamples = R"(Examples:
-  tunebench run distilbert/distilgpt2 --task training --out result
-  tunebench export result -o config.yaml
-  tunebench result                        open it in the window
-
-Exit status: 0 done; 1 the input is invalid, or the job failed; 2 wrong usage or an unreadable file.)";
 
 int report(const Error& error, bool json) {
   printRaw(styled("error:", Style::Bad, stderr) + " " + styled(error.what(), Style::Plain, stderr) + "\n", stderr);
@@ -30,8 +24,8 @@ int parseAndRun(int count, char** words) {
   CLI::App app("Find the PyTorch configuration to ship: validate, measure, compare, inspect and export.", "tunebench");
   app.set_version_flag("--version", "tunebench " + std::string(version()));
   CommandLine line(app);
-  for (const auto add : {addMeasuringCommands, addConfigCommands, addTraceCommands}) add(line);
-  app.footer(kExamples);
+  for (const auto add : {addMeasuringCommands, addConfigCommands, addTraceCommands, addHelpCommands}) add(line);
+  addExamples(app);
   try {
     app.parse(count, words);
   } catch (const CLI::Success& request) {

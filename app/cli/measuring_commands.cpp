@@ -52,6 +52,14 @@ void addDoctor(CommandLine& line) {
   addPlacementOptions(command, arguments);
 }
 
+void addSetup(CommandLine& line) {
+  const auto [command, arguments] =
+      line.add(line.root(), "setup", "Install PyTorch into an environment of tunebench's own", setUp);
+  command.add_flag("-y,--yes", arguments.yes, "Do not ask first");
+  command.add_option("PIP_ARGUMENTS", arguments.forPip, "After --, further packages, versions or options");
+  command.get_option("--python")->description("The interpreter to make it from (default: python3)");
+}
+
 void addBuildNative(CommandLine& line) {
   const auto [command, arguments] = line.add(
       line.root(), "build-native", "Build the libtorch runner and the collector for the torch in use", buildNative);
@@ -171,8 +179,8 @@ void addReport(CommandLine& line) {
 }  // namespace
 
 void addMeasuringCommands(CommandLine& line) {
-  for (const auto add : {addDoctor, addInspect, addRun, addTune, addCheck, addResume, addJobs, addRuns, addReport,
-                         addRecord, addBuildNative})
+  for (const auto add : {addDoctor, addSetup, addInspect, addRun, addTune, addCheck, addResume, addJobs, addRuns,
+                         addReport, addRecord, addBuildNative})
     add(line);
 }
 

@@ -42,6 +42,11 @@ struct CancelArguments : Arguments {
   bool forget = false;
 };
 
+struct SetupArguments : Arguments {
+  bool yes = false;
+  std::vector<std::string> forPip;
+};
+
 struct DoctorArguments : Arguments {
   bool selfTest = false;
   std::string output;
@@ -56,6 +61,7 @@ struct RecordArguments : Arguments {
 };
 
 int doctor(const DoctorArguments& arguments);
+int setUp(const SetupArguments& arguments);
 int buildNative(const Arguments& arguments);
 int record(const RecordArguments& arguments);
 int inspect(const ModelArguments& arguments);

@@ -6,7 +6,7 @@ namespace tb {
 
 class LocalMachine : public ServerMachine {
  public:
-  /// Without `python`: TUNEBENCH_PYTHON, else the environment that ./dev set up, else python3.
+  /// Without `python`: TUNEBENCH_PYTHON, else the environment that `tunebench setup` or ./dev made, else python3.
   explicit LocalMachine(std::string python = {});
 
   std::string python() const override { return python_; }

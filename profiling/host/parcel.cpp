@@ -143,8 +143,14 @@ Parcel studyParcel(const Study& study, const Words& alsoSend) {
 }
 
 void addProgram(Parcel& parcel) {
-  const fs::path program = programFolder().parent_path() / "bin" / "tunebench";
+  const fs::path program = programFolder() / "tunebench";
   parcel["bin/tunebench"] = program;
+  if (isFile(programFolder() / "loader")) {  // the headless package, which brings its own
+    const fs::path prefix = programFolder().parent_path();
+    parcel["bin/loader"] = programFolder() / "loader";
+    for (const fs::path& file : filesBelow(prefix / "lib" / "program")) parcel[file.lexically_relative(prefix)] = file;
+    return;
+  }
   // The loader lists "\tNAME => PATH (ADDRESS)" for each library, and "\tPATH (ADDRESS)" for itself.
   ChildProcess listing({"ldd", program.string()});
   for (std::optional<std::string> line; (line = listing.readLine(std::chrono::seconds(1))) || !listing.outputEnded();) {

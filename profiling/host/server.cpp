@@ -32,7 +32,8 @@ Server::Server(std::unique_ptr<LineStream> process, std::string python, const Wo
   if (answer["kind"].text() == "no_torch") {
     throw Error(
         Error::Kind::Invalid, "no_torch", fmt::format("{} has no PyTorch.", python_),
-        "Install it there with `pip install torch`, or name another interpreter with --python or TUNEBENCH_PYTHON.");
+        "Install it there with `pip install torch`, or name another interpreter with --python or TUNEBENCH_PYTHON. "
+        "For this machine, `tunebench setup` installs it in a place of its own.");
   }
   if (answer["event"].text() == "failure") {
     throw Error(

@@ -25,8 +25,8 @@ target_link_directories(tunebench-native PRIVATE "${TORCH_FOLDER}/lib")
 # No symbol of libtorch.so is used, but it is what loads the CUDA half.
 target_link_libraries(tunebench-native PRIVATE tunebench_torch_headers tunebench_offline ${CMAKE_DL_LIBS}
   -Wl,--no-as-needed torch torch_cpu c10)
-set_target_properties(tunebench-native PROPERTIES
-  RUNTIME_OUTPUT_DIRECTORY "${TUNEBENCH_NATIVE_FOLDER}" INSTALL_RPATH "${TORCH_FOLDER}/lib")
+# Once installed, it finds torch's libraries through the worker that starts it.
+set_target_properties(tunebench-native PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${TUNEBENCH_NATIVE_FOLDER}")
 install(TARGETS tunebench-native RUNTIME DESTINATION lib/tunebench)
 
 # Read without starting the runner, which another version's libraries may not even load.
