@@ -3,6 +3,7 @@ project(tunebench VERSION 0.1.0 LANGUAGES CXX)
 
 option(TUNEBENCH_GUI "Build the window, which needs Qt 6 and QCustomPlot" ON)
 option(TUNEBENCH_TESTS "Build the tests and benchmarks, which need the window" ${TUNEBENCH_GUI})
+option(TUNEBENCH_SANITIZE "Build with ASan, UBSan and libFuzzer's counters, which need clang" OFF)
 
 include(cmake/Compiler.cmake)
 include(cmake/Dependencies.cmake)

@@ -4,7 +4,9 @@ target_link_libraries(tunebench_host PUBLIC tunebench_core)
 
 tunebench_share("${CMAKE_CURRENT_SOURCE_DIR}/python/src" python)
 
-include(collector/cmake/Torch.cmake)
+if(NOT TUNEBENCH_SANITIZE) # what runs inside an unsanitized Python is left out
+  include(collector/cmake/Torch.cmake)
+endif()
 add_subdirectory(collector)
 if(TORCH_FOLDER)
   add_subdirectory(native)

@@ -16,6 +16,11 @@ function(tunebench_tests folder)
 endfunction()
 
 tunebench_tests(core tunebench_core)
+add_subdirectory(fuzz)
+if(TUNEBENCH_SANITIZE)
+  return()
+endif()
+
 tunebench_tests(ui tunebench_ui tunebench_host)
 
 # Started by the tests in that folder, once their servers are up.

@@ -3,6 +3,7 @@
 #include "app/cli/measuring_commands.h"
 #include "app/cli/terminal.h"
 #include "core/base/error.h"
+#include "core/base/files.h"
 #include "core/document/json.h"
 #include "profiling/host/foreground_process.h"
 

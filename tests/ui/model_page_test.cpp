@@ -1,6 +1,7 @@
 #include <QComboBox>
 #include <QDialog>
 #include <QProgressBar>
+#include <QPushButton>
 #include <QTreeWidget>
 #include <semaphore>
 

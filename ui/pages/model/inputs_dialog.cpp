@@ -5,6 +5,7 @@
 #include <QLineEdit>
 #include <QScrollArea>
 
+#include "core/base/text.h"
 #include "core/document/scalar.h"
 #include "core/document/yaml.h"
 #include "ui/widgets/notice.h"

@@ -1,0 +1,71 @@
+// Any lines as what a runner says: a model can write to its streams, and a remote machine is not ours.
+#include <sstream>
+
+#include "core/document/json.h"
+#include "core/settings/study.h"
+#include "core/tuning/backend_findings.h"
+#include "core/tuning/failure_findings.h"
+#include "core/tuning/gpu_findings.h"
+#include "core/tuning/loading_findings.h"
+#include "core/tuning/output_check.h"
+#include "profiling/host/python_runner.h"
+#include "tests/fuzz/fuzz_target.h"
+
+namespace tb::fuzz {
+namespace {
+
+class Script : public LineStream {
+ public:
+  explicit Script(std::string_view lines) : lines_(std::string(lines)) {}
+  void writeLine(const std::string& /*line*/) override {}
+  std::optional<std::string> readLine(std::chrono::milliseconds /*wait*/) override {
+    std::string line;
+    return std::getline(lines_, line) ? std::optional(line) : std::nullopt;
+  }
+  bool outputEnded() const override { return lines_.fail(); }
+  const std::string& errorTail() const override { return errorTail_; }
+
+ private:
+  std::istringstream lines_;
+  std::string errorTail_;
+};
+
+void judgeReplies(Trial& trial, const Study& study) {
+  const Settings& settings = study.candidates.front().settings;
+  const Venue venue{Capabilities::builtIn(), true};
+  const Preparation preparation = trial.prepare();
+  noteLoading(preparation.model, study.conditions);
+  noteEvidence(preparation.evidence);
+  findFallbacks(settings, preparation.evidence, venue);
+  judgeApplied(settings, preparation.applied, true);
+  const OutputCheck check = trial.compareWithReference(false);
+  judge(check, {}, {});
+  noteBehaviour(check);
+  trial.time(1, 0);
+  noteDisturbance(trial.health());
+  noteHazards(trial.findHazards());
+  const TraceFacts facts = trial.trace(1, scratchFile("trace.json.gz", ""));
+  findUnusedPrecision(settings, facts);
+  findOtherAttention(settings, facts);
+  findUnreplayedGraphs(settings, facts, venue);
+}
+
+}  // namespace
+
+void tryInput(std::string_view input) {
+  static const Study study = readStudy(
+      "model: a/b\ncandidates: {one: {compile: {enabled: true, mode: reduce-overhead}, precision: {autocast: bf16}, "
+      "attention: {backends: [flash]}}}",
+      "/nonexistent", Capabilities::builtIn());
+  mayRefuse([&] {
+    Server server(std::make_unique<Script>(input), "python", {}, {});
+    PythonRunner runner(server, *study.model, study.conditions, "cuda:0", false);
+    try {
+      judgeReplies(*runner.start({study.candidates.front().settings}), study);
+    } catch (const TrialFailure& failure) {
+      require(!describeFailure(failure).code.empty(), "a failure has a code");
+    }
+  });
+}
+
+}  // namespace tb::fuzz

@@ -1,0 +1,121 @@
+#include <QAbstractItemView>
+#include <QAccessible>
+#include <QApplication>
+#include <QComboBox>
+
+#include "tests/support/window_driver.h"
+#include "ui/shell/file_actions.h"
+
+namespace tb::ui {
+namespace {
+
+const std::string kStudy = "model: net.py\ncandidates:\n  first: {}\n";
+
+fs::path openStudy(WindowDriver& driver, const char* name = "study.yaml") {
+  driver.scratch.write("net.py", "");
+  fs::path file = driver.scratch.write(name, kStudy);
+  driver.workspace.open(file.string());
+  return file;
+}
+
+void typeAtEnd(WindowDriver& driver, const QString& text) {
+  auto* editor = driver.find<QPlainTextEdit>("Study text");
+  editor->setFocus();
+  editor->moveCursor(QTextCursor::End);
+  QTest::keyClicks(editor, text);
+}
+
+void runCommand(WindowDriver& driver, const QString& typed) {
+  driver.press(Qt::Key_P, Qt::ControlModifier | Qt::ShiftModifier);
+  driver.enter("Command", typed);
+  QCoreApplication::processEvents();
+  driver.window.activateWindow();
+  WindowDriver::require(QTest::qWaitForWindowActive(&driver.window), "the window after the palette");
+}
+
+QStringList drafts() {
+  return QDir(QString::fromStdString(dataFolder() / "drafts")).entryList({"*.json"});
+}
+
+}  // namespace
+
+class DesktopTest : public QObject {
+  Q_OBJECT
+
+ private slots:
+  void initTestCase() { WindowDriver::setUpApplication(); }
+
+  void thePaletteRunsACommandAndOffersRecentFiles() {
+    WindowDriver driver;
+    driver.scratch.write("net.py", "");
+    const fs::path file = driver.scratch.write("R&D.yaml", kStudy);
+    driver.window.findChild<FileActions*>()->open(QString::fromStdString(file));
+    runCommand(driver, "theme dark");
+    QCOMPARE(Theme::instance().mode(), Theme::Mode::Dark);
+    openStudy(driver);
+    runCommand(driver, "recent R&D");
+    QCOMPARE(driver.workspace.document.path(), file);
+  }
+
+  void aFileThatChangesOnDiskIsLoadedUnlessThereAreEdits() {
+    WindowDriver driver;
+    openStudy(driver);
+    driver.scratch.write("study.yaml", kStudy + "  second: {}\n");
+    QTRY_COMPARE(driver.studyText(), kStudy + "  second: {}\n");
+
+    typeAtEnd(driver, "# mine");
+    driver.scratch.write("study.yaml", kStudy + "# theirs\n");
+    QTRY_VERIFY(driver.shows("has changed on disk"));
+    QVERIFY(driver.studyText().ends_with("# mine"));
+    driver.click("Load it");
+    QCOMPARE(driver.studyText(), kStudy + "# theirs\n");
+    QVERIFY(!driver.shows("has changed on disk"));
+    driver.workspace.document.undo();
+    QVERIFY(driver.studyText().ends_with("# mine"));
+  }
+
+  void editsOutliveAKilledWindow() {
+    WindowDriver first;
+    const fs::path file = openStudy(first);
+    typeAtEnd(first, "# unsaved");
+    QTRY_COMPARE(drafts().size(), 1);
+    QVERIFY(!WindowDriver().shows("were saved"));  // its owner is alive
+
+    // What a killed window leaves: the same file, without a live lock.
+    fs::copy_file(dataFolder() / "drafts" / drafts().first().toStdString(), dataFolder() / "drafts" / "left.json");
+    WindowDriver second;
+    QVERIFY(second.shows("study.yaml were saved"));
+    second.click("Restore them");
+    QCOMPARE(second.studyText(), kStudy + "# unsaved");
+    QCOMPARE(readFile(file, 1000), kStudy);
+    QVERIFY(!drafts().contains("left.json"));
+    second.press(Qt::Key_S);
+    QCOMPARE(readFile(file, 1000), kStudy + "# unsaved");
+    QTRY_COMPARE(drafts().size(), 1);
+  }
+
+  void everyControlHasAnAccessibleName() {
+    WindowDriver driver;
+    openStudy(driver);
+    QStringList nameless;
+    for (QWidget* widget : driver.window.findChildren<QWidget*>()) {
+      const bool isControl = qobject_cast<QAbstractButton*>(widget) || qobject_cast<QComboBox*>(widget) ||
+                             qobject_cast<QLineEdit*>(widget) || qobject_cast<QPlainTextEdit*>(widget) ||
+                             qobject_cast<QAbstractItemView*>(widget);
+      const bool isPartOfAnother = widget->isWindow() || widget->window() != &driver.window ||
+                                   widget->inherits("QHeaderView") || widget->objectName().startsWith("qt_") ||
+                                   qobject_cast<QComboBox*>(widget->parent()) ||
+                                   qobject_cast<QLineEdit*>(widget->parent());
+      if (!isControl || isPartOfAnother || widget->focusPolicy() == Qt::NoFocus) continue;
+      if (QAccessible::queryAccessibleInterface(widget)->text(QAccessible::Name).isEmpty())
+        nameless
+            << QString("%1 in %2").arg(widget->metaObject()->className(), widget->parent()->metaObject()->className());
+    }
+    QCOMPARE(nameless.join(", "), "");
+  }
+};
+
+}  // namespace tb::ui
+
+QTEST_MAIN(tb::ui::DesktopTest)
+#include "desktop_test.moc"
