@@ -83,7 +83,7 @@ class ModelTest : public QObject {
     Words tree;
     for (const ModuleInfo& module : info.modules)
       tree.push_back(module.name + ":" + std::to_string(module.parameterCount));
-    CHECK_TEXT(join(tree, " "), ":12 layers:7 2:1 10:6 bias:5");
+    CHECK_TEXT(join(tree, " "), ":12 bias:5 layers:7 2:1 10:6");
     for (const char* more : {R"("bias": "absent.safetensors")", R"("other": "b.safetensors")", R"("bias": 3)"})
       CHECK_TEXT(errorCode([&] { readSafetensors(index(more)); }), "bad_weights");
   }

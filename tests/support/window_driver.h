@@ -63,6 +63,7 @@ struct WindowDriver {
   }
 
   bool shows(const QString& text) {
+    QCoreApplication::processEvents();
     const auto labels = window.findChildren<QLabel*>();
     return std::any_of(labels.begin(), labels.end(),
                        [&](QLabel* label) { return label->isVisible() && label->text().contains(text); });

@@ -2,6 +2,7 @@
 #include <QAccessible>
 #include <QApplication>
 #include <QComboBox>
+#include <QTabBar>
 
 #include "tests/support/window_driver.h"
 #include "ui/shell/file_actions.h"
@@ -9,7 +10,7 @@
 namespace tb::ui {
 namespace {
 
-const std::string kStudy = "model: net.py\ncandidates:\n  first: {}\n";
+const std::string kStudy = "model: net.py\nbaseline: first\ncandidates:\n  first: {}\n";
 
 fs::path openStudy(WindowDriver& driver, const char* name = "study.yaml") {
   driver.scratch.write("net.py", "");
@@ -31,6 +32,23 @@ void runCommand(WindowDriver& driver, const QString& typed) {
   QCoreApplication::processEvents();
   driver.window.activateWindow();
   WindowDriver::require(QTest::qWaitForWindowActive(&driver.window), "the window after the palette");
+}
+
+QStringList namelessControls(const QWidget& window) {
+  QStringList nameless;
+  for (QWidget* widget : window.findChildren<QWidget*>()) {
+    const bool isControl = qobject_cast<QAbstractButton*>(widget) || qobject_cast<QComboBox*>(widget) ||
+                           qobject_cast<QLineEdit*>(widget) || qobject_cast<QPlainTextEdit*>(widget) ||
+                           qobject_cast<QAbstractItemView*>(widget);
+    const bool isPartOfAnother = widget->inherits("QHeaderView") || widget->objectName().startsWith("qt_") ||
+                                 qobject_cast<QComboBox*>(widget->parent()) ||
+                                 qobject_cast<QLineEdit*>(widget->parent());
+    if (!isControl || isPartOfAnother || !widget->isVisible() || widget->focusPolicy() == Qt::NoFocus) continue;
+    if (QAccessible::queryAccessibleInterface(widget)->text(QAccessible::Name).isEmpty())
+      nameless
+          << QString("%1 in %2").arg(widget->metaObject()->className(), widget->parent()->metaObject()->className());
+  }
+  return nameless;
 }
 
 QStringList drafts() {
@@ -89,7 +107,7 @@ class DesktopTest : public QObject {
     QCOMPARE(second.studyText(), kStudy + "# unsaved");
     QCOMPARE(readFile(file, 1000), kStudy);
     QVERIFY(!drafts().contains("left.json"));
-    second.press(Qt::Key_S);
+    QVERIFY(second.window.findChild<FileActions*>()->save());
     QCOMPARE(readFile(file, 1000), kStudy + "# unsaved");
     QTRY_COMPARE(drafts().size(), 1);
   }
@@ -97,21 +115,11 @@ class DesktopTest : public QObject {
   void everyControlHasAnAccessibleName() {
     WindowDriver driver;
     openStudy(driver);
-    QStringList nameless;
-    for (QWidget* widget : driver.window.findChildren<QWidget*>()) {
-      const bool isControl = qobject_cast<QAbstractButton*>(widget) || qobject_cast<QComboBox*>(widget) ||
-                             qobject_cast<QLineEdit*>(widget) || qobject_cast<QPlainTextEdit*>(widget) ||
-                             qobject_cast<QAbstractItemView*>(widget);
-      const bool isPartOfAnother = widget->isWindow() || widget->window() != &driver.window ||
-                                   widget->inherits("QHeaderView") || widget->objectName().startsWith("qt_") ||
-                                   qobject_cast<QComboBox*>(widget->parent()) ||
-                                   qobject_cast<QLineEdit*>(widget->parent());
-      if (!isControl || isPartOfAnother || widget->focusPolicy() == Qt::NoFocus) continue;
-      if (QAccessible::queryAccessibleInterface(widget)->text(QAccessible::Name).isEmpty())
-        nameless
-            << QString("%1 in %2").arg(widget->metaObject()->className(), widget->parent()->metaObject()->className());
+    for (int page = 0; page < driver.window.findChild<QTabBar*>()->count(); ++page) {
+      driver.press(static_cast<Qt::Key>(Qt::Key_1 + page));
+      QCoreApplication::processEvents();
+      QCOMPARE(namelessControls(driver.window).join(", "), "");
     }
-    QCOMPARE(nameless.join(", "), "");
   }
 };
 

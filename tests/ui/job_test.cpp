@@ -69,8 +69,10 @@ class JobTest : public QObject {
     QTRY_VERIFY(!workspace.traces.isLoading());
     QVERIFY(driver.find<TimelineView>("Timeline")->isVisible() && workspace.traces.shown().size() == 2);
     driver.press(Qt::Key_5);
-    driver.enter("Filter by name", "addmm");
     const QAbstractItemModel* totals = driver.find<QAbstractItemView>("Totals")->model();
+    QTRY_VERIFY(totals->rowCount() > 0);
+    driver.click("Table: Operators");
+    driver.enter("Filter by name", "addmm");
     QTRY_COMPARE(totals->rowCount(), 1);
     CHECK_TEXT(totals->index(0, 0).data().toString().toStdString(), "aten::addmm");
 

@@ -88,9 +88,10 @@ class ModelPageTest : public QObject {
     Workspace workspace(machine);
     MainWindow window(workspace);
     window.show();
-    workspace.open(Scratch().write("study.yaml", "model: org/model").string());
+    const Scratch scratch;
+    workspace.open(scratch.write("study.yaml", "model: org/model").string());
+    workspace.startRun();
     emit workspace.pageWanted(Page::Model);
-    workspace.run.start({});
     const auto bars = window.findChildren<QProgressBar*>();
     QProgressBar* bar = *std::ranges::find(bars, "Download", &QWidget::accessibleName);
     QTRY_VERIFY(bar->isVisible());
