@@ -15,8 +15,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 TIDY = "clang-tidy-22"
-# The commands are GCC's, which reports the project's use of deprecated names; clang also reports libstdc++ 12's own.
-QUIET = ("-Wno-unknown-warning-option", "-Wno-deprecated-declarations")
+# The commands are GCC's, which reports the project's use of deprecated names; clang also reports libstdc++ 12's own,
+# and Google Benchmark's __COUNTER__.
+QUIET = ("-Wno-unknown-warning-option", "-Wno-deprecated-declarations", "-Wno-c2y-extensions")
 ROOT = Path(__file__).resolve().parent.parent
 
 

@@ -10,7 +10,7 @@ namespace {
 constexpr std::size_t kMostConfigBytes = std::size_t{4} << 20;
 
 fs::path hubCache() {
-  if (const std::string chosen = environmentVariable("HF_HUB_CACHE"); !chosen.empty()) return chosen;
+  if (std::string chosen = environmentVariable("HF_HUB_CACHE"); !chosen.empty()) return chosen;
   const fs::path home = environmentVariable("HF_HOME");
   return (home.empty() ? cacheFolder().parent_path() / "huggingface" : home) / "hub";
 }

@@ -64,7 +64,8 @@ std::string digestOf(const ModelSource& model, const Conditions& conditions) {
     for (const StudyFile& file : studyFiles(conditions)) {
       const bool sharded = isFolder(file.path) || file.path.extension() == ".json";
       const fs::path folder = isFolder(file.path) ? file.path : file.path.parent_path();
-      digest = hashOf(digest + (sharded ? digestOf({ModelSource::Kind::Folder, folder, ""}) : identityOf(file.path)));
+      digest += sharded ? digestOf({ModelSource::Kind::Folder, folder, ""}) : identityOf(file.path);
+      digest = hashOf(digest);
     }
   } catch (const std::runtime_error&) {
     return {};

@@ -121,7 +121,7 @@ Spec specOf(Layout layout) {
 /// As much of the end of a module's path as tells it from modules of another layout.
 std::string modulePattern(const Words& module) {
   if (module.empty()) return "";
-  const std::string name = escapeForPattern(module.back());
+  std::string name = escapeForPattern(module.back());
   if (module.size() < 2) return name;
   const std::string& parent = module[module.size() - 2];
   if (name != "dense" && !isNumber(name) && parent != "experts") return name;

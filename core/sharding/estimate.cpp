@@ -117,7 +117,10 @@ class Estimator::Tally {
   void addProduct(std::size_t index, const Block& block, Share& share) {
     const Weight& weight = owner_.model_.weights[index];
     const auto along = [&](std::size_t dim) { return splitting(index, dim) & (owner_.tensor_ | owner_.expert_); };
-    const auto local = [&](std::size_t dim) { return static_cast<double>(weight.shape[dim] / ways(along(dim))); };
+    const auto local = [&](std::size_t dim) {
+      const std::int64_t size = weight.shape[dim] / ways(along(dim));
+      return static_cast<double>(size);
+    };
     const bool routed = weight.kind == Kind::Experts;
     const double routes =
         routed ? static_cast<double>(std::max<std::int64_t>(1, owner_.model_.architecture.expertsPerToken)) /

@@ -31,7 +31,7 @@ struct Places {
   bool isJob;
 };
 
-const Value& valueOr(const Value& root, const Path& path, const Value& fallback) {
+Value valueOr(const Value& root, const Path& path, const Value& fallback) {
   const Value* found = root.findPath(path);
   return found != nullptr && !found->isNull() ? *found : fallback;
 }
@@ -64,7 +64,11 @@ class Reader {
   }
 
  private:
-  const Value& get(const Path& path) const { return valueOr(job_.root, path, job_.root[""]); }
+  const Value& get(const Path& path) const {
+    static const Value kAbsent;
+    const Value* found = job_.root.findPath(path);
+    return found != nullptr ? *found : kAbsent;
+  }
   Path inJob(const std::string& dotted) const { return places_.at(dotted, ""); }
 
   void checkJob() {

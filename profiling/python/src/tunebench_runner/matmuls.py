@@ -9,7 +9,7 @@ _OPERATOR = re.compile(
     r"aten::(mm|addmm|bmm|baddbmm|mv|addmv|convolution|_addmm_activation|_int_mm|_scaled_mm)$|mkl(dnn)?::.*(linear|conv)"
 )
 _DTYPES = {"float": "float32", "double": "float64", "c10::Half": "float16", "c10::BFloat16": "bfloat16"}
-_DTYPES |= {"signed char": "int8", "c10::Float8_e4m3fn": "float8"}
+_DTYPES |= {"signed char": "int8", "unsigned char": "int8", "c10::Float8_e4m3fn": "float8"}
 
 _KERNEL = re.compile(r"(?<!fb)gemm|gemv|nvjet|fprop|dgrad|wgrad|^triton_tem_")
 # The first that matches. cuBLAS's nvjet kernels name their input by a letter.
