@@ -26,6 +26,8 @@ tunebench_tests(ui tunebench_ui tunebench_host)
 # Started by the tests in that folder, once their servers are up.
 add_executable(cluster_window cluster/cluster_window.cpp)
 target_link_libraries(cluster_window PRIVATE tunebench_ui tunebench_host Qt6::Test)
+# A window sends Slurm the command line that is beside it.
+file(CREATE_LINK ../bin/tunebench "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/tunebench" SYMBOLIC)
 
 add_executable(screenshots ui/screenshots.cpp)
 target_link_libraries(screenshots PRIVATE tunebench_ui tunebench_host Qt6::Test)

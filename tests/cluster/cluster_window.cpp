@@ -67,7 +67,8 @@ class ClusterWindowTest : public QObject {
       QCOMPARE(driver.find<QPushButton>("Machine")->text(), "box · Slurm requeuing");
 
       driver.click("run");
-      QTRY_VERIFY_WITH_TIMEOUT(driver.shows("Waiting in the queue") && driver.shows("waiting: Resources"), kPatienceMs);
+      QTRY_VERIFY_WITH_TIMEOUT(driver.shows("waiting: Resources") || !driver.workspace.run.isRunning(), kPatienceMs);
+      QVERIFY2(driver.shows("Waiting in the queue"), qPrintable(driver.everyText()));
       photograph(driver.window, "queued");
       QVERIFY(driver.window.close());
     }

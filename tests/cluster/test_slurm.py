@@ -156,7 +156,12 @@ def test_what_slurm_refuses_is_said_before_anything_is_made(work, slurm):
 
 def test_the_window_picks_a_machine_and_a_run_that_it_left(work, slurm):
     program = work.cli.program.parents[1] / "tests" / "cluster_window"
-    variables = {"QT_QPA_PLATFORM": "offscreen", "STUDY": str(work.study), "GATE": str(work.gate)}
+    variables = {
+        "QT_QPA_PLATFORM": "offscreen",
+        "QTEST_DISABLE_STACK_DUMP": "1",
+        "STUDY": str(work.study),
+        "GATE": str(work.gate),
+    }
     done = subprocess.run([program], env=work.cli.environment | variables, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout + done.stderr
     assert slurm.queue() == {}

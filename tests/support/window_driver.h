@@ -69,6 +69,15 @@ struct WindowDriver {
                        [&](QLabel* label) { return label->isVisible() && label->text().contains(text); });
   }
 
+  /// For the message of a failure.
+  QString everyText() {
+    QStringList texts;
+    for (const QLabel* label : window.findChildren<QLabel*>()) {
+      if (label->isVisible()) texts << label->text();
+    }
+    return texts.join(" | ");
+  }
+
   std::string studyText() { return find<QPlainTextEdit>("Study text")->toPlainText().toStdString(); }
 
   Scratch scratch;
