@@ -86,7 +86,7 @@ def test_a_missing_torch_names_the_machine_and_the_interpreter(work, far_home):
     venv.create(far_home / "bare")
     status, answer = work.run("--host", "box", "--python", "~/bare/bin/python")
     assert (status, answer["error"]["code"]) == (1, "no_torch")
-    assert answer["error"]["message"] == f"box:{far_home}/bare/bin/python has no PyTorch."
+    assert answer["error"]["message"] == "box:~/bare/bin/python has no PyTorch."
 
 
 def test_stop_keeps_what_is_finished(work, far_home):
