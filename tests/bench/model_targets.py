@@ -1,6 +1,7 @@
 """Describing models without their weights."""
 
 import json
+import runpy
 import statistics
 import struct
 import subprocess
@@ -9,18 +10,7 @@ from pathlib import Path
 
 PROGRAM = Path(__file__).resolve().parents[2] / "build" / "bin" / "tunebench"
 TENSORS = 1000
-LLAMA_70B = {
-    "architectures": ["LlamaForCausalLM"],
-    "model_type": "llama",
-    "dtype": "bfloat16",
-    "hidden_size": 8192,
-    "intermediate_size": 28672,
-    "num_hidden_layers": 80,
-    "num_attention_heads": 64,
-    "num_key_value_heads": 8,
-    "vocab_size": 128256,
-    "tie_word_embeddings": False,
-}
+LLAMA_70B = runpy.run_path(Path(__file__).parents[1] / "support" / "llama_shapes.py")["LLAMA_70B"]
 
 
 def write_shards(folder, count):

@@ -62,6 +62,13 @@ struct WindowDriver {
     QTest::keyClick(field, Qt::Key_Return);
   }
 
+  void typeAtEnd(const QString& text) {
+    auto* editor = find<QPlainTextEdit>("Study text");
+    editor->setFocus();
+    editor->moveCursor(QTextCursor::End);
+    QTest::keyClicks(editor, text);
+  }
+
   bool shows(const QString& text) {
     QCoreApplication::processEvents();
     const auto labels = window.findChildren<QLabel*>();

@@ -19,13 +19,6 @@ fs::path openStudy(WindowDriver& driver, const char* name = "study.yaml") {
   return file;
 }
 
-void typeAtEnd(WindowDriver& driver, const QString& text) {
-  auto* editor = driver.find<QPlainTextEdit>("Study text");
-  editor->setFocus();
-  editor->moveCursor(QTextCursor::End);
-  QTest::keyClicks(editor, text);
-}
-
 void runCommand(WindowDriver& driver, const QString& typed) {
   driver.press(Qt::Key_P, Qt::ControlModifier | Qt::ShiftModifier);
   driver.enter("Command", typed);
@@ -81,7 +74,7 @@ class DesktopTest : public QObject {
     driver.scratch.write("study.yaml", kStudy + "  second: {}\n");
     QTRY_COMPARE(driver.studyText(), kStudy + "  second: {}\n");
 
-    typeAtEnd(driver, "# mine");
+    driver.typeAtEnd("# mine");
     driver.scratch.write("study.yaml", kStudy + "# theirs\n");
     QTRY_VERIFY(driver.shows("has changed on disk"));
     QVERIFY(driver.studyText().ends_with("# mine"));
@@ -95,7 +88,7 @@ class DesktopTest : public QObject {
   void editsOutliveAKilledWindow() {
     WindowDriver first;
     const fs::path file = openStudy(first);
-    typeAtEnd(first, "# unsaved");
+    first.typeAtEnd("# unsaved");
     QTRY_COMPARE(drafts().size(), 1);
     QVERIFY(!WindowDriver().shows("were saved"));  // its owner is alive
 

@@ -18,13 +18,6 @@ fs::path openStudy(WindowDriver& driver, const std::string& text = kStudy) {
   return file;
 }
 
-void typeAtEnd(WindowDriver& driver, const QString& text) {
-  auto* editor = driver.find<QPlainTextEdit>("Study text");
-  editor->setFocus();
-  editor->moveCursor(QTextCursor::End);
-  QTest::keyClicks(editor, text);
-}
-
 constexpr const char* kRecipe =
     "model:\n  _target_: net.py:make\n  pretrained_model_name_or_path: org/model\n"
     "distributed:\n  strategy: fsdp2  # mine\ncompile:\n  enabled: true\n";
@@ -75,7 +68,7 @@ class EditingTest : public QObject {
     driver.click("Full graph: On");
     QVERIFY(contains(driver.studyText(), "  first:  # keep me\n    compile: {enabled: true, fullgraph: true}\n"));
 
-    typeAtEnd(driver, "  third: {precision: {autocast: bf16}}");
+    driver.typeAtEnd("  third: {precision: {autocast: bf16}}");
     QTRY_VERIFY(driver.workspace.study().find("third") != nullptr);
     QTest::keyClick(driver.find<QPlainTextEdit>("Study text"), Qt::Key_Left);  // the cursor selects its candidate
     QCOMPARE(driver.find<QComboBox>("Autocast")->currentText(), "bfloat16");
@@ -105,7 +98,7 @@ class EditingTest : public QObject {
   void brokenTextIsKeptAndHoldsTheFormAndTheRun() {
     WindowDriver driver;
     openStudy(driver);
-    typeAtEnd(driver, "oops: [");
+    driver.typeAtEnd("oops: [");
     QTRY_VERIFY(driver.shows("on hold until line"));
     QVERIFY(!driver.find<QAbstractButton>("Full graph: On")->isEnabled());
     driver.click("run");
@@ -136,7 +129,7 @@ class EditingTest : public QObject {
     options->setFocus();
     typeAndComplete(options, "{shape_pad");
     QCOMPARE(options->text(), "{shape_padding: ");
-    typeAtEnd(driver, "  third: {compile: {options: {");
+    driver.typeAtEnd("  third: {compile: {options: {");
     typeAndComplete(driver.find<QPlainTextEdit>("Study text"), "epilogue_fu");
     QVERIFY(driver.studyText().ends_with("{options: {epilogue_fusion"));
   }

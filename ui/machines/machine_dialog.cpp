@@ -91,6 +91,8 @@ class MachineDialog : public QDialog {
       onChosen_(chosen);
     } catch (const Error& error) {
       problem_->set(Tone::Error, error.what(), qs(error.remedy()));
+      // A window does not grow for wrapped text by itself. Queued, since the new labels are not shown yet.
+      QMetaObject::invokeMethod(this, [this] { resize(width(), heightForWidth(width())); }, Qt::QueuedConnection);
     }
   }
 
