@@ -60,7 +60,7 @@ void addBelow(CLI::App& parent, const std::string& path) {
       if ((std::string(example) + " ").starts_with(start)) footer.append("\n  tunebench ").append(example);
     }
     const std::string own = command->get_footer();
-    if (!footer.empty()) command->footer((own.empty() ? "" : own + "\n\n") + "Examples:" + footer);
+    if (!footer.empty()) command->footer(join({own, "Examples:" + footer}, own.empty() ? "" : "\n\n"));
     addBelow(*command, start);
   }
 }

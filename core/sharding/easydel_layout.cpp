@@ -17,14 +17,15 @@ bool isNumber(const std::string& part) {
 
 class Converter {
  public:
-  Converter(const Weights& weights, std::string_view modelType) : mixtral_(modelType == "mixtral") {
+  Converter(const Weights& weights, std::string_view modelType)
+      : mixtral_(modelType == "mixtral"), head_(modelType == "gpt_neox" ? "embed_out" : "lm_head") {
     for (const Weight& weight : weights) names_.insert(weight.name);
     for (const Weight& weight : weights) convert(weight);
     const auto tied = std::ranges::find_if(
         leaves_, [](const Weight& weight) { return weight.givesLogits && weight.kind == Kind::Embedding; });
     if (tied == leaves_.end()) return;
     tied->givesLogits = false;
-    Weight head{"lm_head/kernel", {tied->shape[1], tied->shape[0]}, tied->elementBytes, Kind::Matrix, true, true};
+    Weight head{head_ + "/kernel", {tied->shape[1], tied->shape[0]}, tied->elementBytes, Kind::Matrix, true, true};
     leaves_.push_back(std::move(head));
   }
 
@@ -33,6 +34,7 @@ class Converter {
  private:
   void convert(Weight weight) {
     Words parts = split(weight.name, '.');
+    if (parts.front() == "lm_head") parts.front() = head_;
     if (mixtral_) std::ranges::replace(parts, std::string("mlp"), std::string("block_sparse_moe"));
     if (parts.size() > 1 && parts[parts.size() - 2] == "experts" && weight.shape.size() > 1)
       return splitFusedExperts(weight, parts);
@@ -92,6 +94,7 @@ class Converter {
   }
 
   bool mixtral_;
+  std::string head_;
   std::unordered_set<std::string> names_;
   std::map<std::string, std::size_t> stacks_;
   Weights leaves_;

@@ -203,7 +203,8 @@ class TraceTest : public QObject {
         if (trace.end(slice) < view.begin || trace.start[slice] > view.end) continue;
         const bool joins = mark != marks.begin() && trace.duration(slice) < pixel &&
                            trace.start[slice] / pixel == trace.start[slice - 1] / pixel;
-        QVERIFY(joins ? mark[-1].slices.contains(slice) : mark != marks.end() && (mark++)->slices.first == slice);
+        QVERIFY(joins ? mark[-1].slices.contains(slice) : mark != marks.end() && mark->slices.first == slice);
+        if (!joins) ++mark;
       }
       QVERIFY(mark == marks.end());
     }

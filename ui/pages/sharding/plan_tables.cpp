@@ -71,12 +71,13 @@ void PlanTable::keyPressEvent(QKeyEvent* event) {
 }
 
 PlanTable* makeMeshTable() {
-  auto* table = new PlanTable("Meshes", {"Mesh", ">Cost", ">Memory", ">Of capacity", ">Sent", ">Between hosts"});
+  auto* table = new PlanTable("Meshes", {"Mesh", ">Cost", ">Memory", ">Of capacity", ">Sent", ">Off host"});
   table->header()->setSectionResizeMode(3, QHeaderView::Fixed);
   table->header()->resizeSection(3, 130);
   table->headerItem()->setToolTip(
       1, "Arithmetic and traffic together. 1× is an even share of the work, with nothing sent.");
   table->headerItem()->setToolTip(4, "By one device, in a step.");
+  table->headerItem()->setToolTip(5, "The part of that which goes between hosts.");
   return table;
 }
 

@@ -108,6 +108,7 @@ QWidget* ShardingPage::makeOverview() {
   overview_ = new QWidget;
   overview_->setFixedHeight(fontMetrics().height() * 8 + 76);
   QHBoxLayout* row = makeRow(overview_, {0, 4, 0, 0}, 24);
+  memory_->setMinimumWidth(fontMetrics().height() * 21);  // for its legend
   row->addLayout(devices, 1);
   row->addLayout(bars, 1);
   return overview_;

@@ -96,7 +96,7 @@ def _styles_by_module(model: nn.Module) -> dict[str, Any]:
             "The tp axis needs a plan, and this model has none. Give the module an attribute tp_plan, such as "
             '{"blocks.*.up": "colwise", "blocks.*.down": "rowwise"}.'
         )
-    styles = {}
+    styles: dict[str, Any] = {}
     for pattern, style in plan.items():
         matches = re.compile(re.escape(pattern).replace(r"\*", r"[^.]*")).fullmatch
         if any(matches(name) for name, _ in model.named_parameters()):

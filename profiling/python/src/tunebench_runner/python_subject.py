@@ -33,7 +33,7 @@ def _widen(model: LoadedModel) -> None:
 
 class PythonSubject:
     trial_type = Trial
-    observer_type = Observer
+    observer_type: type[Observer] = Observer
     _observer: Observer
 
     def __init__(self, model: LoadedModel, job: Job, evidence: Evidence) -> None:

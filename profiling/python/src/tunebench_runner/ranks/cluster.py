@@ -83,9 +83,12 @@ class Cluster:
 
     def _through_srun(self, index: int, theirs: socket.socket) -> Callable[[], bool]:
         environment = {name: value for name, value in os.environ.items() if not name.startswith(_STEP_VARIABLES)}
+        channel = theirs.fileno()
         try:
             # In a session of its own, so that it is not suspended with us, and can answer Slurm.
-            srun = subprocess.Popen(_srun(index), stdin=theirs, stdout=theirs, env=environment, start_new_session=True)
+            srun = subprocess.Popen(
+                _srun(index), stdin=channel, stdout=channel, env=environment, start_new_session=True
+            )
         except OSError as error:
             raise NodeLostError(f"srun cannot be started: {error.strerror}") from error
         return lambda: srun.poll() is not None

@@ -1,0 +1,44 @@
+"""What a release stored must open, whole, in every later one. Never rewrite the files in data/version_1."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+import torch
+
+import tunebench
+
+
+@pytest.fixture
+def stored(cli):
+    shutil.copytree(Path(__file__).parent.parent / "data" / "version_1", cli.folder, dirs_exist_ok=True)
+    return json.loads((cli.folder / "result" / "result.json").read_text())
+
+
+@pytest.mark.parametrize("name", ["study.yaml", "settings.yaml"])
+def test_studies_and_settings_are_valid(cli, stored, name):
+    status, answer = cli.json("validate", name)
+    assert (status, [one for one in answer["diagnostics"] if one["severity"] == "error"]) == (0, [])
+
+
+def test_a_result_gives_its_verdict_and_its_export(cli, stored):
+    report = cli("report", "result", "--format", "markdown").stdout
+    assert f"{stored['winner']} is " in report
+    assert all(candidate["name"] in report for candidate in stored["candidates"])
+    for candidate in stored["candidates"][:2]:
+        exported = cli.json("export", "result", "--candidate", candidate["name"])[1]
+        assert exported["settings"] == candidate["settings"]
+
+
+def test_an_export_still_applies(cli, stored):
+    model = tunebench.apply(torch.nn.Linear(2, 2), cli.folder / "settings.yaml")
+    assert model.weight.dtype == torch.float32
+    assert model(torch.ones(1, 2)).dtype == torch.bfloat16
+
+
+@pytest.mark.parametrize("trace", ["result/traces/A-eager.json.gz", "recorded.json.gz"])
+def test_a_trace_has_every_slice_that_it_had(cli, stored, trace):
+    counts = json.loads((cli.folder / "slice_counts.json").read_text())[trace]
+    summary = cli.json("trace", "summary", trace)[1]
+    assert (summary["complete_events_by_category"], summary["notices"]) == (counts, [])
