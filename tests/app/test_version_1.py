@@ -28,13 +28,14 @@ def test_a_result_gives_its_verdict_and_its_export(cli, stored):
     assert all(candidate["name"] in report for candidate in stored["candidates"])
     for candidate in stored["candidates"][:2]:
         exported = cli.json("export", "result", "--candidate", candidate["name"])[1]
-        assert exported["settings"] == candidate["settings"]
+        assert exported["settings"] == {"version": 1} | candidate["settings"]
 
 
 def test_an_export_still_applies(cli, stored):
-    model = tunebench.apply(torch.nn.Linear(2, 2), cli.folder / "settings.yaml")
-    assert model.weight.dtype == torch.float32
-    assert model(torch.ones(1, 2)).dtype == torch.bfloat16
+    layer, dtypes = torch.nn.Linear(2, 2), []
+    layer.register_forward_hook(lambda _module, _inputs, output: dtypes.append(output.dtype))
+    tunebench.apply(torch.nn.Sequential(layer), cli.folder / "settings.yaml")(torch.ones(1, 2))
+    assert dtypes == [torch.bfloat16]
 
 
 @pytest.mark.parametrize("trace", ["result/traces/A-eager.json.gz", "recorded.json.gz"])
