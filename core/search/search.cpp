@@ -89,7 +89,9 @@ class Search {
           const auto base = costs.find(move.buildsOn);
           const bool founded = move.buildsOn.empty() ||
                                (base != costs.end() && base->second <= standing(best_).second * kBuildingMargin);
-          if (closeBefore && founded && !isIdle(axis, move)) costs[move.label] = consider(axis.apply(start, move));
+          const Settings settings = axis.apply(start, move);
+          if (closeBefore && founded && !isIdle(axis, move) && !isUnpromising(settings))
+            costs[move.label] = consider(settings);
         }
         for (const Move& move : axis.moves) {
           const auto cost = costs.find(move.label);
@@ -106,6 +108,18 @@ class Search {
     const auto& ran = record_[best_].ran.attention;
     const bool chosenAnyway = ran == Words{move.label} && !record_[best_].settings.isChanged("attention.backends");
     return chosenAnyway || (record_[kBaseline].ran.attention == Words() && !record_[kBaseline].settings.compiles());
+  }
+
+  /// Other runtimes choose their own attention. And where the model compiles into one graph, compiling its layers
+  /// saves only compile time.
+  bool isUnpromising(const Settings& settings) const {
+    if (settings.isChanged("runtime") && settings.isChanged("attention.backends")) return true;
+    if (!settings.isChanged("compile.scope") || result_.objective.goal == Goal::TotalTime) return false;
+    Settings whole = settings;
+    whole.set("compile.scope", Settings()["compile.scope"]);
+    return std::ranges::any_of(result_.candidates, [&](const CandidateResult& one) {
+      return one.settings == whole && one.status == Status::Ok && one.graphs == 1 && !one.fellBack();
+    });
   }
 
   void tryAll(const Settings& settings, std::size_t axis) {

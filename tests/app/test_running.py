@@ -173,18 +173,19 @@ def test_a_troublesome_model_gets_its_true_story(cli, check):
             assert findings[0]["file"] == str(CASES / check["model"])
 
 
-def test_temporaries_are_not_faulted_in_again_on_every_step(cli):
+@pytest.mark.parametrize("blocks", ["[torch.ones(1 << 18) for _ in range(16)]", "torch.ones(1 << 24)"])
+def test_temporaries_are_not_faulted_in_again_on_every_step(cli, blocks):
     model = write_model(
         cli,
-        """import resource
+        f"""import resource
 before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
-blocks = [torch.ones(1 << 18) for _ in range(16)]
+blocks = {blocks}
 print("faults", resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before)""",
     )
     _, _, found = cli.compare(model, {"eager": {}})
     lines = (cli.folder / "result" / found["eager"]["log"]).read_text().splitlines()
     faults = sorted(int(line.split()[1]) for line in lines if line.startswith("faults"))
-    assert faults[len(faults) // 2] < 100  # of the 4,096 pages that each step touches
+    assert faults[len(faults) // 2] < 100  # of the 4,096 or more pages that each step touches
 
 
 def test_training_that_ends_in_nan_is_wrong(cli):

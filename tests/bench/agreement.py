@@ -15,7 +15,7 @@ import sys
 import torch
 from torch.utils.benchmark import Timer
 
-from tunebench_runner.allocator import steady_allocator
+from tunebench_runner.allocator import keep_large_blocks, steady_allocator
 from tunebench_runner.protocol import Channel
 
 ROUNDS = 150
@@ -37,6 +37,7 @@ def plain_step(model_file, task):
 
 def main(model_file, task, threads):
     steady_allocator()  # or this side would differ from itself by a third, from one process to the next
+    keep_large_blocks()
     command = [sys.executable, "-c", "from tunebench_runner.server import main; main()"]
     server = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=os.environ)
     channel = Channel(server.stdout.fileno(), server.stdin.fileno())

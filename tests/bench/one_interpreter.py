@@ -5,10 +5,11 @@ import math
 import sys
 from pathlib import Path
 
-from tunebench_runner.allocator import steady_allocator
+from tunebench_runner.allocator import keep_large_blocks, steady_allocator
 from tunebench_runner.calls import Calls
 
 steady_allocator()
+keep_large_blocks()
 job = json.loads(sys.argv[1])
 calls = Calls(lambda _: None, Path.cwd())
 model = {"kind": "file", "location": job["model"], "function": "build"}

@@ -126,6 +126,17 @@ class SearchTest : public QObject {
     QVERIFY(3 * compiling[0] <= compiling[1]);
   }
 
+  void doesNotCompileLayersOfWhatIsOneGraph() {
+    Bench bench;
+    bench.runner.scriptFor = [](const TrialSpec& spec) {
+      Script script = landscape(spec);
+      if (spec.settings.compiles()) script.evidence.graphs = 1;
+      return script;
+    };
+    CHECK_TEXT(bench.tune().winner.value_or(""), "compiled-bf16");
+    for (const TrialSpec& spec : bench.runner.started) QVERIFY(!spec.settings.isChanged("compile.scope"));
+  }
+
   void staysWithinWhatTheTargetCanExpress() {
     Bench bench;
     bench.studyText += "\nmeasure: {target: torch}";  // the arguments of torch.compile, and nothing else

@@ -5,19 +5,26 @@ import os
 
 _M_TRIM_THRESHOLD = -1
 _M_MMAP_THRESHOLD = -3
+_M_MMAP_MAX = -4
 _LARGEST_MMAP_THRESHOLD = 32 << 20
 _NEVER = -1
 
 
 def _is_tuned() -> bool:
-    named = {"MALLOC_MMAP_THRESHOLD_", "MALLOC_TRIM_THRESHOLD_"} & os.environ.keys()
+    named = {"MALLOC_MMAP_THRESHOLD_", "MALLOC_TRIM_THRESHOLD_", "MALLOC_MMAP_MAX_"} & os.environ.keys()
     return bool(named) or "glibc.malloc" in os.environ.get("GLIBC_TUNABLES", "")
 
 
-def steady_environment() -> dict[str, str]:
-    """Does for a new program what steady_allocator() does for this one."""
+def _set(parameter: int, value: int) -> None:
+    mallopt = getattr(ctypes.CDLL(None), "mallopt", None)
+    if mallopt is not None and not _is_tuned():
+        mallopt(parameter, value)
+
+
+def steady_environment(*, on_cpu: bool) -> dict[str, str]:
+    """Does for a new program what the functions below do for this one."""
     thresholds = {"MALLOC_MMAP_THRESHOLD_": str(_LARGEST_MMAP_THRESHOLD), "MALLOC_TRIM_THRESHOLD_": str(1 << 62)}
-    return {} if _is_tuned() else thresholds
+    return {} if _is_tuned() else thresholds | ({"MALLOC_MMAP_MAX_": "0"} if on_cpu else {})
 
 
 def steady_allocator() -> None:
@@ -27,7 +34,13 @@ def steady_allocator() -> None:
     temporaries to the kernel and faults them in again, which can cost a third of a CPU step. Two processes with equal
     settings would differ by that much, in every round alike, so that no statistic could tell it from a real gain.
     """
-    mallopt = getattr(ctypes.CDLL(None), "mallopt", None)
-    if mallopt is not None and not _is_tuned():
-        mallopt(_M_MMAP_THRESHOLD, _LARGEST_MMAP_THRESHOLD)
-        mallopt(_M_TRIM_THRESHOLD, _NEVER)
+    _set(_M_MMAP_THRESHOLD, _LARGEST_MMAP_THRESHOLD)
+    _set(_M_TRIM_THRESHOLD, _NEVER)
+
+
+def keep_large_blocks() -> None:
+    """The same for blocks above the threshold, which are reused only if the heap happens to have such a gap.
+
+    For a model on the CPU, once it is loaded: what loading frees should still go back to the system.
+    """
+    _set(_M_MMAP_MAX, 0)

@@ -19,9 +19,9 @@ from tunebench_runner.failures import KnownError
 class NativeProcess:
     """It shares the worker's process group, so it is suspended and killed with it."""
 
-    def __init__(self, options: dict[str, object], scratch: Path) -> None:
+    def __init__(self, options: dict[str, object], scratch: Path, *, on_cpu: bool) -> None:
         libraries = [str(Path(torch.__file__).parent / "lib"), os.environ.get("LD_LIBRARY_PATH", "")]
-        environment = os.environ | allocator.steady_environment()
+        environment = os.environ | allocator.steady_environment(on_cpu=on_cpu)
         environment |= {"LD_LIBRARY_PATH": ":".join(filter(None, libraries)), "TMPDIR": str(scratch)}
         command = [str(native_files.runner()), *(f"{key}={value}" for key, value in options.items())]
         self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment)

@@ -128,7 +128,7 @@ class NativeSubject:
         job.device.release_cache()
         free_before = job.device.occupancy()["free_bytes"]
         self._save(self._samples)
-        self._process = NativeProcess(self._options(), job.scratch)
+        self._process = NativeProcess(self._options(), job.scratch, on_cpu=not job.device.is_cuda)
         prepared: Message = self._process.call("prepare")
         step_ms = statistics.median_low(self._process.call("time", _WARM_PASSES))
         room = job.device.occupancy()

@@ -10,7 +10,7 @@ from pathlib import Path
 import torch
 
 from tunebench._tree import map_each_once
-from tunebench_runner import module_outputs, timing, tracing, witness
+from tunebench_runner import allocator, module_outputs, timing, tracing, witness
 from tunebench_runner.agreement import Observation, comparable
 from tunebench_runner.collector import Collector
 from tunebench_runner.evidence import Evidence
@@ -66,6 +66,8 @@ class PythonSubject:
     def warm_up(self) -> Message:
         job, trial = self._job, self._trial
         job.on_phase("compiling" if self._may_compile else "warming up")
+        if not job.device.is_cuda:
+            allocator.keep_large_blocks()
         applied: Message = {"traits": self._traits}
         checks = job.purpose == "checking" and self._onnx is None
         if checks:
