@@ -103,7 +103,7 @@ def test_meshes_agree_despite_dropout_and_are_traced_planned_and_exported(cli):
         assert found[name]["throughput"] == pytest.approx(8 * 1000 / found[name]["median_ms"])
 
     summary = cli.json("trace", "summary", cli.folder / "result" / found["fsdp"]["trace"])[1]
-    assert [rank["rank"] for rank in summary["ranks"]] == [0, 1]
+    assert sorted(rank["rank"] for rank in summary["ranks"]) == [0, 1]
     assert cli("report", "result", "-o", "report.md").returncode == 0
     assert {"Planned", "fsdp 2"} <= {cell.strip() for cell in (cli.folder / "report.md").read_text().split("|")}
     exported = yaml.safe_load(cli("export", "result", "--candidate", "fsdp", "--target", "tunebench").stdout)
