@@ -194,8 +194,8 @@ void comparePending(const TrialStarter& starter, Contestants& contestants, Follo
   Comparison(contestants, record, baseline, budgetSeconds, groupSeconds).run();
   for (std::size_t index = 0; index < record.result().candidates.size(); ++index) {
     const CandidateResult& candidate = record[index];
-    const bool tracedEarlier = candidate.has(kTimedEarlierCode) && !candidate.trace.empty();
-    if (candidate.status == Status::Ok && !candidate.wasOnlyScreened() && !tracedEarlier) followUp.trace(index);
+    if (candidate.status == Status::Ok && !candidate.wasOnlyScreened() && candidate.trace.empty())
+      followUp.trace(index);
   }
   confirmLeader(starter, record, baseline, budgetSeconds / 2);  // only now is it known who fell back
   followUp.listCaptureHazards();

@@ -18,6 +18,12 @@ Finding noteFallback(const std::string& cause) {
 
 }  // namespace
 
+std::string FollowUp::traceName(std::size_t index) const {
+  std::string name = ResultFolder::traceName(index, record_[index].name);
+  if (rankCount(record_.result().conditions) > 1) name.erase(name.find('.'));  // a folder
+  return name;
+}
+
 TraceFacts FollowUp::traceWith(Purpose tracer, std::size_t index, const std::string& name) {
   const auto trial = starter_.start(index, tracer, "tracing");
   trial->prepare();
@@ -28,8 +34,7 @@ TraceFacts FollowUp::traceWith(Purpose tracer, std::size_t index, const std::str
 
 void FollowUp::trace(std::size_t index) {
   CandidateResult& candidate = record_[index];
-  std::string name = ResultFolder::traceName(index, candidate.name);
-  if (rankCount(record_.result().conditions) > 1) name.erase(name.find('.'));  // a folder
+  const std::string name = traceName(index);
   std::string cause = "Our collector saw no kernels.";
   try {
     const TraceFacts facts = traceWith(Purpose::Tracing, index, name);
@@ -71,9 +76,15 @@ void FollowUp::take(std::size_t index, const TraceFacts& facts) {
 }
 
 void FollowUp::glanceAt(std::size_t index, Trial& trial) {
+  // On a CPU a new process would use torch.profiler too, so this one's trace is as good.
+  const bool keeps = !venue_.onGpu && rankCount(record_.result().conditions) == 1;
+  record_.save();  // for its median
   try {
-    if (const TraceFacts facts = trial.glance(); !facts.tracer.empty() && (!venue_.onGpu || facts.kernels > 0))
-      take(index, facts);
+    const std::string name = traceName(index);
+    const TraceFacts facts = keeps ? trial.trace(kTracedSteps, record_.folder().path() / name) : trial.glance();
+    if (facts.tracer.empty() || (venue_.onGpu && facts.kernels <= 0)) return;
+    if (keeps) record_[index].trace = name;
+    take(index, facts);
   } catch (const TrialFailure&) {  // NOLINT(bugprone-empty-catch): should it reach the final, it is traced there
   }
 }

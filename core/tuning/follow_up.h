@@ -14,7 +14,7 @@ class FollowUp {
 
   /// Tries again with torch.profiler where our collector fails, or sees no kernel on a GPU.
   void trace(std::size_t index);
-  /// A trace's facts without the trace, from a trial that is about to end. Throws nothing but Cancelled.
+  /// A trace's facts, and on a CPU the trace, from a trial that is about to end. Throws no TrialFailure.
   void glanceAt(std::size_t index, Trial& trial);
   /// Where the device's peak is known.
   void countFlops();
@@ -22,6 +22,7 @@ class FollowUp {
   void listCaptureHazards();
 
  private:
+  std::string traceName(std::size_t index) const;
   /// Throws TrialFailure.
   TraceFacts traceWith(Purpose tracer, std::size_t index, const std::string& name);
   void take(std::size_t index, const TraceFacts& facts);

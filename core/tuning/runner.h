@@ -116,7 +116,8 @@ class Trial {
   virtual Evidence evidence() = 0;
   /// What was seen during time(). It runs more steps, to measure their energy.
   virtual DeviceHealth health() = 0;
-  /// With several ranks, `destination` becomes a folder that has a file for each.
+  /// With several ranks, `destination` becomes a folder that has a file for each. A native runtime gives no file and no
+  /// tracer unless it was started for tracing.
   virtual TraceFacts trace(int steps, const fs::path& destination) = 0;
   /// What torch.profiler sees in a few steps, without keeping a trace. The trial is of no use for timing afterwards.
   virtual TraceFacts glance() = 0;

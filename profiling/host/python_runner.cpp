@@ -56,22 +56,25 @@ class PythonTrial : public Trial {
   DeviceHealth health() override { return DeviceHealth::fromValue(worker_.call("health", {}, "measuring")); }
 
   TraceFacts trace(int steps, const fs::path& destination) override {
-    if (ranks_ == 1) return readTraceFacts(download("trace", {{"steps", steps}}, destination));
-    const Value reply = worker_.call("trace", {{"steps", steps}}, "tracing");
-    makeFolder(destination);
-    for (std::int64_t rank = 0; rank < ranks_; ++rank)
-      download("send_trace", {{"rank", rank}}, destination / fmt::format("rank-{}.json.gz", rank));
-    return readTraceFacts(reply);
+    if (ranks_ > 1) return traceRanks(steps, destination);
+    AtomicFile file(destination);
+    TraceFacts facts = readTraceFacts(worker_.call("trace", {{"steps", steps}}, "tracing", &file));
+    if (!facts.tracer.empty()) file.commit();
+    return facts;
   }
 
   TraceFacts glance() override { return readTraceFacts(worker_.call("glance", {}, "screening")); }
 
  private:
-  Value download(const char* call, Value::Map arguments, const fs::path& destination) {
-    AtomicFile file(destination);
-    Value reply = worker_.call(call, std::move(arguments), "tracing", &file);
-    file.commit();
-    return reply;
+  TraceFacts traceRanks(int steps, const fs::path& folder) {
+    const Value reply = worker_.call("trace", {{"steps", steps}}, "tracing");
+    makeFolder(folder);
+    for (std::int64_t rank = 0; rank < ranks_; ++rank) {
+      AtomicFile file(folder / fmt::format("rank-{}.json.gz", rank));
+      worker_.call("send_trace", {{"rank", rank}}, "tracing", &file);
+      file.commit();
+    }
+    return readTraceFacts(reply);
   }
 
   Worker worker_;

@@ -1,6 +1,7 @@
 """Proof that settings took effect, gradients, and what is done with a result afterwards: tune, check, runs, report."""
 
 import html.parser
+from pathlib import Path
 
 import pytest
 
@@ -168,5 +169,8 @@ def test_tune_finds_the_winner_and_its_result_exports(cli):
     assert (status, result["search"]["finished"]) == (0, True)
     assert result["winner"].endswith("bf16")
     assert not [one for one in result["candidates"] if "attention" in one["settings"]]  # the model has none
+    for one in result["candidates"]:
+        if one["status"] == "ok":  # a finalist or not
+            assert cli("trace", "summary", Path(result["folder"], one["trace"])).returncode == 0
     assert "bfloat16" in cli("export", result["folder"]).stdout
     assert cli("tune", study, "--budget", "soon").returncode == 2

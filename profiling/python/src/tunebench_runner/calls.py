@@ -120,6 +120,8 @@ class Calls:
         self._phase("tracing")
         plain, packed = self._scratch / "trace.json", self._scratch / "trace.json.gz"
         facts = self._subject.trace(steps, plain)
+        if not plain.exists():
+            return facts
         with plain.open("rb") as source, gzip.open(packed, "wb", compresslevel=3) as sink:
             shutil.copyfileobj(source, sink)
         plain.unlink()
@@ -127,11 +129,9 @@ class Calls:
         return facts
 
     def glance(self) -> Message:
-        if isinstance(self._subject, NativeSubject):  # torch.profiler cannot see into it
-            return {}
         plain = self._scratch / "glance.json"
         facts = self._subject.trace(1, plain)
-        plain.unlink()
+        plain.unlink(missing_ok=True)
         return facts
 
     def failure_context(self) -> Message:

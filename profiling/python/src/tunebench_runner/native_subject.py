@@ -164,7 +164,8 @@ class NativeSubject:
         return False
 
     def trace(self, steps: int, destination: Path) -> Message:
-        assert self._collector is not None
+        if self._collector is None:  # it was not started for tracing, and torch.profiler cannot see into it
+            return {}
         steps_ms = self._process.call("trace", -(-steps // len(self._samples)))
         self._collector.export(destination)
         return trace_facts.of_our_trace(destination) | {"steps_ms": steps_ms}
