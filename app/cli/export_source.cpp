@@ -5,7 +5,7 @@
 #include "app/cli/terminal.h"
 #include "core/base/error.h"
 #include "core/document/text_file.h"
-#include "core/import/file_kind.h"
+#include "core/opening/file_kind.h"
 #include "core/results/result_folder.h"
 
 namespace tb::cli {

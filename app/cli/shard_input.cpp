@@ -9,7 +9,7 @@
 #include "core/base/units.h"
 #include "core/document/scalar.h"
 #include "core/document/text_file.h"
-#include "core/import/file_kind.h"
+#include "core/opening/file_kind.h"
 #include "core/settings/known_gpus.h"
 #include "core/settings/lenient.h"
 #include "core/sharding/candidate_settings.h"

@@ -6,7 +6,7 @@
 #include "core/base/error.h"
 #include "core/document/text_file.h"
 #include "core/document/yaml.h"
-#include "core/import/file_kind.h"
+#include "core/opening/file_kind.h"
 #include "core/results/result_folder.h"
 #include "core/settings/lenient.h"
 #include "core/settings/model_rules.h"

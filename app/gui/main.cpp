@@ -6,9 +6,9 @@
 #include "core/base/installation.h"
 #include "profiling/host/local_machine.h"
 #include "profiling/host/machines.h"
+#include "ui/base/strings.h"
 #include "ui/shell/main_window.h"
 #include "ui/theme/theme.h"
-#include "ui/widgets/strings.h"
 
 int main(int count, char** words) {
   using namespace tb::ui;

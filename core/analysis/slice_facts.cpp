@@ -1,6 +1,7 @@
 #include "core/analysis/slice_facts.h"
 
 #include <algorithm>
+#include <charconv>
 
 #include <fmt/core.h>
 
@@ -111,7 +112,9 @@ class FactFinder {
     const auto first = std::ranges::find(facts_, Argument, &SliceFact::topic);
     std::ranges::stable_sort(first, facts_.end(), {},
                              [&](const SliceFact& fact) { return std::ranges::find(kFirst, fact.name); });
-    const double bytes = std::strtod(std::string(argumentOf(slice_, "bytes")).c_str(), nullptr);
+    const std::string_view written = argumentOf(slice_, "bytes");
+    double bytes = 0;
+    std::from_chars(written.data(), written.data() + written.size(), bytes);
     if (isGpuActivity(kind_) && bytes > 0 && trace_.duration(slice_) > 0)
       facts_.push_back(
           {Argument, "bandwidth", formatBytes(bytes * 1e9 / static_cast<double>(trace_.duration(slice_))) + "/s"});

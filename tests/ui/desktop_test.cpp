@@ -2,8 +2,15 @@
 #include <QAccessible>
 #include <QApplication>
 #include <QComboBox>
+#include <QMessageBox>
+#include <QMimeData>
+#include <QSplitter>
 #include <QTabBar>
+#include <QTimer>
 
+#include <fmt/format.h>
+
+#include "tests/support/trace_text.h"
 #include "tests/support/window_driver.h"
 #include "ui/shell/file_actions.h"
 
@@ -42,6 +49,42 @@ QStringList namelessControls(const QWidget& window) {
           << QString("%1 in %2").arg(widget->metaObject()->className(), widget->parent()->metaObject()->className());
   }
   return nameless;
+}
+
+bool drop(WindowDriver& driver, const QUrl& url) {
+  QMimeData dragged;
+  dragged.setUrls({url});
+  QDragEnterEvent entering({}, Qt::CopyAction, &dragged, Qt::LeftButton, {});
+  QCoreApplication::sendEvent(&driver.window, &entering);
+  QDropEvent dropping({}, Qt::CopyAction, &dragged, Qt::LeftButton, {});
+  return entering.isAccepted() && QCoreApplication::sendEvent(&driver.window, &dropping);
+}
+
+void answerNextQuestion(QMessageBox::StandardButton answer) {
+  QTimer::singleShot(0, [answer] {
+    const auto* box = qobject_cast<QMessageBox*>(QApplication::activeModalWidget());
+    WindowDriver::require(box != nullptr, "a question");
+    box->button(answer)->click();
+  });
+}
+
+/// Where Qt would take `markup` for HTML.
+QStringList placesThatRender(const QWidget& window, const QString& markup) {
+  QStringList places;
+  for (const QWidget* widget : window.findChildren<QWidget*>()) {
+    QStringList html{widget->toolTip()};
+    if (const auto* label = qobject_cast<const QLabel*>(widget); label && label->textFormat() != Qt::PlainText)
+      html << label->text();
+    if (const auto* view = qobject_cast<const QAbstractItemView*>(widget); view && view->model()) {
+      const QAbstractItemModel& model = *view->model();
+      for (int row = 0; row < model.rowCount(); ++row) {
+        for (QModelIndex cell = model.index(row, 0); cell.isValid(); cell = cell.siblingAtColumn(cell.column() + 1))
+          html << cell.data(Qt::ToolTipRole).toString();
+      }
+    }
+    if (html.join(' ').contains(markup)) places << widget->metaObject()->className();
+  }
+  return places;
 }
 
 QStringList drafts() {
@@ -103,6 +146,56 @@ class DesktopTest : public QObject {
     QVERIFY(second.window.findChild<FileActions*>()->save());
     QCOMPARE(readFile(file, 1000), kStudy + "# unsaved");
     QTRY_COMPARE(drafts().size(), 1);
+  }
+
+  void aDroppedFileOpensOnceEditsAreSafe() {
+    WindowDriver driver;
+    const fs::path first = openStudy(driver);
+    const fs::path second = driver.scratch.write("an étude #2.yaml", kStudy);
+    const QUrl url = QUrl::fromLocalFile(QString::fromStdString(second));
+    QVERIFY(!drop(driver, QUrl("mailto:study.yaml")));
+    driver.typeAtEnd("# mine");
+    answerNextQuestion(QMessageBox::Cancel);
+    QVERIFY(drop(driver, url));
+    QCOMPARE(driver.studyText(), kStudy + "# mine");
+    answerNextQuestion(QMessageBox::Save);
+    QVERIFY(drop(driver, url));
+    QCOMPARE(readFile(first, 1000), kStudy + "# mine");
+    QCOMPARE(driver.workspace.document.path(), second);
+  }
+
+  void theLayoutIsRemembered() {
+    const auto panelWidth = [](WindowDriver& driver, int dragged) {
+      openStudy(driver);
+      QCoreApplication::processEvents();
+      QSplitter* across = driver.window.findChild<QSplitter*>()->findChild<QSplitter*>();
+      const QList<int> sizes = across->sizes();
+      across->setSizes({sizes[0] + dragged, sizes[1] - dragged});
+      return across->sizes()[0];
+    };
+    WindowDriver first;
+    const int usual = panelWidth(first, 0);
+    QCOMPARE(panelWidth(first, 60), usual + 60);
+    QVERIFY(first.window.close());
+    WindowDriver second;
+    QCOMPARE(panelWidth(second, 0), usual + 60);
+  }
+
+  void namesStayText() {
+    const std::string markup = "<img src=x>";
+    WindowDriver driver;
+    driver.scratch.write(markup + ".py", "");
+    const std::string study = fmt::format("model: {0}.py\ncandidates:\n  first: {{{0}: {0}}}\n", markup);
+    driver.workspace.open(driver.scratch.write(markup + ".yaml", study).string());
+    QVERIFY(driver.shows(QString::fromStdString(markup)));
+    const std::string trace = "[" + slice("cpu_op", markup, 0, 12) + launched(markup, 2, 20, 30);
+    driver.workspace.open(driver.scratch.write(markup + ".json", trace).string());
+    QTRY_VERIFY(!driver.workspace.traces.isLoading());
+    for (int page = 0; page < driver.window.findChild<QTabBar*>()->count(); ++page) {
+      driver.press(static_cast<Qt::Key>(Qt::Key_1 + page));
+      QTest::qWait(50);  // tables fill in the background
+      QCOMPARE(placesThatRender(driver.window, QString::fromStdString(markup)).join(", "), "");
+    }
   }
 
   void everyControlHasAnAccessibleName() {

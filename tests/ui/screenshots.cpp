@@ -10,10 +10,10 @@
 
 #include "core/settings/study_edits.h"
 #include "profiling/host/local_machine.h"
+#include "ui/base/strings.h"
 #include "ui/shell/main_window.h"
 #include "ui/theme/theme.h"
 #include "ui/timeline/timeline_view.h"
-#include "ui/widgets/strings.h"
 
 namespace tb::ui {
 namespace {

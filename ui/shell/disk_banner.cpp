@@ -3,8 +3,8 @@
 #include <QFileInfo>
 
 #include "core/base/error.h"
+#include "ui/base/strings.h"
 #include "ui/state/text_document.h"
-#include "ui/widgets/strings.h"
 
 namespace tb::ui {
 

@@ -5,8 +5,8 @@
 #include <QMessageBox>
 #include <QSettings>
 
-#include "core/import/file_kind.h"
-#include "ui/widgets/strings.h"
+#include "core/opening/file_kind.h"
+#include "ui/base/strings.h"
 
 namespace tb::ui {
 namespace {

@@ -6,6 +6,7 @@
 #include <QTextDocument>
 
 #include "core/base/installation.h"
+#include "ui/base/strings.h"
 #include "ui/pages/timeline/timeline_page.h"
 #include "ui/shell/candidate_list.h"
 #include "ui/shell/command_palette.h"
@@ -14,7 +15,6 @@
 #include "ui/shell/main_window.h"
 #include "ui/shell/run_menu.h"
 #include "ui/theme/theme.h"
-#include "ui/widgets/strings.h"
 
 namespace tb::ui {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <QTextDocument>
 
+#include "ui/base/strings.h"
 #include "ui/shell/file_actions.h"
-#include "ui/widgets/strings.h"
 
 namespace tb::ui {
 

@@ -2,7 +2,7 @@
 
 #include "core/document/yaml.h"
 #include "core/tuning/wording.h"
-#include "ui/widgets/strings.h"
+#include "ui/base/strings.h"
 
 namespace tb::ui {
 namespace {

@@ -6,7 +6,7 @@
 #include "core/base/error.h"
 #include "core/document/json.h"
 #include "core/document/text_file.h"
-#include "ui/widgets/strings.h"
+#include "ui/base/strings.h"
 
 namespace tb::ui {
 namespace {

@@ -4,7 +4,7 @@
 #include <QTextCursor>
 #include <QTextDocument>
 
-#include "ui/widgets/strings.h"
+#include "ui/base/strings.h"
 
 namespace tb::ui {
 

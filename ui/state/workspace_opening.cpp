@@ -4,11 +4,11 @@
 #include "core/base/installation.h"
 #include "core/document/parse.h"
 #include "core/document/yaml.h"
-#include "core/import/file_kind.h"
+#include "core/opening/file_kind.h"
 #include "core/targets/job_study.h"
+#include "ui/base/strings.h"
 #include "ui/state/drafts.h"
 #include "ui/state/workspace.h"
-#include "ui/widgets/strings.h"
 
 namespace tb::ui {
 namespace {

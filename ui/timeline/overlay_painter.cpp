@@ -4,9 +4,9 @@
 #include <QPainterPath>
 
 #include "core/base/units.h"
+#include "ui/base/strings.h"
 #include "ui/theme/theme.h"
 #include "ui/timeline/box_raster.h"
-#include "ui/widgets/strings.h"
 
 namespace tb::ui {
 namespace {

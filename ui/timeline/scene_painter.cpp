@@ -4,8 +4,8 @@
 
 #include "core/base/units.h"
 #include "core/trace/parallel.h"
+#include "ui/base/strings.h"
 #include "ui/theme/theme.h"
-#include "ui/widgets/strings.h"
 
 namespace tb::ui {
 namespace {

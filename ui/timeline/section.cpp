@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "ui/widgets/strings.h"
+#include "ui/base/strings.h"
 
 namespace tb::ui {
 namespace {

@@ -2,8 +2,8 @@
 
 #include "core/analysis/slice_facts.h"
 #include "core/base/text.h"
+#include "ui/base/strings.h"
 #include "ui/theme/theme.h"
-#include "ui/widgets/strings.h"
 
 namespace tb::ui {
 namespace {

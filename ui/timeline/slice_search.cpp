@@ -1,6 +1,6 @@
 #include "ui/timeline/slice_search.h"
 
-#include "ui/widgets/strings.h"
+#include "ui/base/strings.h"
 
 namespace tb::ui {
 namespace {

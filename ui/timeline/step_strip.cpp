@@ -5,8 +5,8 @@
 #include <QToolTip>
 
 #include "core/base/units.h"
+#include "ui/base/strings.h"
 #include "ui/theme/theme.h"
-#include "ui/widgets/strings.h"
 
 namespace tb::ui {
 namespace {

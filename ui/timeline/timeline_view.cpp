@@ -7,11 +7,11 @@
 
 #include "core/trace/level_of_detail.h"
 #include "core/trace/nesting.h"
+#include "ui/base/strings.h"
 #include "ui/theme/theme.h"
 #include "ui/timeline/overlay_painter.h"
 #include "ui/timeline/scene_painter.h"
 #include "ui/timeline/slice_search.h"
-#include "ui/widgets/strings.h"
 
 namespace tb::ui {
 namespace {

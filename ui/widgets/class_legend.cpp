@@ -2,8 +2,8 @@
 
 #include <QPainter>
 
+#include "ui/base/strings.h"
 #include "ui/theme/theme.h"
-#include "ui/widgets/strings.h"
 
 namespace tb::ui {
 namespace {

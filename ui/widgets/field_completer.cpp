@@ -5,8 +5,8 @@
 #include <QStringListModel>
 
 #include "core/settings/completion.h"
+#include "ui/base/strings.h"
 #include "ui/theme/theme.h"
-#include "ui/widgets/strings.h"
 
 namespace tb::ui {
 

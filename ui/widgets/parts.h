@@ -4,8 +4,8 @@
 #include <QLabel>
 #include <QPushButton>
 
+#include "ui/base/strings.h"
 #include "ui/theme/theme.h"
-#include "ui/widgets/strings.h"
 
 class QLineEdit;
 class QScrollArea;

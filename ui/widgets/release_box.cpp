@@ -2,7 +2,7 @@
 
 #include <QStyledItemDelegate>
 
-#include "ui/widgets/strings.h"
+#include "ui/base/strings.h"
 
 namespace tb::ui {
 

@@ -5,9 +5,9 @@
 #include <QToolTip>
 
 #include "core/base/units.h"
+#include "ui/base/strings.h"
 #include "ui/theme/theme.h"
 #include "ui/widgets/class_legend.h"
-#include "ui/widgets/strings.h"
 
 namespace tb::ui {
 namespace {

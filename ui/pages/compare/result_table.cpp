@@ -4,10 +4,10 @@
 
 #include "core/report/outline.h"
 #include "core/settings/rank_rules.h"
+#include "ui/base/strings.h"
 #include "ui/charts/charts.h"
 #include "ui/state/candidate_summary.h"
 #include "ui/widgets/cell_delegate.h"
-#include "ui/widgets/strings.h"
 
 namespace tb::ui {
 namespace {

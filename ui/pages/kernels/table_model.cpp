@@ -4,9 +4,9 @@
 #include <cmath>
 
 #include "core/base/text.h"
+#include "ui/base/strings.h"
 #include "ui/theme/theme.h"
 #include "ui/widgets/cell_delegate.h"
-#include "ui/widgets/strings.h"
 
 namespace tb::ui {
 namespace {

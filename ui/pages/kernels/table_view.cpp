@@ -6,9 +6,9 @@
 #include <QKeyEvent>
 #include <QPainter>
 
+#include "ui/base/strings.h"
 #include "ui/theme/theme.h"
 #include "ui/widgets/cell_delegate.h"
-#include "ui/widgets/strings.h"
 
 namespace tb::ui {
 

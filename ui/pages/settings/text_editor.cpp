@@ -4,10 +4,10 @@
 #include <QTextBlock>
 #include <QToolTip>
 
+#include "ui/base/strings.h"
 #include "ui/theme/theme.h"
 #include "ui/widgets/code_view.h"
 #include "ui/widgets/field_completer.h"
-#include "ui/widgets/strings.h"
 
 namespace tb::ui {
 namespace {

@@ -4,8 +4,8 @@
 #include <QPainterPath>
 
 #include "core/base/units.h"
+#include "ui/base/strings.h"
 #include "ui/theme/theme.h"
-#include "ui/widgets/strings.h"
 
 namespace tb::ui {
 namespace {

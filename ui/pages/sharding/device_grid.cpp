@@ -6,8 +6,8 @@
 #include <cmath>
 
 #include "core/base/units.h"
+#include "ui/base/strings.h"
 #include "ui/theme/theme.h"
-#include "ui/widgets/strings.h"
 
 namespace tb::ui {
 namespace {

@@ -8,9 +8,9 @@
 #include "core/analysis/table.h"
 #include "core/base/units.h"
 #include "core/sharding/wording.h"
+#include "ui/base/strings.h"
 #include "ui/theme/theme.h"
 #include "ui/widgets/cell_delegate.h"
-#include "ui/widgets/strings.h"
 
 namespace tb::ui {
 namespace {

@@ -1,4 +1,4 @@
-#include "core/import/file_kind.h"
+#include "core/opening/file_kind.h"
 
 #include "core/base/files.h"
 #include "core/base/text.h"
