@@ -10,7 +10,7 @@ from pathlib import Path
 
 import torch
 
-from tunebench_runner import download_progress, hazards, health
+from tunebench_runner import compile_cache, download_progress, hazards, health
 from tunebench_runner.agreement import Reference
 from tunebench_runner.attention_calls import attention_calls
 from tunebench_runner.device import Device
@@ -138,6 +138,7 @@ class Calls:
         return {"evidence": self._evidence.facts()}
 
     def _begin(self, workload: Message, settings: Message, purpose: str, new_inputs: bool) -> Job:
+        compile_cache.write_atomically()
         self._phase("loading")
         if workload["threads"] is not None:
             torch.set_num_threads(workload["threads"])

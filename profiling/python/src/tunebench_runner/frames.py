@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import linecache
+import os
 import re
 import sysconfig
 from collections.abc import Iterable
@@ -18,7 +19,8 @@ _LIBRARY = re.compile(r"[/\\](site|dist)-packages[/\\]")
 def _is_machinery(file: str) -> bool:
     if _LIBRARY.search(file):
         return "-packages/torch/" in file
-    return file.startswith(("<", _OURS, sysconfig.get_path("stdlib")))
+    generated = os.environ.get("TORCHINDUCTOR_CACHE_DIR") or "<"  # Inductor sets it, if the user has not
+    return file.startswith(("<", _OURS, generated.rstrip("/") + "/", sysconfig.get_path("stdlib")))
 
 
 def place(file: str, line: int | None) -> Message:
@@ -26,7 +28,7 @@ def place(file: str, line: int | None) -> Message:
 
 
 def user_location(innermost_first: Iterable[tuple[str, int | None]]) -> Message:
-    """The innermost frame outside torch, Python's library and tunebench; empty if there is none."""
+    """The innermost frame outside torch, its generated code, Python's library and tunebench; empty if there is none."""
     for file, line in innermost_first:
         if not _is_machinery(file):
             return place(file, line)

@@ -9,7 +9,7 @@ import os
 import warnings
 from unittest import mock
 
-from tunebench_runner import processes
+from tunebench_runner import compile_cache, processes
 
 _NVML_CHECK = "PYTORCH_NVML_BASED_CUDA_CHECK"
 
@@ -44,6 +44,8 @@ def preload(parts: list[str]) -> None:
 def _preload_part(part: str) -> None:
     for name in _MODULES.get(part, []):
         importlib.import_module(name)
+    if part == "dynamo":
+        compile_cache.write_atomically()
     # Each of these is worked out once in a process that compiles, and takes up to seconds.
     if part == "inductor":
         importlib.import_module("torch._inductor.codecache").torch_key()
