@@ -70,10 +70,11 @@ int measureAndPrint(const Machine& machine, RunRequest request, const ModelArgum
   return result.succeeded() ? 0 : 1;
 }
 
-int runStudy(const ModelArguments& arguments, const std::optional<SearchRequest>& search) {
+int runStudy(const ModelArguments& arguments, std::optional<SearchRequest> search) {
   const Objective objective = objectiveOf(arguments);
   const auto machine = machineFor(arguments);
   const StudyInput input = StudyInput::load(arguments, machine->knownCapabilities());
+  if (search) search->jobText = input.jobText;
   // A search keeps one folder, so that the same command takes it up again.
   const fs::path folder = search && arguments.output.empty() ? ResultFolder::searchPath(kResults, input.name)
                                                              : folderFor(arguments, input.name);

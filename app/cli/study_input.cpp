@@ -54,14 +54,11 @@ Edits workloadEdits(const ModelArguments& arguments, const Study& study) {
 }
 
 /// A job file stands for the study that `import` makes of it.
-std::string studyIn(const fs::path& path, const Capabilities& capabilities) {
-  std::string text = TextFile::read(path).text;
-  const Target& target = detectTarget(text);
-  if (&target == &targets().front()) return text;
-  const JobFile job = readJob(text, &target, {capabilities, fs::absolute(path).parent_path()});
-  printDiagnostics(job.reading.diagnostics, path.string(), text, stderr);
+std::string studyOfJob(const fs::path& path, const std::string& jobText, const Capabilities& capabilities) {
+  const JobFile job = readJob(jobText, &detectTarget(jobText), {capabilities, fs::absolute(path).parent_path()});
+  printDiagnostics(job.reading.diagnostics, path.string(), jobText, stderr);
   requireValid(job, path.string());
-  text = studyTextFor(job);
+  std::string text = studyTextFor(job);
   if (!parseDocument(text).root["model"].isNull()) return text;
   throw Error(Error::Kind::Invalid, "no_model", fmt::format("{} names no model that can be measured.", path.string()),
               "Make a study of it with `tunebench import FILE --model MODEL`.");
@@ -89,7 +86,10 @@ StudyInput StudyInput::load(const ModelArguments& arguments, const Capabilities&
     case FileKind::Document:
       input.folder = fs::absolute(file).parent_path();
       input.name = file.stem().string();
-      input.text = studyIn(file, capabilities);
+      input.text = TextFile::read(file).text;
+      if (&detectTarget(input.text) == &targets().front()) break;
+      input.jobText = input.text;
+      input.text = studyOfJob(file, input.jobText, capabilities);
   }
 
   input.study = readStudy(input.text, input.folder, capabilities);

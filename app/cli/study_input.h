@@ -13,6 +13,7 @@ struct StudyInput {
 
   std::string name;
   std::string text;
+  std::string jobText;  // empty unless the argument is a job file
   fs::path folder;
   Study study;
 

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <map>
 
+#include "core/base/error.h"
 #include "core/results/history.h"
 #include "core/search/batch_sweep.h"
 #include "core/search/screening.h"
@@ -155,11 +156,19 @@ class Search {
     if (study.blocker) return std::nullopt;
     const Candidate& candidate = study.candidates.front();
     if (study.target().empty() || hasErrors(candidate.diagnostics)) return candidate;
-    const Target& target = findTarget(study.target());
-    const Layout& layout = target.layouts.front();
-    const Export made = exportNew({candidate.settings}, target, {layout.name, layout.formats.front(), result_.model},
-                                  {.capabilities = venue_.capabilities, .fragment = true});
+    const Export made = exported(candidate.settings, findTarget(study.target()));
     return made.unsupported().empty() ? std::optional(candidate) : std::nullopt;
+  }
+
+  Export exported(const Settings& settings, const Target& target) {
+    try {
+      const Chosen chosen{settings, statedKeys({}, settings, &record_[kBaseline].settings)};
+      if (!request_.jobText.empty()) return exportInto(chosen, target, request_.jobText, {venue_.capabilities});
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a job file that cannot be edited rules nothing out
+    }
+    const Layout& layout = target.layouts.front();
+    return exportNew({settings}, target, {layout.name, layout.formats.front(), result_.model},
+                     {.capabilities = venue_.capabilities, .fragment = true});
   }
 
   std::optional<std::size_t> screened(const Settings& settings, std::string name) {

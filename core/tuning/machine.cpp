@@ -4,11 +4,12 @@ namespace tb {
 
 std::optional<SearchRequest> SearchRequest::fromValue(const Value& value) {
   const auto budget = value["budget_s"].number();
-  return budget ? std::optional(SearchRequest{*budget, value["exhaustive"].isTrue()}) : std::nullopt;
+  if (!budget) return std::nullopt;
+  return SearchRequest{*budget, value["exhaustive"].isTrue(), value["job_text"].text()};
 }
 
 Value SearchRequest::toValue() const {
-  return Value::map({{"budget_s", budgetSeconds}, {"exhaustive", exhaustive}});
+  return Value::map({{"budget_s", budgetSeconds}, {"exhaustive", exhaustive}, {"job_text", jobText}});
 }
 
 }  // namespace tb

@@ -14,6 +14,7 @@ namespace tb {
 struct SearchRequest {
   double budgetSeconds = 600;
   bool exhaustive = false;
+  std::string jobText = {};  // of the file that the study was made from, if any: the winner must fit into it
 
   /// Empty for null.
   static std::optional<SearchRequest> fromValue(const Value& value);

@@ -176,7 +176,7 @@ std::string outcomeText(const RunResult& result, const CandidateResult& candidat
   }
   if (candidate.fellBack()) return "fell back";
   if (result.winner == candidate.name) return "winner";
-  if (candidate.wasOnlyScreened()) return "screened out";
+  if (candidate.wasOnlyScreened()) return result.state == RunResult::State::Running ? "screened" : "screened out";
   if (candidate.verdict && excessOf(result, candidate) > 0) return "over the limits";
   if (candidate.tiesWinner) return "ties winner";
   return candidate.verdict ? std::string(nameOf(*candidate.verdict)) : "ok";

@@ -146,6 +146,16 @@ class SearchTest : public QObject {
     }
   }
 
+  void staysWithinWhatTheJobFileCanTake() {
+    for (const std::string strategy : {"fsdp2", "ddp"}) {
+      Bench bench;
+      bench.studyText += "\nworkload: {task: training}\nmeasure: {target: automodel}";
+      const std::string job = "recipe: TrainBiEncoderRecipe\ndistributed: {strategy: " + strategy + "}\n";
+      bench.request = *SearchRequest::fromValue(SearchRequest{.jobText = job}.toValue());
+      CHECK_TEXT(bench.tune().winner.value_or(""), strategy == "ddp" ? "compiled-bf16" : "compiled-layers-bf16");
+    }
+  }
+
   void eachObjectiveHasItsOwnWinner() {
     const std::pair<Objective, const char*> cases[] = {
         {{Goal::Memory}, "bf16-weights"},

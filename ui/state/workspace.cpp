@@ -163,7 +163,9 @@ void Workspace::startRun() {
   start({}, std::nullopt);
 }
 
-void Workspace::startSearch(const Objective& objective, const SearchRequest& search) {
+void Workspace::startSearch(const Objective& objective, SearchRequest search) {
+  job.settle();
+  if (job.isOpen()) search.jobText = job.text();
   start(objective, search);
 }
 

@@ -53,7 +53,7 @@ class Workspace : public QObject {
   bool setPlacement(const Placement& placement);
   void startRun();
   /// When it ends, its finalists are added to the study.
-  void startSearch(const Objective& objective, const SearchRequest& search);
+  void startSearch(const Objective& objective, SearchRequest search);
   /// Goes on with the unfinished result that is shown: where it was submitted, if it was, or else on this placement.
   void resumeRun();
   /// Lets the study's model run its own code and pickles.
