@@ -17,6 +17,15 @@ Finding notApplied(std::string message, std::string fix) {
   return {kFallback, "setting_not_applied", std::move(message), std::move(fix)};
 }
 
+/// For the common breaks that no setting mends; otherwise empty.
+const char* howToRewrite(const Note& graphBreak) {
+  if (contains(graphBreak.message, "Data-dependent branching"))
+    return "Choose between tensors with torch.where, or between branches with torch.cond.";
+  if (contains(graphBreak.details, "`print`"))
+    return "Remove the print, or skip it while torch.compiler.is_compiling().";
+  return "";
+}
+
 }  // namespace
 
 std::pair<Status, Findings> screen(const Candidate& candidate, const Venue& venue) {
@@ -66,8 +75,8 @@ bool freezesPython(const Settings& settings) {
 Findings noteEvidence(const Evidence& evidence) {
   Findings findings;
   for (const Note& note : evidence.graphBreaks) {
-    findings.push_back({Finding::Weight::Note, "graph_break", sentence("Graph break: " + note.message), "", note.file,
-                        note.line, note.details});
+    findings.push_back({Finding::Weight::Note, "graph_break", sentence("Graph break: " + note.message),
+                        howToRewrite(note), note.file, note.line, note.details});
   }
   for (const auto* notes : {&evidence.graphBreaks, &evidence.warnings}) {
     for (const Note& note : *notes) {

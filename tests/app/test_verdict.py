@@ -95,6 +95,31 @@ def test_autocast_that_the_model_undoes_and_a_failing_guard_are_found(cli):
     assert 'word == "a"' in guard["excerpt"]["lines"][6 - guard["excerpt"]["first_line"]]
 
 
+def test_each_graph_break_gets_the_advice_that_fits_it(cli):
+    model = cli.write(
+        "net.py",
+        """\
+        import torch
+        class Net(torch.nn.Linear):
+            def forward(self, x):
+                x = super().forward(x) * x.argmax().item()
+                print("half way")
+                return x.relu() if x.sum() > 0 else x.tanh()
+        def build():
+            return Net(8, 8), (torch.randn(4, 8),)
+        """,
+    )
+    compiled = {"enabled": True, "backend": "aot_eager"}
+    mended = compiled | {"capture_scalar_outputs": True}
+    _, _, rows = cli.compare(model, {"compiled": {"compile": compiled}, "mended": {"compile": mended}})
+    breaks = {name: {one["line"]: one for one in row["findings"]} for name, row in rows.items()}
+    scalar, printing, branch = (breaks["compiled"][line] for line in (4, 5, 6))
+    assert "capture_scalar_outputs" in str(scalar["fix_settings"])
+    assert ("is_compiling" in printing["fix"], printing["fix_settings"]) == (True, None)
+    assert ("torch.where" in branch["fix"], branch["fix_settings"]) == (True, None)
+    assert 4 not in breaks["mended"]
+
+
 def test_kernel_names_tell_a_dtype_only_if_all_of_them_do():
     known = ["ampere_bf16_s16816gemm_bf16_128x128", "ampere_sgemm_128x64_tn", "vectorized_elementwise_kernel<float>"]
     assert matmuls.of_kernels(known) == ["bfloat16", "float32"]
