@@ -73,6 +73,7 @@ def test_the_trainer_trains_from_an_export(cli):
     assert graphs() > before
 
 
+@pytest.mark.skipif(torch.__version__ < "2.13", reason="recompile_limit is no argument there")
 def test_torch_compile_takes_the_arguments(cli):
     settings = {"compile": {"enabled": True, "backend": "eager", "fullgraph": True, "recompile_limit": 16}}
     arguments, before = yaml.safe_load(export(cli, settings, "torch", "compile.yaml").read_text()), graphs()

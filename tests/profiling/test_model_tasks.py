@@ -137,6 +137,7 @@ def test_a_loss_of_the_users_replaces_the_models(tmp_path):
     assert model.module(**model.samples[0] | {"labels": torch.full((4, 1), 7.0)})["loss"] == 7
 
 
+@pytest.mark.skipif(torch.__version__ < "2.12", reason="there, mse_loss has no backward pass for mixed dtypes")
 def test_regression_targets_keep_their_precision_under_bfloat16_weights(tmp_path):
     model = load(tmp_path, "BertForSequenceClassification", config={"num_labels": 1})
     module = tunebench.apply(model.module.eval(), {"precision": {"weights": "bfloat16"}})

@@ -1,6 +1,7 @@
 """Scripts the stand-in for NVIDIA's libraries (profiling/doubles), and the real collector, through ctypes."""
 
 import ctypes
+import functools
 import gzip
 import importlib.util
 import json
@@ -17,11 +18,18 @@ NATIVE = ROOT / "build" / "lib" / "tunebench"
 COLLECTOR = NATIVE / "libtunebench_collector.so"
 
 
+def answers_here(cupti):
+    """Without a driver, any call into CUPTI 13.2 recurses until the stack overflows."""
+    call = "import ctypes, sys; ctypes.CDLL(sys.argv[1]).cuptiGetVersion(ctypes.byref(ctypes.c_uint32()))"
+    return subprocess.run([sys.executable, "-c", call, cupti], check=False).returncode == 0
+
+
+@functools.cache
 def real_cuptis():
     """The one that torch uses first, then any others in this environment."""
     packages = Path(importlib.util.find_spec("torch").origin).parents[1]
     patterns = ("nvidia/*/lib/libcupti.so.1?", "triton/backends/nvidia/lib/cupti/libcupti.so.1?")
-    return [file for pattern in patterns for file in sorted(packages.glob(pattern))]
+    return [file for pattern in patterns for file in sorted(packages.glob(pattern)) if answers_here(file)]
 
 
 def is_available():
