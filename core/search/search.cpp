@@ -212,8 +212,9 @@ class Search {
     for (std::size_t index = kBaseline + 1; index < result_.candidates.size(); ++index) {
       const auto [excess, cost] = standing(index);
       const auto [bestExcess, bestCost] = standing(best_);
-      if (std::isfinite(cost) && excess <= bestExcess + kFinalistMargin - 1 && cost <= bestCost * kFinalistMargin)
-        finalists.push_back(index);
+      const bool close = excess <= bestExcess + kFinalistMargin - 1 && cost <= bestCost * kFinalistMargin;
+      // An earlier start may have screened what the job file, as it is now, cannot take.
+      if (std::isfinite(cost) && close && validated(record_[index].settings)) finalists.push_back(index);
     }
     std::sort(finalists.begin(), finalists.end(),
               [&](auto a, auto b) { return std::pair(a != best_, standing(a)) < std::pair(b != best_, standing(b)); });

@@ -35,7 +35,8 @@ double excessOf(const RunResult& result, const CandidateResult& candidate) {
 std::vector<const CandidateResult*> paretoFront(const RunResult& result) {
   std::vector<const CandidateResult*> sound;
   for (const CandidateResult& one : result.candidates) {
-    if (one.status == Status::Ok && one.speedup && one.peakMemoryBytes && !one.fellBack()) sound.push_back(&one);
+    if (one.status == Status::Ok && comparableStepMs(result, one) && one.peakMemoryBytes && !one.fellBack())
+      sound.push_back(&one);
   }
   std::sort(sound.begin(), sound.end(), [](const auto* a, const auto* b) {
     return std::pair(-*a->speedup, a->peakMemoryBytes) < std::pair(-*b->speedup, b->peakMemoryBytes);

@@ -5,6 +5,7 @@
 #include "core/base/units.h"
 #include "core/results/result_format.h"
 #include "core/tuning/comparison.h"
+#include "core/tuning/goal.h"
 #include "core/tuning/recheck.h"
 #include "core/tuning/resumption.h"
 #include "core/tuning/wording.h"
@@ -42,7 +43,7 @@ struct Bench {
     const Study study = readStudy(studyText, "/", Capabilities::builtIn());
     const auto earlier = resultToResume({studyText, "/", scratch.path(), false, {}, request}, fresh, study);
     const ResultFolder folder = earlier ? ResultFolder(scratch.path()) : ResultFolder::create(scratch.path());
-    return search(study, request, runner, {Capabilities::builtIn()}, earlier.value_or(fresh), folder, {});
+    return search(study, request, runner, {Capabilities::builtIn()}, earlier.value_or(fresh), folder, observer);
   }
 
   /// A baseline and rivals that the runner knows as 1, 2…
@@ -57,6 +58,7 @@ struct Bench {
   Scratch scratch;
   ScriptedRunner runner;
   SearchRequest request;
+  RunObserver observer;
   RunResult fresh;
   std::string studyText = "model: m";
 };
@@ -219,6 +221,20 @@ class SearchTest : public QObject {
 
     bench.tune();  // it had finished, so this is a new one
     QVERIFY(isFolder(bench.scratch.path() / "earlier" / "1"));
+  }
+
+  void theFrontCanBePlottedWhileTheBaselineIsMeasuredAfresh() {
+    Bench bench;
+    int plotted = 0;
+    int withoutTime = 0;
+    bench.observer.onResult = [&](const RunResult& now) {
+      for (const CandidateResult* one : paretoFront(now)) ++(comparableStepMs(now, *one) ? plotted : withoutTime);
+    };
+    bench.runner.cancelAtTurn = 90;
+    bench.tune();
+    bench.tune();
+    QCOMPARE_GT(plotted, 0);
+    QCOMPARE(withoutTime, 0);
   }
 
   void aBudgetThatRunsOutStillGivesAVerdict() {
