@@ -149,6 +149,9 @@ Headline headline(const RunResult& result) {
     return {fmt::format("Use {}: it is as fast as {}, which fell back", winner.name, baseline->name), step,
             notesOn(result, winner)};
   }
+  if (result.search && !result.search->finished && result.candidates.size() == 1)
+    return {fmt::format("The time ran out before any rival to {} was tried", winner.name), step,
+            notesOn(result, winner)};
   const std::size_t timed = namesOf(result, [](const auto& one) { return one.speedup && !one.fellBack(); }).size();
   return {fmt::format("Keep {}: {}", winner.name, timed > 1 ? "nothing is measurably faster" : "it has no valid rival"),
           step, notesOn(result, winner)};

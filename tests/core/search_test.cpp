@@ -242,6 +242,7 @@ class SearchTest : public QObject {
     bench.request.budgetSeconds = 1e-9;
     const RunResult result = bench.tune();
     QVERIFY(result.winner == "eager" && !result.search->finished);
+    CHECK_TEXT(headline(result).title, "The time ran out before any rival to eager was tried");
     QVERIFY(contains(join(headline(result).notes, " "), "tune again"));
   }
 
