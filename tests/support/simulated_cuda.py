@@ -14,7 +14,7 @@ def tensors_in(tree):
 
 
 class Graph(TorchDispatchMode):
-    def __init__(self):
+    def __init__(self, num_rng_states=None):  # torch 2.16 passes it
         super().__init__()
         self.operators = []
 

@@ -64,5 +64,5 @@ def capture_with_backward(
     library: Any = importlib.import_module("transformer_engine.pytorch") if transformer_engine else torch.cuda
     with torch.cuda.device(inputs[0].device), _without_autocast_cache():
         graphed = library.make_graphed_callables(module, inputs, num_warmup_iters=warm_ups, allow_unused_input=True)
-    forward: Callable[..., Any] = graphed.forward  # not the module itself, which would run global hooks
-    return forward
+    # Calling the module would run global hooks. It must live on, since from torch 2.16 its forward holds it weakly.
+    return lambda *tensors: graphed.forward(*tensors)
