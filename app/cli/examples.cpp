@@ -42,7 +42,7 @@ constexpr std::string_view kExamples[] = {
     "export result -o config.yaml",
     "export result --into train.yaml --dry-run",
     "shard ./llama-70b --devices 64 --gpu H100",
-    "shard ./llama-70b --devices 64 --mesh best --export easydel",
+    "shard ./llama-70b --devices 64 --mesh best --checkpointing --export easydel",
     "settings",
     "schema > tunebench.schema.json",
     "trace summary trace.json.gz --step median",

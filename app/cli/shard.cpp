@@ -21,7 +21,8 @@ sharding::Plan planBest(sharding::Request request) {
   if (!first.ranking || first.ranking->fittingCount == 0) {
     throw Error(Error::Kind::Invalid, "no_mesh_fits", "There is no best mesh.",
                 first.ranking && first.ranking->meshCount > 0
-                    ? "None fits. Leave --mesh out to see those that come nearest."
+                    ? "None fits. Try --checkpointing, --micro-batches or more devices; leave --mesh out to see the "
+                      "nearest."
                     : sharding::rankingText(first));
   }
   request.settings = sharding::withMesh(request.settings, first.ranking->best.front().dims);
