@@ -9,6 +9,11 @@ namespace {
 constexpr double kOwnErrorFactor = 5;
 /// A real fault gives an error of about 1.
 constexpr double kWidestGradientTolerance = 0.5;
+constexpr double kMostOutputGrowth = 3;
+/// Pretrained models' outputs lost at most 0.42 of what their own error predicts; rounded positions lose all of it.
+constexpr double kHealthyShareOfPrediction = 0.5;
+/// Two sides that are each as far from float64 can be twice that apart.
+constexpr double kBothSides = 2;
 
 /// Integer outputs, such as an argmax, flip on near ties, so they are judged only where there is nothing else.
 std::vector<OutputDistance> judged(std::vector<OutputDistance> outputs, bool gradients) {
@@ -146,9 +151,10 @@ Agreement judge(const OutputCheck& check, const OutputCheck& repeat, const Toler
 
 Tolerances scaledTolerances(const OutputCheck& rounding, Precision own, Precision compared) {
   Tolerances tolerances = defaultTolerances(compared);
-  const double predicted =
-      worstError(rounding, true) * roundingStep(compared) / roundingStep(precisionShown(rounding, own));
-  tolerances.gradient = std::clamp(predicted, tolerances.gradient, kWidestGradientTolerance);
+  const double coarser = roundingStep(compared) / roundingStep(precisionShown(rounding, own));
+  const double forOutputs = worstError(rounding, false) * std::max(kBothSides, kHealthyShareOfPrediction * coarser);
+  tolerances.output = std::clamp(forOutputs, tolerances.output, kMostOutputGrowth * tolerances.output);
+  tolerances.gradient = std::clamp(worstError(rounding, true) * coarser, tolerances.gradient, kWidestGradientTolerance);
   return tolerances;
 }
 

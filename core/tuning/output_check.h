@@ -31,7 +31,7 @@ Agreement judge(const OutputCheck& check, const OutputCheck& repeat, const Toler
 
 // In these two, `rounding` is the distance of the baseline, which has the precision `own`, from the model in float64.
 
-/// Widens the limit for gradients as far as the baseline's own error predicts, but not to that of a real fault.
+/// Widens the limits as far as the baseline's own error predicts, but not to that of a real fault.
 Tolerances scaledTolerances(const OutputCheck& rounding, Precision own, Precision compared);
 /// "Inconclusive", if the baseline is itself too far off for a mismatch to prove anything.
 std::optional<Agreement> excuseByConditioning(const OutputCheck& check, const OutputCheck& rounding, Precision own,

@@ -149,7 +149,13 @@ class VerdictTest : public QObject {
       CHECK_TEXT(outcome(errors(0.0038, 0.18), errors(2.5e-7, 7e-7), own), "wrong");
       CHECK_TEXT(outcome(errors(0.97, 1.1), errors(5e-5, 5e-5), own), "wrong");
       CHECK_TEXT(outcome(errors(0.0038, 0.18), {}, own), "wrong");
+      // Pretrained whisper-tiny; then as large an error from a steadier model, and a larger one from the same.
+      CHECK_TEXT(outcome(errors(0.045, 0), errors(2.6e-6, 0), own), "passes");
+      CHECK_TEXT(outcome(errors(0.045, 0), errors(8.7e-7, 0), own), "wrong");
+      CHECK_TEXT(outcome(errors(0.1, 0), errors(5e-5, 0), own), "wrong");
     }
+    CHECK_TEXT(outcome(errors(0.05, 0), errors(0.045, 0), Precision::Bfloat16), "passes");
+    CHECK_TEXT(outcome(errors(0.05, 0), errors(0.01, 0), Precision::Bfloat16), "wrong");
   }
 
   void intervalsWidenWithTheNumberOfRivals() {
