@@ -71,7 +71,7 @@ std::vector<Fact> furtherFigures(const CandidateResult& candidate) {
   };
   const auto rate = [](double count) { return count < 1000 ? fmt::format("{:.3g}", count) : formatCount(count); };
   const auto error = [](double limit) {
-    return [limit](double value) { return fmt::format("{:.1g}, limit {:.1g}", value, limit); };
+    return [limit](double value) { return fmt::format("{:.2g}, limit {:.2g}", value, limit); };
   };
   add("95th percentile", candidate.p95Ms, formatMilliseconds);
   add("Samples a second", candidate.throughput, rate);

@@ -1,6 +1,7 @@
 #include <numeric>
 #include <random>
 
+#include "core/tuning/fact_sheet.h"
 #include "core/tuning/output_check.h"
 #include "core/tuning/ranking.h"
 #include "core/tuning/statistics.h"
@@ -174,6 +175,13 @@ class VerdictTest : public QObject {
     QCOMPARE(*result.candidates[0].flopUtilisation, 0.8);
     QCOMPARE(*result.candidates[1].flopUtilisation, 0.1);
     QVERIFY(!result.candidates[2].flopUtilisation);
+  }
+
+  void anErrorNearItsLimitIsShownApartFromIt() {
+    CandidateResult candidate;
+    candidate.outputError = 0.0272;
+    candidate.outputTolerance = 0.03;
+    CHECK_TEXT(furtherFigures(candidate).at(0).found, "0.027, limit 0.03");
   }
 
   void anOutputThatTheBaselineCannotRepeatExcusesOnlyItself() {
