@@ -4,6 +4,8 @@
 #include <QLabel>
 #include <QLineEdit>
 #include <QPlainTextEdit>
+#include <QScrollArea>
+#include <QScrollBar>
 
 #include "profiling/host/local_machine.h"
 #include "profiling/host/machines.h"
@@ -74,6 +76,18 @@ struct WindowDriver {
     const auto labels = window.findChildren<QLabel*>();
     return std::any_of(labels.begin(), labels.end(),
                        [&](QLabel* label) { return label->isVisible() && label->text().contains(text); });
+  }
+
+  /// Whether the page is whole in the smallest supported window, with no scrolling sideways.
+  bool fitsSmallestWindow() {
+    constexpr QSize kSmallest(1100, 700);
+    window.resize(kSmallest);
+    QTest::qWait(50);  // nested layouts settle one event at a time
+    const auto isClipped = [](const QScrollArea* area) {
+      return area->isVisible() && area->horizontalScrollBar()->maximum() > 0;
+    };
+    const auto areas = window.findChildren<QScrollArea*>();
+    return window.size() == kSmallest && std::none_of(areas.begin(), areas.end(), isClipped);
   }
 
   /// For the message of a failure.

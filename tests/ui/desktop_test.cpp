@@ -4,6 +4,7 @@
 #include <QComboBox>
 #include <QMessageBox>
 #include <QMimeData>
+#include <QSettings>
 #include <QSplitter>
 #include <QTabBar>
 #include <QTimer>
@@ -98,6 +99,7 @@ class DesktopTest : public QObject {
 
  private slots:
   void initTestCase() { WindowDriver::setUpApplication(); }
+  void init() { QSettings().clear(); }
 
   void thePaletteRunsACommandAndOffersRecentFiles() {
     WindowDriver driver;
@@ -191,17 +193,27 @@ class DesktopTest : public QObject {
     const std::string trace = "[" + slice("cpu_op", markup, 0, 12) + launched(markup, 2, 20, 30);
     driver.workspace.open(driver.scratch.write(markup + ".json", trace).string());
     QTRY_VERIFY(!driver.workspace.traces.isLoading());
-    for (int page = 0; page < driver.window.findChild<QTabBar*>()->count(); ++page) {
+    for (int page = 0; page < driver.find<QTabBar>("Pages")->count(); ++page) {
       driver.press(static_cast<Qt::Key>(Qt::Key_1 + page));
       QTest::qWait(50);  // tables fill in the background
       QCOMPARE(placesThatRender(driver.window, QString::fromStdString(markup)).join(", "), "");
     }
   }
 
+  void everyPageOfAResultFitsTheSmallestWindow() {
+    WindowDriver driver;
+    QVERIFY(driver.workspace.open(environmentVariable("TUNEBENCH_SOURCE") + "/tests/data/version_1/result"));
+    const auto* pages = driver.find<QTabBar>("Pages");
+    for (int page = 0; page < pages->count(); ++page) {
+      driver.press(static_cast<Qt::Key>(Qt::Key_1 + page));
+      QVERIFY2(driver.fitsSmallestWindow(), qPrintable(pages->tabText(page)));
+    }
+  }
+
   void everyControlHasAnAccessibleName() {
     WindowDriver driver;
     openStudy(driver);
-    for (int page = 0; page < driver.window.findChild<QTabBar*>()->count(); ++page) {
+    for (int page = 0; page < driver.find<QTabBar>("Pages")->count(); ++page) {
       driver.press(static_cast<Qt::Key>(Qt::Key_1 + page));
       QCoreApplication::processEvents();
       QCOMPARE(namelessControls(driver.window).join(", "), "");

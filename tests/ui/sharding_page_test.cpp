@@ -95,6 +95,8 @@ class ShardingPageTest : public QObject {
     driver_->click("Show: Export");
     QTRY_VERIFY(driver_->find<QPlainTextEdit>("Exported plan")->toPlainText().contains("[16, 1, 1, 2, 1]"));
   }
+
+  void thePlanFitsTheSmallestWindow() { QVERIFY(driver_->fitsSmallestWindow()); }
 };
 
 }  // namespace tb::ui

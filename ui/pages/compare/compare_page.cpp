@@ -33,6 +33,7 @@ ComparePage::ComparePage(Workspace& workspace)
       export_(makeButton({})),
       caveat_(new Notice),
       table_(new ResultTable(workspace)),
+      evidence_(makeRow(nullptr, {}, 32)),
       candidate_(makeColumn(nullptr, {}, 6)),
       roundsPane_(new QWidget),
       rounds_(new RoundChart),
@@ -65,15 +66,15 @@ QWidget* ComparePage::makeContent() {
   rounds->addWidget(rounds_, 1);
   rounds_->setMaximumHeight(300);
   rounds->addStretch();
-  QHBoxLayout* bottom = makeRow(nullptr, {}, 32);
-  bottom->addLayout(candidate_, 1);
-  bottom->addWidget(roundsPane_, 1);
   QVBoxLayout* front = makeColumn(frontPane_, {}, 6);
   front->addWidget(makeSectionHeading("Time against memory"));
   front->addWidget(front_, 1);
   front_->setMaximumHeight(300);
   front->addStretch();
-  bottom->addWidget(frontPane_, 1);
+  QHBoxLayout* charts = makeRow(nullptr, {}, 32);
+  for (QWidget* pane : {roundsPane_, frontPane_}) charts->addWidget(pane, 1);
+  evidence_->addLayout(candidate_, 1);
+  evidence_->addLayout(charts);
 
   QPushButton* copy = makeButton("Copy as JSON", "link");
   connect(copy, &QPushButton::clicked, this,
@@ -92,9 +93,15 @@ QWidget* ComparePage::makeContent() {
   column->addWidget(caveat_);
   column->addWidget(table_);
   column->addWidget(new WhyPane(workspace_));
-  column->addLayout(bottom, 1);
+  column->addLayout(evidence_, 1);
   column->addLayout(foot);
   return content;
+}
+
+void ComparePage::resizeEvent(QResizeEvent* /*event*/) {
+  const int besideCharts = fontMetrics().height() * 25;  // the candidate's buttons, and the margins
+  const bool fits = width() >= rounds_->minimumWidth() + front_->minimumWidth() + besideCharts;
+  evidence_->setDirection(fits ? QBoxLayout::LeftToRight : QBoxLayout::TopToBottom);
 }
 
 void ComparePage::display() {
@@ -123,6 +130,7 @@ void ComparePage::display() {
   frontPane_->setVisible(std::ranges::count_if(result->candidates,
                                                [](const auto& one) { return one.speedup && one.peakMemoryBytes; }) > 1);
   if (!frontPane_->isHidden()) front_->display(*result, selected != nullptr ? selected->name : "");
+  evidence_->setStretch(1, (roundsPane_->isHidden() ? 0 : 1) + (frontPane_->isHidden() ? 0 : 1));
   footer_->setText(qs(result->describe() + "\nSaved as " + workspace_.run.folder().path().filename().string()));
   footer_->setToolTip(plainTip(qs(workspace_.run.folder().path().string())));
 }

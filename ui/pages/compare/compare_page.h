@@ -4,6 +4,7 @@
 
 #include "ui/state/workspace.h"
 
+class QBoxLayout;
 class QLabel;
 class QPushButton;
 class QVBoxLayout;
@@ -21,6 +22,9 @@ class ComparePage : public QWidget {
  public:
   explicit ComparePage(Workspace& workspace);
 
+ protected:
+  void resizeEvent(QResizeEvent* event) override;
+
  private:
   QWidget* makeContent();
   void display();
@@ -35,6 +39,7 @@ class ComparePage : public QWidget {
   QPushButton* export_;
   Notice* caveat_;
   ResultTable* table_;
+  QBoxLayout* evidence_;  // the candidate and its charts
   QVBoxLayout* candidate_;
   QWidget* roundsPane_;
   RoundChart* rounds_;

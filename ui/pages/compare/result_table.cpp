@@ -125,7 +125,7 @@ void ResultTable::fillRow(int row, const RunResult& result, const CandidateResul
   put(kMemory, cells.memory(candidate), planned ? plannedText(cells, candidate) + " planned" : energy)
       ->setToolTip(planned ? qs(energy) : "");
   put(kOutputs, ResultCells::outputs(candidate),
-      candidate.outputError ? "error " + QString::number(*candidate.outputError, 'g', 1).toStdString() : "",
+      candidate.outputError ? "error " + QString::number(*candidate.outputError, 'g', 2).toStdString() : "",
       candidate.status == Status::Wrong ? Tone::Error : Tone::Text);
 }
 

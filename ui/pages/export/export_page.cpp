@@ -55,7 +55,9 @@ ExportPage::ExportPage(Workspace& workspace)
   highlightDiff(changes_->document());
   changes_->setLineWrapMode(QPlainTextEdit::NoWrap);
   for (QPlainTextEdit* view : {preview_, changes_, usage_}) view->setProperty("look", "panel");
-  usage_->setFixedHeight(QFontMetrics(codeFont()).lineSpacing() * 5 + 40);
+  connect(usage_, &QPlainTextEdit::textChanged, this, [this] {
+    usage_->setFixedHeight(QFontMetrics(codeFont()).lineSpacing() * std::min(usage_->blockCount(), 5) + 40);
+  });
   QVBoxLayout* usage = makeColumn(usageSection_, {0, 4, 0, 0}, 10);
   usage->addWidget(makeSectionHeading("In your script"));
   usage->addWidget(usage_);
@@ -63,7 +65,8 @@ ExportPage::ExportPage(Workspace& workspace)
   QVBoxLayout* heading = makeColumn(nullptr, {}, 2);
   heading->addWidget(title_);
   heading->addWidget(standing_);
-  QVBoxLayout* column = makeColumn(this, kPageMargins, 10);
+  auto* content = new QWidget;
+  QVBoxLayout* column = makeColumn(content, kPageMargins, 10);
   column->addLayout(heading);
   column->addWidget(caution_);
   column->addWidget(choices_);
@@ -71,6 +74,7 @@ ExportPage::ExportPage(Workspace& workspace)
   column->addWidget(obstacle_);
   column->addLayout(makeActions());
   column->addWidget(usageSection_);
+  makeColumn(this)->addWidget(makeScrolling(content));
 
   connect(&workspace, &Workspace::opened, this, [this] {
     if (!workspace_.openedTrace().empty()) return;

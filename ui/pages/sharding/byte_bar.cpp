@@ -11,7 +11,6 @@ namespace tb::ui {
 namespace {
 
 constexpr int kBarHeight = 18;
-constexpr int kLegendColumns = 2;
 
 QString amountOf(const sharding::Part& part) {
   return qs(part.bytes ? formatBytes(*part.bytes) : std::string(kNotMeasured));
@@ -33,10 +32,23 @@ void ByteBar::display(std::vector<sharding::Part> parts, double capacity, const 
     if (part.bytes != 0) spoken << qs(part.name) + " " + amountOf(part) + (part.estimated ? ", estimated" : "");
   }
   setAccessibleDescription(spoken.join("; "));
-  setToolTip(plainTip(spoken.join('\n')));
-  const int rows = static_cast<int>(spoken.size() + kLegendColumns - 1) / kLegendColumns;
-  setFixedHeight(fontMetrics().height() * (1 + rows) + kBarHeight + 12);
+  setToolTip(plainTip(summary + '\n' + spoken.join('\n')));  // a narrow bar cuts the summary
+  fitHeight();
   update();
+}
+
+int ByteBar::legendColumns() const {
+  return width() >= fontMetrics().height() * 20 ? 2 : 1;
+}
+
+void ByteBar::fitHeight() {
+  const auto listed = std::ranges::count_if(parts_, [](const sharding::Part& part) { return part.bytes != 0; });
+  const int rows = (static_cast<int>(listed) + legendColumns() - 1) / legendColumns();
+  setFixedHeight(fontMetrics().height() * (1 + rows) + kBarHeight + 12);
+}
+
+void ByteBar::resizeEvent(QResizeEvent* /*event*/) {
+  fitHeight();
 }
 
 void ByteBar::fill(QPainter& painter, const QRectF& box, std::size_t part) const {
@@ -92,12 +104,12 @@ void ByteBar::paintEvent(QPaintEvent* /*event*/) {
   paintBar(painter, QRectF(0, line + 5, width() - 1, kBarHeight));
 
   constexpr int kGutter = 20;
-  const int column = (width() + kGutter) / kLegendColumns;
+  const int columns = legendColumns();
+  const int column = (width() + kGutter) / columns;
   int place = 0;
   for (std::size_t part = 0; part < parts_.size(); ++part) {
     if (parts_[part].bytes == 0) continue;
-    const QRect cell(place % kLegendColumns * column, line * (1 + place / kLegendColumns) + kBarHeight + 12,
-                     column - kGutter, line);
+    const QRect cell(place % columns * column, line * (1 + place / columns) + kBarHeight + 12, column - kGutter, line);
     ++place;
     fill(painter, QRectF(cell.left(), cell.center().y() - 4, 10, 10), part);
     const QString amount = amountOf(parts_[part]);

@@ -20,8 +20,11 @@ class ByteBar : public QWidget {
 
  protected:
   void paintEvent(QPaintEvent* event) override;
+  void resizeEvent(QResizeEvent* event) override;
 
  private:
+  int legendColumns() const;
+  void fitHeight();
   void fill(QPainter& painter, const QRectF& box, std::size_t part) const;
   void paintBar(QPainter& painter, const QRectF& track) const;
 

@@ -40,7 +40,7 @@ DeviceGrid::DeviceGrid() {
   setAccessibleName("Device grid");
   setFocusPolicy(Qt::TabFocus);
   setMouseTracking(true);
-  setMinimumSize(200, fontMetrics().height() * 7);
+  setMinimumSize(200, fontMetrics().height() * 7 + 68);
 }
 
 void DeviceGrid::display(const Words& names, const sharding::Sizes& dims, const sharding::Sizes& hostsAlong) {

@@ -106,9 +106,8 @@ QWidget* ShardingPage::makeOverview() {
   bars->addWidget(traffic_);
   bars->addStretch();
   overview_ = new QWidget;
-  overview_->setFixedHeight(fontMetrics().height() * 8 + 76);
+  overview_->setSizePolicy(QSizePolicy::Preferred, QSizePolicy::Fixed);
   QHBoxLayout* row = makeRow(overview_, {0, 4, 0, 0}, 24);
-  memory_->setMinimumWidth(fontMetrics().height() * 21);  // for its legend
   row->addLayout(devices, 1);
   row->addLayout(bars, 1);
   return overview_;
