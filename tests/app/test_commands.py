@@ -102,6 +102,12 @@ def test_doctor_finds_torch_and_validation_then_uses_it(cli):
     assert "tunebench doctor" not in cli("validate", "settings.yaml").stdout
 
 
+def test_the_runner_turns_off_onnx_runtimes_telemetry(cli):
+    del cli.environment["ORT_DISABLE_TELEMETRY"]
+    cli.write("net.py", 'import os\nraise RuntimeError("disabled=" + os.environ["ORT_DISABLE_TELEMETRY"])')
+    assert "disabled=1" in cli("inspect", "net.py").stderr
+
+
 def test_a_python_without_torch_is_named_with_the_remedy(cli):
     venv.create(cli.folder / "bare")
     python = cli.folder / "bare" / "bin" / "python"

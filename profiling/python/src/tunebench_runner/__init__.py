@@ -2,3 +2,8 @@
 
 It reports facts and decides nothing. `server` and what it imports must load without torch.
 """
+
+import os
+
+# Merely importing ONNX Runtime, as the probe does, would start its uploader and store a device identifier.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
