@@ -13,7 +13,7 @@ from torch.autograd.profiler import emit_nvtx
 from torch.profiler import profile, record_function
 
 from tunebench._tree import named_tensors
-from tunebench_runner import matmuls, trace_facts
+from tunebench_runner import allocations, matmuls, trace_facts
 from tunebench_runner.collector import Collector
 from tunebench_runner.device import local
 from tunebench_runner.protocol import Message
@@ -91,7 +91,7 @@ def with_profiler(steps: Steps, destination: Path) -> Message:
     if facts["matmul_dtypes"] is None:  # only kernels' names show TF32
         calls = ((event.name(), event.start_ns(), event.end_ns(), event.dtypes()) for event in events)
         facts["matmul_dtypes"] = matmuls.of_operators(calls)
-    peak_bytes = None if trial.device.is_cuda else resident_bytes + _peak_allocated(events)
+    peak_bytes = None if trial.device.is_cuda else resident_bytes + _peak_allocated(events, len(trial.samples))
     return facts | times | {"peak_memory_bytes": peak_bytes}
 
 
@@ -109,9 +109,12 @@ def _resident_bytes(trial: Trial) -> int:
     return largest_sample + sum(local(tensor).nbytes for tensor in kept) + trial.unlisted_bytes()
 
 
-def _peak_allocated(events: list[Any]) -> int:
-    allocated = peak = 0
-    for event in sorted((event for event in events if event.name() == "[memory]"), key=lambda event: event.start_ns()):
-        allocated += event.nbytes()
-        peak = max(peak, allocated)
-    return peak
+def _peak_allocated(events: list[Any], steps_in_pass: int) -> int:
+    passes: list[list[int]] = [[]]
+    for event in sorted(events, key=lambda event: event.start_ns()):
+        name = event.name()
+        if name == "[memory]":
+            passes[-1].append(event.nbytes())
+        elif name == f"ProfilerStep#{len(passes) * steps_in_pass}":
+            passes.append([])
+    return allocations.peak_despite_unseen_frees(passes) if team.has_joined() else allocations.peak(passes)

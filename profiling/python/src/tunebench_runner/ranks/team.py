@@ -28,6 +28,10 @@ def join(device: Device) -> None:
     _group = dist.new_group(backend="gloo", timeout=_NEVER)
 
 
+def has_joined() -> bool:
+    return _group is not None
+
+
 def is_first() -> bool:
     return _group is None or dist.get_rank() == 0
 

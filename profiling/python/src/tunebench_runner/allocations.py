@@ -1,0 +1,22 @@
+"""The peak of a CPU's tensors, from the sizes that torch.profiler saw allocated (positive) and freed (negative)."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable
+
+
+def peak(passes: list[list[int]]) -> int:
+    return max(itertools.accumulate(itertools.chain(*passes), initial=0))
+
+
+def peak_despite_unseen_frees(passes: list[list[int]]) -> int:
+    """The profiler misses a free whenever one of Gloo's threads is the last to let go of a buffer.
+
+    That only ever adds to the sum, so each pass counts from its own low point, and the lowest of them is the truest.
+    """
+    return min(map(_largest_rise, passes))
+
+
+def _largest_rise(changes: Iterable[int]) -> int:
+    return max(itertools.accumulate(changes, lambda risen, change: max(0, risen + change), initial=0))
