@@ -26,9 +26,9 @@ constexpr CUpti_ActivityKind kNeededKinds[] = {CUPTI_ACTIVITY_KIND_CONCURRENT_KE
                                                CUPTI_ACTIVITY_KIND_DRIVER};
 constexpr CUpti_ActivityKind kOptionalKinds[] = {CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_SYNCHRONIZATION};
 
-/// CUDA 12.1 to 12.9, and 13.0 to 13.2.
+/// CUDA 12.1 to 12.9, and 13.0 to 13.5.
 bool hasKnownLayout(std::uint32_t version) {
-  return (version >= 18 && version <= 28) || (version >= 130000 && version < 130300);
+  return (version >= 18 && version <= 28) || (version >= 130000 && version < 130600);
 }
 
 /// Never destroyed, and CUPTI is never finalised: that has crashed programs with CUDA graphs.

@@ -159,6 +159,7 @@ void appendRecord(Kind kind, std::uint32_t id, Nanoseconds time, std::size_t pay
   char* at = reinterpret_cast<char*>(chunk) + used;
   const RecordHead head{kind, bytes, id, time};
   std::memcpy(at, &head, sizeof head);
+  std::memset(at + sizeof head, 0, bytes - sizeof head);  // a chunk that was emptied still has its old records
   fill(at + sizeof head);
   std::atomic_ref(chunk->usedBytes).store(used + bytes, std::memory_order_release);
 }

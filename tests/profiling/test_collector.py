@@ -229,6 +229,25 @@ def test_every_form_of_nvtx_call_and_any_bytes_in_a_name(record):
     assert any("(loader)" in event["args"]["name"] for event in trace.events if event["name"] == "thread_name")
 
 
+def test_names_of_any_length_stay_whole_when_chunks_are_used_again(record):
+    trace = record("""
+        import json, random
+        draw = random.Random(1)
+        names = [f"{index}:" + "n" * draw.choice([draw.randrange(40), draw.randrange(400)]) for index in range(60_000)]
+        gpu.begin()
+        for name in names:
+            gpu.push(name), gpu.pop()
+        gpu.stop()
+        print(json.dumps(names))
+        """)
+    assert sorted(trace.names("user_annotation")) == sorted(json.loads(trace.printed))
+
+
+@pytest.mark.parametrize(("version", "known"), [(130500, True), (130600, False)])
+def test_only_an_unknown_cupti_marks_the_trace(record, version, known):
+    assert (record(f"gpu.set_version({version}); gpu.begin(); gpu.stop()").notices == "") == known
+
+
 def test_a_damaged_spool_gives_valid_json(record, tmp_path):
     record("""
         gpu.begin()
