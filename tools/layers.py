@@ -7,8 +7,8 @@ from pathlib import Path
 CORE = [
     f"core/{name}"
     for name in (
-        *("base", "document", "model", "settings", "results", "sharding", "tuning", "targets", "search", "report"),
-        *("trace", "import", "analysis", "opening"),
+        *("base", "document", "model", "settings", "results", "sharding", "trace", "import", "analysis"),
+        *("tuning", "targets", "search", "report", "opening"),
     )
 ]
 UI = [

@@ -44,7 +44,12 @@ int doctor(const DoctorArguments& arguments) {
     const fs::path folder = arguments.output.empty() ? ResultFolder::freshPath("tunebench-results", "self-test")
                                                      : fs::path(arguments.output);
     makeFolder(folder);
-    addSelfTest(checks, *machine, folder, interruption.token());
+    try {
+      addSelfTest(checks, *machine, folder, interruption.token());
+    } catch (const Error& error) {
+      checks.push_back({"Self-test", Check::State::Broken, error.what(),
+                        fmt::format("What it had found by then is in {}.", (folder / "report.json").string())});
+    }
   }
   const bool ok = std::none_of(checks.begin(), checks.end(), isBroken);
   std::size_t width = 0;

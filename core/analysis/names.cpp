@@ -127,6 +127,31 @@ WorkClass classify(SliceKind kind, std::string_view name) {
   return text.starts_with("aten::") ? Other : Cpu;
 }
 
+std::optional<std::string_view> productDtype(std::string_view kernel) {
+  const WorkClass work = classify(SliceKind::Kernel, kernel);
+  const std::string text = lowered(std::string(kernel));
+  // The reduction after a split product adds in float32, whatever was multiplied.
+  if ((work != WorkClass::Matmul && work != WorkClass::Convolution) || hasAny(text, {"splitk", "split_k_kernel"}))
+    return std::nullopt;
+  if (text.starts_with("nvjet_")) {  // nvjet_tst_… or nvjet_sm90_tst_…, where the first letter is the input's type
+    const Words parts = split(text + "__", '_');
+    const std::string& types = parts[parts[1].starts_with("sm") ? 2 : 1];
+    return types.starts_with('t')   ? "bfloat16"
+           : types.starts_with('h') ? "float16"
+           : types.starts_with('q') ? "float8"
+                                    : "";
+  }
+  // The first that matches, since a name also has the types of the sum and of the result.
+  if (hasAny(text, {"e4m3", "e5m2"})) return "float8";
+  if (hasAny(text, {"_i8i8", "_s8_", "int8", "i16832gemm", "i8816"})) return "int8";
+  if (hasAny(text, {"bf16", "bfloat16"})) return "bfloat16";
+  if (hasAny(text, {"f16", "fp16", "__half", "c10::half", "hgemm", "_h884", "_h1688", "_h16816"})) return "float16";
+  if (hasAny(text, {"tf32", "tensorop_s1688"})) return "tf32";
+  if (hasAny(text, {"sgemm", "scudnn", "f32f32_f32f32", "<float, float", "<float,float", ", float, float"}))
+    return "float32";
+  return "";
+}
+
 std::string_view nameOf(WorkClass work) {
   constexpr std::string_view kNames[] = {"matmul", "attention", "convolution", "fused",
                                          "other",  "copy",      "collective",  "CPU"};

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -15,6 +16,10 @@ inline constexpr std::size_t kWorkClasses = static_cast<std::size_t>(WorkClass::
 /// Goes by the name, so it is a good guess rather than a fact.
 WorkClass classify(SliceKind kind, std::string_view name);
 std::string_view nameOf(WorkClass work);
+
+/// The dtype in which a kernel multiplies, with "tf32" for one: "" if its name does not tell, and empty unless it is a
+/// matrix product or a convolution. Attention is left out, as cuDNN names its kernels f16 for bfloat16 too.
+std::optional<std::string_view> productDtype(std::string_view kernel);
 
 /// Whether a kernel is NCCL's or RCCL's. Only these count as communication, as in Holistic Trace Analysis.
 bool isCommunicationKernel(std::string_view name);

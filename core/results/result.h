@@ -56,10 +56,11 @@ struct Ratio {
 
 /// What a trace shows to have run. Whatever it cannot show is empty.
 struct Ran {
-  std::optional<Words> attention;     // "flash", "efficient", "cudnn", "math"
-  std::optional<Words> matmulDtypes;  // with "tf32"
-  std::optional<std::int64_t> graphLaunches;
-  std::optional<double> graphShare;  // of the kernels
+  std::optional<Words> attention = {};     // "flash", "efficient", "cudnn", "math"
+  std::optional<Words> matmulDtypes = {};  // with "tf32"
+  std::optional<std::int64_t> graphLaunches = {};
+  std::optional<double> graphShare = {};  // of the kernels
+  Value matmulShares = {};                // of those kernels' time, by dtype; "unknown" where a name does not tell
 };
 
 /// Whatever was not measured is empty.
@@ -71,7 +72,7 @@ struct CandidateResult {
 
   std::vector<double> samplesMs;          // the median step of each round
   std::vector<double> baselineSamplesMs;  // the baseline's in the same rounds
-  std::string schedule;                   // "interleaved", "pairs", "blocks" or kScreening
+  std::string schedule;                   // "interleaved", "groups", "pairs", "blocks" or kScreening
 
   std::optional<Verdict> verdict;
   std::optional<double> medianMs;
@@ -83,6 +84,7 @@ struct CandidateResult {
   bool onParetoFront = false;
 
   std::optional<double> p95Ms;       // of single steps
+  std::optional<double> latencyMs;   // of a step that starts and ends with the GPU idle
   std::optional<double> throughput;  // samples a second
   std::optional<double> tokensPerSecond;
   std::optional<double> flopUtilisation;  // a share of the device's peak
@@ -91,6 +93,7 @@ struct CandidateResult {
   std::optional<bool> compileCacheHit;
   std::optional<std::int64_t> graphs;
   std::optional<std::int64_t> peakMemoryBytes;
+  std::optional<std::int64_t> heldMemoryBytes;     // of the GPU, with the allocator's cache and the context
   std::optional<std::int64_t> plannedMemoryBytes;  // the sharding planner's estimate for one rank
   std::optional<double> outputError;               // the worst output's; empty if the check could not tell
   std::optional<double> outputTolerance;

@@ -88,11 +88,13 @@ Value candidateToValue(const CandidateResult& candidate) {
                      {"confirmation", ratioToValue(candidate.confirmation)},
                      {"pareto", candidate.onParetoFront},
                      {"p95_ms", candidate.p95Ms},
+                     {"latency_ms", candidate.latencyMs},
                      {"throughput", candidate.throughput},
                      {"tokens_per_s", candidate.tokensPerSecond},
                      {"flop_utilisation", candidate.flopUtilisation},
                      {"ran", Value::map({{"attention", ran.attention},
                                          {"matmul_dtypes", ran.matmulDtypes},
+                                         {"matmul_shares", ran.matmulShares},
                                          {"cuda_graph_launches", ran.graphLaunches},
                                          {"cuda_graph_share", ran.graphShare}})},
                      {"applied", candidate.applied},
@@ -100,6 +102,7 @@ Value candidateToValue(const CandidateResult& candidate) {
                      {"compile_cache", cacheHit ? Value(*cacheHit ? "warm" : "cold") : Value()},
                      {"steps_to_repay", candidate.stepsToRepay},
                      {"peak_memory_bytes", candidate.peakMemoryBytes},
+                     {"held_memory_bytes", candidate.heldMemoryBytes},
                      {"planned_memory_bytes", candidate.plannedMemoryBytes},
                      {"graphs", candidate.graphs},
                      {"output_error", candidate.outputError},
@@ -142,18 +145,20 @@ CandidateResult candidateFromValue(const Value& value) {
   candidate.confirmation = ratioFromValue(value["confirmation"]);
   candidate.onParetoFront = value["pareto"].isTrue();
   candidate.p95Ms = value["p95_ms"].number();
+  candidate.latencyMs = value["latency_ms"].number();
   candidate.throughput = value["throughput"].number();
   candidate.tokensPerSecond = value["tokens_per_s"].number();
   candidate.flopUtilisation = value["flop_utilisation"].number();
   const Value& ran = value["ran"];
   candidate.ran = {wordsIfList(ran["attention"]), wordsIfList(ran["matmul_dtypes"]),
-                   ran["cuda_graph_launches"].integer(), ran["cuda_graph_share"].number()};
+                   ran["cuda_graph_launches"].integer(), ran["cuda_graph_share"].number(), ran["matmul_shares"]};
   candidate.applied = value["applied"];
   candidate.divergesAt = value["diverges_at"].text();
   candidate.compileSeconds = value["compile_s"].number();
   if (value["compile_cache"].isText()) candidate.compileCacheHit = value["compile_cache"].text() == "warm";
   candidate.graphs = value["graphs"].integer();
   candidate.peakMemoryBytes = value["peak_memory_bytes"].integer();
+  candidate.heldMemoryBytes = value["held_memory_bytes"].integer();
   candidate.plannedMemoryBytes = value["planned_memory_bytes"].integer();
   candidate.outputError = value["output_error"].number();
   candidate.outputTolerance = value["output_tolerance"].number();

@@ -13,13 +13,13 @@ class Screening {
 
   /// Throws TrialFailure.
   void lookAtBaseline();
-  /// Checks, times and profiles it, and leaves it with a status. It is dropped early if far behind `bestSpeedup`.
-  /// Throws TrialFailure only for the baseline.
-  void lookAt(std::size_t index, double bestSpeedup);
+  /// Checks, times and profiles each, and leaves it with a status. One is dropped early if far behind `bestSpeedup`.
+  /// They compile side by side. Throws TrialFailure only for the baseline.
+  void lookAt(const std::vector<std::size_t>& indices, double bestSpeedup);
 
  private:
-  /// False if it lacked memory beside the baseline.
-  bool time(std::size_t index, double bestSpeedup, bool besideBaseline);
+  /// The first of them. False if its company got in the way.
+  bool time(const std::vector<std::size_t>& waiting, double bestSpeedup);
 
   Contestants& contestants_;
   FollowUp& followUp_;

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <map>
+#include <numeric>
 
 #include "core/base/error.h"
 #include "core/results/history.h"
@@ -40,7 +41,7 @@ class Search {
         space_(searchSpace(study, result_.objective, venue.capabilities, venue.onGpu)),
         starter_(runner, record, kBaseline),
         contestants_(starter_, record, venue, kBaseline),
-        followUp_(starter_, record, venue),
+        followUp_(starter_, record, venue, kBaseline),
         screening_(contestants_, followUp_, record, kBaseline) {}
 
   ~Search() { result_.search->spentSeconds += clock_.seconds(); }
@@ -66,7 +67,8 @@ class Search {
     holdFinal();
     const CandidateResult* best = leader(result_);
     if (best == nullptr || !sweepsBatchSize(result_)) return;
-    sweepBatchSize(starter_, record_, static_cast<std::size_t>(best - result_.candidates.data()),
+    sweepBatchSize(starter_, contestants_.lineup().room(), record_,
+                   static_cast<std::size_t>(best - result_.candidates.data()),
                    std::max(request_.budgetSeconds - clock_.seconds(), request_.budgetSeconds / 10));
   }
 
@@ -85,14 +87,22 @@ class Search {
       for (const Axis& axis : space_) {
         const Settings start = record_[best_].settings;
         std::map<std::string, double> costs;
-        for (const Move& move : axis.moves) {
-          const bool closeBefore = first || !behind.contains(&move) || behind[&move] <= axis.secondChance;
-          const auto base = costs.find(move.buildsOn);
-          const bool founded = move.buildsOn.empty() ||
-                               (base != costs.end() && base->second <= standing(best_).second * kBuildingMargin);
-          const Settings settings = axis.apply(start, move);
-          if (closeBefore && founded && !isIdle(axis, move) && !isUnpromising(settings))
-            costs[move.label] = consider(settings);
+        for (auto next = axis.moves.begin(); next != axis.moves.end();) {
+          std::vector<const Move*> moves;
+          std::vector<Settings> batch;
+          for (; next != axis.moves.end() && mayJoin(*next, moves); ++next) {
+            const Move& move = *next;
+            const bool closeBefore = first || !behind.contains(&move) || behind[&move] <= axis.secondChance;
+            const auto base = costs.find(move.buildsOn);
+            const bool founded = move.buildsOn.empty() ||
+                                 (base != costs.end() && base->second <= standing(best_).second * kBuildingMargin);
+            Settings settings = axis.apply(start, move);
+            if (!closeBefore || !founded || isIdle(axis, move) || isUnpromising(settings)) continue;
+            moves.push_back(&move);
+            batch.push_back(std::move(settings));
+          }
+          screenTogether(batch);
+          for (std::size_t at = 0; at < batch.size(); ++at) costs[moves[at]->label] = consider(batch[at]);
         }
         for (const Move& move : axis.moves) {
           const auto cost = costs.find(move.label);
@@ -100,6 +110,14 @@ class Search {
         }
       }
     }
+  }
+
+  /// Whether it can compile beside `others`: there are cores for it, and their results do not decide on it.
+  bool mayJoin(const Move& move, const std::vector<const Move*>& others) {
+    const auto decides = [&](const Move* other) {
+      return !other->label.empty() && other->label == (move.label == "compiled-layers" ? "compiled" : move.buildsOn);
+    };
+    return std::ssize(others) < contestants_.lineup().room().jobs && std::ranges::none_of(others, decides);
   }
 
   /// Whether the evidence shows that the move would change nothing.
@@ -137,9 +155,8 @@ class Search {
   double consider(const Settings& settings, const std::string& name = {}, int remedies = 0) {
     const auto index = screened(settings, name);
     if (!index) return HUGE_VAL;
-    const auto [excess, cost] = standing(*index);
-    const auto [bestExcess, bestCost] = standing(best_);
-    if (std::pair(excess, cost * (1 + kSmallestGap)) < std::pair(bestExcess, bestCost)) best_ = *index;
+    takeIfBest(*index);
+    const double cost = standing(*index).second;
 
     Settings remedied = record_[*index].settings;
     for (const Finding& finding : record_[*index].findings) remedied = mended(remedied, finding);
@@ -172,6 +189,26 @@ class Search {
   }
 
   std::optional<std::size_t> screened(const Settings& settings, std::string name) {
+    const std::size_t earlier = result_.candidates.size();
+    const auto index = enter(settings, std::move(name));
+    screenFrom(earlier);
+    return index;
+  }
+
+  void screenTogether(const std::vector<Settings>& batch) {
+    const std::size_t earlier = result_.candidates.size();
+    for (const Settings& settings : batch) enter(settings, {});
+    screenFrom(earlier);
+    for (std::size_t index = earlier; index < result_.candidates.size(); ++index) takeIfBest(index);
+  }
+
+  double screeningSecondsLeft() const {
+    return request_.budgetSeconds * (sweepsBatchSize(result_) ? kScreeningShareBeforeSweep : kScreeningShare) -
+           clock_.seconds();
+  }
+
+  /// Its index among the candidates, to which it is added if it is new. Empty if it is not worth starting.
+  std::optional<std::size_t> enter(const Settings& settings, std::string name) {
     const auto candidate = validated(settings);
     if (!candidate) return std::nullopt;
     auto& all = result_.candidates;
@@ -181,29 +218,45 @@ class Search {
     auto [status, findings] = screen(*candidate, venue_);
     if (status != Status::Pending || !findings.empty() || all.size() == kMostCandidates) return std::nullopt;
 
-    const double left =
-        request_.budgetSeconds * (sweepsBatchSize(result_) ? kScreeningShareBeforeSweep : kScreeningShare) -
-        clock_.seconds();
-    if (left <= 0) throw OutOfTime();
     const std::string wanted = name.empty() ? labelOf(settings, space_) : std::move(name);
     name = wanted;
     for (int number = 2; result_.find(name) != nullptr; ++number) name = wanted + "-" + std::to_string(number);
     all.emplace_back().name = name;
     all.back().settings = candidate->settings;
-    saveStudy();
-
-    contestants_.admit(kBaseline);
-    starter_.limitPhases(left);
-    const bool byTime = result_.objective.goal != Goal::Memory && standing(best_).first == 0;
-    screening_.lookAt(all.size() - 1, request_.exhaustive || !byTime ? 0 : *record_[best_].speedup);
-    starter_.limitPhases(std::nullopt);
-    if (all.back().status == Status::Timeout && left < *result_.conditions["measure.timeout_s"].number()) {
-      all.pop_back();  // it says nothing about the candidate, which a later start may try again
-      contestants_.forget(all.size());
-      saveStudy();
-      throw OutOfTime();
-    }
     return all.size() - 1;
+  }
+
+  /// The candidates from that index on, which are new.
+  void screenFrom(std::size_t first) {
+    auto& all = result_.candidates;
+    std::vector<std::size_t> indices(all.size() - first);
+    std::iota(indices.begin(), indices.end(), first);
+    if (indices.empty()) return;
+    const double left = screeningSecondsLeft();
+    if (left > 0) {
+      saveStudy();
+      starter_.limitPhases(left);
+      const bool byTime = result_.objective.goal != Goal::Memory && standing(best_).first == 0;
+      screening_.lookAt(indices, request_.exhaustive || !byTime ? 0 : *record_[best_].speedup);
+      starter_.limitPhases(std::nullopt);
+    }
+    // That says nothing about the candidate, which a later start may try again.
+    const auto wasCutShort = [&](const CandidateResult& one) {
+      return left <= 0 || (one.status == Status::Timeout && left < *result_.conditions["measure.timeout_s"].number());
+    };
+    const auto kept = std::remove_if(all.begin() + static_cast<std::ptrdiff_t>(first), all.end(), wasCutShort);
+    if (kept == all.end()) return;
+    all.erase(kept, all.end());
+    for (const std::size_t index : indices) contestants_.forget(index);
+    for (std::size_t index = first; index < all.size(); ++index) takeIfBest(index);
+    saveStudy();
+    throw OutOfTime();
+  }
+
+  void takeIfBest(std::size_t index) {
+    const auto [excess, cost] = standing(index);
+    const auto [bestExcess, bestCost] = standing(best_);
+    if (std::pair(excess, cost * (1 + kSmallestGap)) < std::pair(bestExcess, bestCost)) best_ = index;
   }
 
   /// From new samples: those that chose the finalists flatter them.
@@ -220,7 +273,7 @@ class Search {
               [&](auto a, auto b) { return std::pair(a != best_, standing(a)) < std::pair(b != best_, standing(b)); });
     finalists.resize(std::min(finalists.size(), kFinalists));
     finalists.push_back(kBaseline);
-    contestants_.endAll();
+    contestants_.lineup().keepOnly({});
     for (const std::size_t index : finalists) {
       record_[index].status = Status::Pending;
       record_[index].samplesMs.clear();

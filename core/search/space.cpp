@@ -41,6 +41,14 @@ Axis memoryFormat() {
       1.1};
 }
 
+/// cuDNN then times its algorithms for each shape of convolution.
+Axis convolutionSearch() {
+  const Value flags = Value::map({{"torch.backends.cudnn.benchmark", true}});
+  return {"convolutions",
+          {{"", {}}, {.label = "cudnn-benchmark", .settings = {{"torch_config", flags}}, .needs = "convolutions"}},
+          1.05};
+}
+
 Axis optimizer(bool onGpu) {
   std::vector<Move> moves{{"", {}}, {"fused-adamw", {{"training.optimizer", "fused"}}}};
   if (onGpu) moves.push_back({"compiled-adamw", {{"training.optimizer", "compiled"}}});
@@ -106,6 +114,16 @@ Axis execution(const Capabilities& capabilities, bool onGpu, bool training) {
   return {"execution", moves, 1.05};
 }
 
+/// A move owns only its own entries of a mapping, such as torch_config. Of any other setting it gives `otherwise`.
+Value withEntries(Value mapping, const Value& entries, bool present, const Value& otherwise) {
+  if (!entries.isMap()) return otherwise;
+  for (const auto& [name, value] : entries.entries()) {
+    if (present) mapping.set(name, value);
+    if (!present) mapping.erasePath({name});
+  }
+  return mapping.entries().empty() ? otherwise : mapping;
+}
+
 }  // namespace
 
 Settings Axis::apply(Settings settings, const Move& move) const {
@@ -113,10 +131,11 @@ Settings Axis::apply(Settings settings, const Move& move) const {
   for (const Move& other : moves) {
     for (const auto& entry : other.settings) {
       const bool ownKey = name == "attention" || entry.first != "attention.backends";
-      if (ownKey) settings.set(entry.first, defaults[entry.first]);
+      if (ownKey)
+        settings.set(entry.first, withEntries(settings[entry.first], entry.second, false, defaults[entry.first]));
     }
   }
-  for (const auto& [key, value] : move.settings) settings.set(key, value);
+  for (const auto& [key, value] : move.settings) settings.set(key, withEntries(settings[key], value, true, value));
   for (const auto& [key, value] : move.alongside) settings.set(key, value);
   if (!runsOnOnnxRuntime(settings)) settings.set("onnxruntime.provider", {});
   if (settings.compiles()) return settings;
@@ -132,6 +151,7 @@ std::vector<Axis> searchSpace(const Study& study, const Objective& objective, co
   std::vector<Axis> space{precision(onGpu, training), attention(onGpu)};
   if (onGpu) space.push_back(attentionCode(capabilities));
   space.push_back(memoryFormat());
+  if (onGpu) space.push_back(convolutionSearch());
   if (training) space.push_back(optimizer(onGpu));
   // It never saves time.
   if (training && (objective.goal == Goal::Memory || objective.mostMemoryBytes)) space.push_back(checkpointing());
@@ -145,7 +165,9 @@ std::string labelOf(const Settings& settings, const std::vector<Axis>& space) {
   for (const Axis& axis : space) {
     const Move* fullest = &axis.moves.front();
     for (const Move& move : axis.moves) {
-      const auto holds = [&](const auto& entry) { return settings[entry.first] == entry.second; };
+      const auto holds = [&](const auto& entry) {
+        return settings[entry.first] == withEntries(settings[entry.first], entry.second, true, entry.second);
+      };
       if (move.settings.size() > fullest->settings.size() &&
           std::all_of(move.settings.begin(), move.settings.end(), holds))
         fullest = &move;

@@ -16,6 +16,7 @@ Capabilities Capabilities::fromProbe(const Value& probe) {
   result.probed = true;
   result.pythonVersion = probe["python_version"].text();
   result.torchVersion = probe["torch_version"].text();
+  result.gpuProblem = probe["gpu_problem"].text();
   result.cudaVersion = probe["cuda_version"].text();
   result.transformersVersion = probe["transformers_version"].text();
   result.compiler = probe["compiler"].text();

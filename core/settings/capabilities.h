@@ -15,6 +15,9 @@ struct Gpu {
   std::int64_t memoryBytes = 0;
 };
 
+inline constexpr const char* kMatchTheDriver =
+    "Install a torch that was built for the driver's CUDA version, or update the driver.";
+
 /// What one installation of torch offers on one machine.
 struct Capabilities {
   bool probed = false;  // otherwise the built-in list, which knows nothing of the machine
@@ -27,6 +30,7 @@ struct Capabilities {
   std::string cpuName;
   std::int64_t threads = 0;
   std::vector<Gpu> gpus;
+  std::string gpuProblem;  // why torch cannot use a GPU that the driver has
   bool tracesGpu = false;
   Value packages;       // the optional backends' versions by module, null for one that is missing
   Words onnxProviders;  // "cpu", "cuda" and "tensorrt", as far as ONNX Runtime was built with them

@@ -40,6 +40,10 @@ void checkPrecision(RuleReport& report) {
                "Loss scaling cannot unscale the gradients of float16 weights.",
                {"Autocast to float16 instead",
                 {Edit::set({"precision", "autocast"}, "float16"), Edit::remove({"precision", "weights"})}});
+  } else if (scales && settings["precision.weights"].text() == "bfloat16" && report.context.training != false) {
+    report.add(Error, "scaler_with_bfloat16_weights", {"precision.grad_scaler", "precision.weights"},
+               "Loss scaling cannot unscale the gradients of bfloat16 weights, which do not need it.",
+               RuleReport::removing("Turn it off", "precision.grad_scaler"));
   } else if (scales && report.context.training == false) {
     report.add(Warning, "scaler_in_inference", {"precision.grad_scaler"}, "Loss scaling has no effect in inference.",
                RuleReport::removing("Turn it off", "precision.grad_scaler"));

@@ -155,6 +155,12 @@ Findings judgeApplied(const Settings& settings, const Value& applied, bool onGpu
       (judge.*proof.judge)(*fact);
     }
   }
+  if (applied["cache_turned_off"].isTrue()) {
+    judge.findings.push_back({Finding::Weight::Note, "cache_off",
+                              "It ran without the key-value cache, which a graph, an export or a layer that is "
+                              "compiled alone cannot follow.",
+                              "In your job, set the model's config.use_cache to False."});
+  }
   return std::move(judge.findings);
 }
 

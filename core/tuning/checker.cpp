@@ -6,17 +6,35 @@
 
 namespace tb {
 
-void Checker::recordBaseline(Trial& trial, Words modelDtypes) {
+bool Checker::recordBaseline(Trial& trial, Words modelDtypes) {
   modelDtypes_ = std::move(modelDtypes);
   repeat_ = trial.recordReference();
   record_.addFindings(baseline_, noteBehaviour(repeat_));
+  // Now, since the baseline may not be running when a rival needs it.
+  std::set<Precision> precisions;
+  for (const CandidateResult& one : record_.result().candidates) {
+    if (one.status == Status::Pending && &one != &record_[baseline_]) precisions.insert(precisionOf(one.settings));
+  }
+  if (record_.result().search) precisions = {precisionOf({}), Precision::TenBit, Precision::Bfloat16};
+  if (!record_.result().conditions["measure.tolerance"].isNull()) return true;
+  try {
+    for (const Precision precision : precisions) spreads_[precision] = trial.measureSpread(precision);
+  } catch (const TrialFailure&) {
+    return false;  // the noise is ours, so the model is not to blame
+  }
+  return true;
 }
 
-void Checker::check(std::size_t index, std::unique_ptr<Trial>& trial) {
+Precision Checker::precisionOf(const Settings& settings) const {
+  return lowestPrecision(settings, record_[baseline_].settings, modelDtypes_, venue_.onGpu);
+}
+
+void Checker::check(std::size_t index, Lineup& lineup) {
+  Trial& trial = lineup.use(index);
   CandidateResult& candidate = record_[index];
   const Settings& reference = record_[baseline_].settings;
   const Conditions& conditions = record_.result().conditions;
-  const Precision precision = lowestPrecision(candidate.settings, reference, modelDtypes_, venue_.onGpu);
+  const Precision precision = precisionOf(candidate.settings);
   Tolerances tolerances = defaultTolerances(precision);
   const double lossy = quantizationTolerance(candidate.settings, reference);
   tolerances.output = std::max(tolerances.output, lossy);
@@ -26,17 +44,17 @@ void Checker::check(std::size_t index, std::unique_ptr<Trial>& trial) {
   const auto chosenForGradients = conditions["measure.gradient_tolerance"].number();
   tolerances.gradient = chosenForGradients.value_or(tolerances.gradient);
 
-  OutputCheck check = trial->compareWithReference(false);
+  OutputCheck check = trial.compareWithReference(false);
   Agreement agreement = judge(check, repeat_, tolerances);
   const auto mayBeExcused = [&] { return agreement.wrong && agreement.findings.front().code != "non_finite"; };
   // Different dropout masks are no error. The first try, where it passes, has checked the very code that is timed.
   if (mayBeExcused() && repeat_.usesRandomness) {
-    check = trial->compareWithReference(true);
+    check = trial.compareWithReference(true);
     agreement = judge(check, repeat_, tolerances);
   }
   // Nor is what the model itself makes of a batch that is cut otherwise.
   if (mayBeExcused() && check.otherParts) {
-    check = trial->compareInReferenceParts(repeat_.usesRandomness);
+    check = trial.compareInReferenceParts(repeat_.usesRandomness);
     agreement = judge(check, repeat_, tolerances);
     if (!agreement.wrong) record_.addFindings(index, {noteOtherParts()});
   }
@@ -44,11 +62,12 @@ void Checker::check(std::size_t index, std::unique_ptr<Trial>& trial) {
   const bool chosen =
       !conditions["measure.tolerance"].isNull() || (chosenForGradients && !agreement.faultyParameter.empty());
   if (mayBeExcused() && lossy == 0 && !chosen) {
-    const Precision own = lowestPrecision(reference, reference, modelDtypes_, venue_.onGpu);
-    const auto excused = excuseByConditioning(check, rounding(), own, precision);
-    if (!excused) tolerances = scaledTolerances(rounding(), own, precision);
+    const OutputCheck& spread = spreads_[precision];
+    const auto excused = excuseByConditioning(check, spread, precision);
+    if (!excused) tolerances = scaledTolerances(spread, precision);
     tolerances.gradient = chosenForGradients.value_or(tolerances.gradient);
     agreement = excused.value_or(judge(check, repeat_, tolerances));
+    if (agreement.wrong && spread.outputs.empty()) agreement.findings.push_back(noteUnknownSpread());
   }
   candidate.outputError = agreement.error;
   candidate.outputTolerance = tolerances.output;
@@ -56,9 +75,9 @@ void Checker::check(std::size_t index, std::unique_ptr<Trial>& trial) {
   if (check.hasGradients()) candidate.gradientTolerance = tolerances.gradient;
   if (agreement.wrong) {
     candidate.status = Status::Wrong;
-    trial.reset();
+    lineup.end(index);
     candidate.divergesAt = agreement.faultyParameter.empty()
-                               ? firstDivergingModule(index, tolerances.output)
+                               ? firstDivergingModule(index, tolerances.output, lineup)
                                : agreement.faultyParameter.substr(0, agreement.faultyParameter.rfind('.'));
     if (!candidate.divergesAt.empty())
       agreement.findings.front().message += " It first diverges in " + candidate.divergesAt + ".";
@@ -66,7 +85,7 @@ void Checker::check(std::size_t index, std::unique_ptr<Trial>& trial) {
   record_.addFindings(index, agreement.findings);
 }
 
-std::string Checker::firstDivergingModule(std::size_t index, double tolerance) {
+std::string Checker::firstDivergingModule(std::size_t index, double tolerance, Lineup& lineup) {
   if (record_[index].settings.isChanged("runtime") || record_[baseline_].settings.isChanged("runtime"))
     return {};  // an export has no modules left
   if (meshText(record_[index].settings) != meshText(record_[baseline_].settings)) return {};  // nor the same slices
@@ -76,6 +95,7 @@ std::string Checker::firstDivergingModule(std::size_t index, double tolerance) {
     return trial;
   };
   try {
+    lineup.makeRoomForVisitor();
     if (!modulesRecorded_) prepared(baseline_)->recordReference();
     modulesRecorded_ = true;
     const OutputCheck modules = prepared(index)->compareWithReference(false);
@@ -83,20 +103,9 @@ std::string Checker::firstDivergingModule(std::size_t index, double tolerance) {
       if (module.sameShape && (!module.finiteAlike || module.error > tolerance)) return module.path;
     }
   } catch (const TrialFailure&) {  // NOLINT(bugprone-empty-catch): hooks can break a model that runs without them
+  } catch (const Crowded&) {  // NOLINT(bugprone-empty-catch): one that could not be parked starts again in its turn
   }
   return {};
-}
-
-const OutputCheck& Checker::rounding() {
-  if (rounding_) return *rounding_;
-  rounding_.emplace();
-  try {
-    const auto trial = starter_.startPlain(Purpose::Float64);
-    trial->prepare();
-    rounding_ = trial->compareWithReference(repeat_.usesRandomness);
-  } catch (const TrialFailure&) {  // NOLINT(bugprone-empty-catch): the log has the cause, and the mismatch stands
-  }
-  return *rounding_;
 }
 
 }  // namespace tb

@@ -1,8 +1,9 @@
 #pragma once
 
-#include <optional>
+#include <map>
 
 #include "core/tuning/evidence_findings.h"
+#include "core/tuning/lineup.h"
 #include "core/tuning/output_check.h"
 #include "core/tuning/trial_starter.h"
 
@@ -14,15 +15,15 @@ class Checker {
   Checker(const TrialStarter& starter, RunRecord& record, const Venue& venue, std::size_t baseline)
       : starter_(starter), record_(record), venue_(venue), baseline_(baseline) {}
 
-  void recordBaseline(Trial& trial, Words modelDtypes);
+  /// False if measuring the spread broke the trial. The reference is kept all the same.
+  bool recordBaseline(Trial& trial, Words modelDtypes);
   /// A candidate that disagrees gets the status Wrong, and its trial is ended.
-  void check(std::size_t index, std::unique_ptr<Trial>& trial);
+  void check(std::size_t index, Lineup& lineup);
 
  private:
-  /// How far the baseline is from the same model in float64. Empty where that cannot run.
-  const OutputCheck& rounding();
+  Precision precisionOf(const Settings& settings) const;
   /// Empty if it cannot be found.
-  std::string firstDivergingModule(std::size_t index, double tolerance);
+  std::string firstDivergingModule(std::size_t index, double tolerance, Lineup& lineup);
 
   const TrialStarter& starter_;
   RunRecord& record_;
@@ -30,7 +31,7 @@ class Checker {
   std::size_t baseline_;
   Words modelDtypes_;
   OutputCheck repeat_;
-  std::optional<OutputCheck> rounding_;
+  std::map<Precision, OutputCheck> spreads_;
   bool modulesRecorded_ = false;
 };
 

@@ -35,6 +35,7 @@ Check checkGpu(const Capabilities& capabilities) {
     names.push_back(fmt::format("{} ({})", gpu.name, formatBytes(static_cast<double>(gpu.memoryBytes))));
   }
   if (!names.empty()) return {"GPU", Ok, join(names, ", ")};
+  if (!capabilities.gpuProblem.empty()) return {"GPU", Broken, capabilities.gpuProblem, kMatchTheDriver};
   return {"GPU", Missing, "none visible, so models run on the CPU",
           capabilities.cudaVersion.empty() ? "For a GPU, install a CUDA build of torch."
                                            : "If there is one, check nvidia-smi and CUDA_VISIBLE_DEVICES."};

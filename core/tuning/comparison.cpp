@@ -10,15 +10,13 @@ namespace {
 
 using Group = std::vector<std::size_t>;
 
-/// The running processes do not fit in memory together.
-struct Crowded : std::exception {};
-
 class Comparison {
  public:
   Comparison(Contestants& contestants, RunRecord& record, std::size_t baseline, double budgetSeconds,
              double groupSeconds)
       : record_(record),
         contestants_(contestants),
+        lineup_(contestants.lineup()),
         baseline_(baseline),
         budgetSeconds_(budgetSeconds),
         groupSeconds_(groupSeconds) {}
@@ -26,15 +24,13 @@ class Comparison {
   void run() {
     if (!isPending(baseline_)) throw BaselineFailed();
     do {
-      const Group rivals = pendingRivals();
-      if (measureTogether(rivals, "interleaved")) continue;
-      for (const std::size_t rival : rivals) {
-        if (isPending(rival) && (rivals.size() == 1 || !measureTogether({rival}, "pairs"))) measureInBlocks(rival);
+      try {
+        measureNextGroup();
+      } catch (const Crowded&) {  // NOLINT(bugprone-empty-catch): they are seated further apart now
       }
-      if (record_[baseline_].samplesMs.empty()) measureTogether({}, "interleaved");
-    } while (!pendingRivals().empty());
+    } while (!pendingRivals().empty() || !timedBaseline_);
     record_[baseline_].status = Status::Ok;
-    contestants_.endAll();
+    lineup_.keepOnly({});
     record_.save();
   }
 
@@ -51,45 +47,70 @@ class Comparison {
 
   int fewestForAnInterval() { return fewestSamples(rivalCount(record_.result())); }
 
-  /// Runs one step of one candidate, and deals with its failure. `alone` says that no other process holds memory.
+  /// Runs one step of one candidate, and deals with its failure.
   template <typename Step>
-  void attempt(std::size_t index, bool alone, Step step) {
+  void attempt(std::size_t index, Step step) {
     try {
       step();
     } catch (const TrialFailure& failure) {
-      contestants_.end(index);
-      if (!alone && lackedMemory(failure)) throw Crowded();
+      if (contestants_.blameCompany(index, failure)) throw Crowded();
       record_.fail(index, failure);
       if (index == baseline_) throw BaselineFailed();
     }
   }
 
-  /// False if they do not fit, in which case the baseline alone may still be running. Rivals that the group has no
-  /// time for stay pending.
-  bool measureTogether(Group rivals, const char* schedule) {
+  void measureNextGroup() {
+    attempt(baseline_, [&] { contestants_.size(); });
+    const Group pending = pendingRivals();
+    Group wanted = pending;
+    std::erase_if(wanted, [&](std::size_t index) { return lineup_.seating(index) > Seating::Solitary; });
+    split_ |= wanted.size() < pending.size();
+    if (wanted.empty() && !pending.empty()) {
+      if (lineup_.seating(pending.front()) == Seating::Alone) return measureInBlocks(pending.front());
+      wanted = {pending.front()};
+    }
+    const Group rivals = gather(wanted);
+    if (!rivals.empty() || (pendingRivals().empty() && !timedBaseline_)) return measureTogether(rivals);
+    for (const std::size_t rival : wanted) lineup_.tighten(rival, Seating::Alone);
+  }
+
+  /// Admits the baseline and as many of the rivals as there is room and time for, and gives those that are sound.
+  Group gather(Group wanted) {
+    std::ranges::stable_partition(wanted, [&](std::size_t index) { return lineup_.has(index); });
+    wanted.insert(wanted.begin(), baseline_);
+    lineup_.keepOnly(wanted);
+    Group rivals;
+    const Stopwatch clock;
+    for (auto next = wanted.begin(); next != wanted.end(); ++next) {
+      const std::size_t index = *next;
+      if (!lineup_.has(index) && !rivals.empty() && clock.seconds() >= groupSeconds_) continue;
+      if (index != baseline_ && !contestants_.haveRoomFor(index)) {
+        split_ = true;
+        continue;
+      }
+      contestants_.prepareTogether({next, wanted.end()}, groupSeconds_ - clock.seconds());
+      attempt(index, [&] { contestants_.admit(index); });
+      if (index != baseline_ && isPending(index)) rivals.push_back(index);
+    }
+    return rivals;
+  }
+
+  void measureTogether(Group rivals) {
     const std::size_t earlierRounds = record_[baseline_].samplesMs.size();
     try {
-      attempt(baseline_, true, [&] { contestants_.admit(baseline_); });
-      const Stopwatch clock;
-      for (std::size_t next = 0; next < rivals.size(); ++next) {
-        if (!contestants_.haveRoom()) throw Crowded();
-        attempt(rivals[next], false, [&] { contestants_.admit(rivals[next]); });
-        if (clock.seconds() >= groupSeconds_) rivals.resize(next + 1);
-      }
-      timeRounds(rivals, schedule);
-      for (const std::size_t index : withBaseline(rivals))
-        attempt(index, rivals.empty(), [&] { contestants_.debrief(index); });
+      timeRounds(rivals, !split_ || rivals.empty() ? "interleaved" : rivals.size() > 1 ? "groups" : "pairs");
+      for (const std::size_t index : withBaseline(rivals)) attempt(index, [&] { contestants_.debrief(index); });
     } catch (const Crowded&) {
       record_[baseline_].samplesMs.resize(earlierRounds);
       for (const std::size_t rival : rivals) {
-        contestants_.end(rival);
+        contestants_.dropSteps(rival);
         record_[rival].samplesMs.clear();
         record_[rival].baselineSamplesMs.clear();
       }
-      return false;
+      throw;
     }
+    timedBaseline_ = true;
     for (const std::size_t rival : rivals) finish(rival);
-    return true;
   }
 
   /// Drops the rivals that have failed.
@@ -107,7 +128,7 @@ class Comparison {
       const Group order = shuffled(withBaseline(rivals));
       std::vector<double> turnMs(record_.result().candidates.size());
       for (const std::size_t index : order) {
-        attempt(index, rivals.empty(), [&] { turnMs[index] = contestants_.timeTurn(index); });
+        attempt(index, [&] { turnMs[index] = contestants_.timeTurn(index); });
       }
       addRound(withBaseline(rivals), turnMs, schedule);
 
@@ -135,37 +156,42 @@ class Comparison {
 
   /// One process at a time, in the order R B, B R, R B…, so that steady drift cancels.
   void measureInBlocks(std::size_t rival) {
-    contestants_.endAll();
+    if (!contestants_.hasChecked(baseline_)) attempt(baseline_, [&] { contestants_.admit(baseline_); });
+    lineup_.keepOnly({});
     const int pairs = fewestForAnInterval();  // each costs two new processes
     for (int pair = 0; pair < pairs; ++pair) {
       std::vector<double> turnMs(record_.result().candidates.size());
       for (const std::size_t index : pair % 2 == 0 ? Group{rival, baseline_} : Group{baseline_, rival}) {
-        attempt(index, true, [&] {
+        attempt(index, [&] {
           contestants_.admit(index);
           if (!isPending(index)) return;
           record_.report({"", "measuring", pair, pairs});
           turnMs[index] = contestants_.timeTurn(index);
           contestants_.debrief(index);
         });
-        contestants_.end(index);
+        lineup_.end(index);
         if (!isPending(rival)) return;
       }
       addRound({rival, baseline_}, turnMs, "blocks");
+      timedBaseline_ = true;
     }
     finish(rival);
   }
 
   void finish(std::size_t rival) {
-    contestants_.end(rival);
+    lineup_.end(rival);
     if (isPending(rival)) record_[rival].status = Status::Ok;
     record_.save();
   }
 
   RunRecord& record_;
   Contestants& contestants_;
+  Lineup& lineup_;
   std::size_t baseline_;
   double budgetSeconds_;
   double groupSeconds_;
+  bool timedBaseline_ = false;
+  bool split_ = false;  // whether memory has kept any rival out of a group
 };
 
 /// A candidate that was timed often enough keeps its figures.
@@ -192,14 +218,9 @@ CandidateResult entryFor(const Candidate& candidate, const Venue& venue) {
 void comparePending(const TrialStarter& starter, Contestants& contestants, FollowUp& followUp, RunRecord& record,
                     std::size_t baseline, double budgetSeconds, double groupSeconds) {
   Comparison(contestants, record, baseline, budgetSeconds, groupSeconds).run();
-  for (std::size_t index = 0; index < record.result().candidates.size(); ++index) {
-    const CandidateResult& candidate = record[index];
-    if (candidate.status == Status::Ok && !candidate.wasOnlyScreened() && candidate.trace.empty())
-      followUp.trace(index);
-  }
-  confirmLeader(starter, record, baseline, budgetSeconds / 2);  // only now is it known who fell back
-  followUp.listCaptureHazards();
-  followUp.countFlops();
+  followUp.traceAll();
+  confirmLeader(starter, contestants, record, baseline, budgetSeconds / 2);  // only now is it known who fell back
+  followUp.surveyModel();
 }
 
 void conclude(RunRecord& record, const std::function<void()>& work) {
@@ -233,7 +254,7 @@ RunResult compare(const Study& study, Runner& runner, const Venue& venue, RunRes
     const auto baseline = static_cast<std::size_t>(study.find(study.baseline) - study.candidates.data());
     const TrialStarter starter(runner, record, baseline);
     Contestants contestants(starter, record, venue, baseline);
-    FollowUp followUp(starter, record, venue);
+    FollowUp followUp(starter, record, venue, baseline);
     comparePending(starter, contestants, followUp, record, baseline, *study.conditions["measure.budget_s"].number(),
                    groupSeconds);
   });

@@ -1,5 +1,6 @@
 #include "core/tuning/confirmation.h"
 
+#include <array>
 #include <cmath>
 
 #include <fmt/core.h>
@@ -20,80 +21,124 @@ struct Rematch {
   std::optional<Speedup> twin;
 };
 
-/// `indices` has the baseline once or twice, and then the leader if there is one. Throws TrialFailure.
-Rematch play(const TrialStarter& starter, RunRecord& record, const std::vector<std::size_t>& indices, double budget) {
-  std::vector<Player> players(indices.size());
-  std::vector<const Player*> group;
-  for (const std::size_t index : indices) {
-    Player& player = players[group.size()];
-    player.trial = starter.start(index, Purpose::Timing, "confirming");
-    const Preparation preparation = player.trial->prepare();
-    player.passSeconds = preparation.passSeconds;
-    group.push_back(&player);
-    if (group.size() < indices.size() && preparation.freeBytes && preparation.freeBytes <= preparation.heldBytes) {
-      TrialFailure crowded;
-      crowded.kind = "out_of_memory";
-      crowded.phase = "confirming";
-      crowded.note.message = "the processes do not fit together";
-      throw crowded;
+class Rematches {
+ public:
+  Rematches(const TrialStarter& starter, Contestants& contestants, RunRecord& record, std::size_t baseline,
+            double budgetSeconds)
+      : starter_(starter),
+        contestants_(contestants),
+        record_(record),
+        baseline_(baseline),
+        budgetSeconds_(budgetSeconds),
+        lineup_(contestants.lineup().room()) {}
+
+  /// The baseline's processes stay for the next leader. Throws TrialFailure.
+  Rematch play(std::size_t leader) {
+    lineup_.forget(kLeader);
+    const Footprint baseline = contestants_.footprintOf(baseline_);
+    // A twin is not worth parking for.
+    bool withTwin = lineup_.holdsAtOnce({baseline, baseline, contestants_.footprintOf(leader)}) &&
+                    contestants_.lineup().seating(leader) == Seating::Shared;
+    for (;; withTwin = false) {
+      if (contestants_.lineup().seating(leader) != Seating::Shared) lineup_.tighten(kLeader, Seating::Solitary);
+      try {
+        return play(withTwin ? Seats{kBaseline, kTwin, kLeader} : Seats{kBaseline, kLeader}, leader);
+      } catch (const TrialFailure& failure) {
+        if (!withTwin || !mayComeFromSharing(failure)) throw;
+        lineup_.keepOnly({});
+      }
     }
   }
-  const bool hasTwin = indices[0] == indices[1];
-  const bool hasLeader = indices.back() != indices[0];
-  std::vector<double> baselineMs, twinMs, referenceMs, leaderMs;
-  Rematch rematch;
-  const Stopwatch clock;
-  for (int done = 0, planned = kMostRounds; done < planned;) {
-    record.report({"", "confirming", done, planned});
-    const std::vector<double> turns = playRound(group);
-    baselineMs.push_back(turns[0]);
-    twinMs.push_back(turns[1]);
-    // Two processes of the baseline halve the chance that it is the baseline's own luck that was measured.
-    referenceMs.push_back(hasTwin ? std::sqrt(turns[0] * turns[1]) : turns[0]);
-    leaderMs.push_back(turns.back());
-    if (hasTwin) rematch.twin = pairedSpeedup(baselineMs, twinMs);
-    if (hasLeader) rematch.lead = pairedSpeedup(referenceMs, leaderMs);
-    planned = clock.plannedRounds(++done, budget);
-    const auto& lead = rematch.lead;
-    if (done >= kFewestRounds && lead && lead->interval.low > kDecisiveSpeedup) break;
-    if (done >= kRoundsBeforeSettling && (!lead || isTight(lead->ratio, lead->interval))) break;
-  }
-  return rematch;
-}
 
-Rematch playWithRoom(const TrialStarter& starter, RunRecord& record, std::size_t baseline, std::size_t ahead,
-                     double budget) {
-  try {
-    if (record[ahead].schedule == "interleaved") return play(starter, record, {baseline, baseline, ahead}, budget);
-  } catch (const TrialFailure& failure) {
-    if (!lackedMemory(failure)) throw;
+  /// Empty where two of the baseline do not fit, or fail.
+  std::optional<Speedup> playTwins() {
+    const Footprint baseline = contestants_.footprintOf(baseline_);
+    try {
+      if (lineup_.holdsAtOnce({baseline, baseline})) return play({kBaseline, kTwin}, baseline_).twin;
+    } catch (const TrialFailure&) {  // NOLINT(bugprone-empty-catch): the log has the cause
+    }
+    return std::nullopt;
   }
-  return play(starter, record, {baseline, ahead}, budget);
-}
 
-void measureNoiseFloor(const TrialStarter& starter, RunRecord& record, std::size_t baseline, double budget) {
-  const auto& all = record.result().candidates;
-  const auto sharedMemory = [](const CandidateResult& one) {
-    return !one.baselineSamplesMs.empty() && one.schedule != "blocks";
-  };
-  if (record.result().noiseFloor || std::none_of(all.begin(), all.end(), sharedMemory)) return;
-  try {
-    const Speedup twin = *play(starter, record, {baseline, baseline}, budget).twin;
-    record.result().noiseFloor = {twin.ratio, twin.interval};
-  } catch (const TrialFailure&) {  // NOLINT(bugprone-empty-catch): it stays unknown, and the log has the cause
+ private:
+  using Seats = std::vector<Lineup::Seat>;
+  enum : Lineup::Seat { kBaseline, kTwin, kLeader };
+
+  Rematch play(const Seats& seats, std::size_t leader) {
+    try {
+      seat(seats, leader);
+      return takeRounds(seats);
+    } catch (const Crowded&) {
+      TrialFailure failure;
+      failure.kind = "out_of_memory";
+      failure.phase = "confirming";
+      failure.note.message = "the processes do not fit together";
+      throw failure;
+    }
   }
-}
+
+  void seat(const Seats& seats, std::size_t leader) {
+    lineup_.keepOnly(seats);
+    std::vector<Lineup::Entrant> newcomers;
+    bool together = true;
+    for (const Lineup::Seat seat : seats) {
+      if (lineup_.has(seat)) continue;
+      const std::size_t index = seat == kLeader ? leader : baseline_;
+      together &= lineup_.seating(seat) == Seating::Shared && contestants_.preparesBesideOthers(index);
+      newcomers.push_back({seat, contestants_.footprintOf(index),
+                           [this, index] { return starter_.start(index, Purpose::Timing, "confirming"); }});
+    }
+    if (together) lineup_.prepareTogether(newcomers, HUGE_VAL);
+    for (const Lineup::Entrant& newcomer : newcomers) {
+      lineup_.start(newcomer);
+      lineup_.warmUp(newcomer.seat);
+    }
+  }
+
+  Rematch takeRounds(const Seats& seats) {
+    const bool hasTwin = lineup_.has(kTwin);
+    std::vector<double> baselineMs, twinMs, referenceMs, leaderMs;
+    Rematch rematch;
+    const Stopwatch clock;
+    for (int done = 0, planned = kMostRounds; done < planned;) {
+      record_.report({"", "confirming", done, planned});
+      std::array<double, 3> turns{};
+      for (const Lineup::Seat seat : shuffled(seats)) turns.at(seat) = median(lineup_.takeTurn(seat));
+      baselineMs.push_back(turns[kBaseline]);
+      twinMs.push_back(turns[kTwin]);
+      // Two processes of the baseline halve the chance that it is the baseline's own luck that was measured.
+      referenceMs.push_back(hasTwin ? std::sqrt(turns[kBaseline] * turns[kTwin]) : turns[kBaseline]);
+      leaderMs.push_back(turns[kLeader]);
+      if (hasTwin) rematch.twin = pairedSpeedup(baselineMs, twinMs);
+      if (lineup_.has(kLeader)) rematch.lead = pairedSpeedup(referenceMs, leaderMs);
+      planned = clock.plannedRounds(++done, budgetSeconds_);
+      const auto& lead = rematch.lead;
+      if (done >= kFewestRounds && lead && lead->interval.low > kDecisiveSpeedup) break;
+      if (done >= kRoundsBeforeSettling && (!lead || isTight(lead->ratio, lead->interval))) break;
+    }
+    return rematch;
+  }
+
+  const TrialStarter& starter_;
+  Contestants& contestants_;
+  RunRecord& record_;
+  std::size_t baseline_;
+  double budgetSeconds_;
+  Lineup lineup_;
+};
 
 }  // namespace
 
-void confirmLeader(const TrialStarter& starter, RunRecord& record, std::size_t baseline, double budgetSeconds) {
+void confirmLeader(const TrialStarter& starter, Contestants& contestants, RunRecord& record, std::size_t baseline,
+                   double budgetSeconds) {
   RunResult& result = record.result();
+  Rematches rematches(starter, contestants, record, baseline, budgetSeconds);
   while (const CandidateResult* ahead = leader(result)) {
     // In blocks, every sample already came from a new process.
     if (ahead->verdict != Verdict::Faster || ahead->confirmation || ahead->schedule == "blocks") break;
     const auto index = static_cast<std::size_t>(ahead - result.candidates.data());
     try {
-      const auto [lead, twin] = playWithRoom(starter, record, baseline, index, budgetSeconds);
+      const auto [lead, twin] = rematches.play(index);
       if (twin) result.noiseFloor = {twin->ratio, twin->interval};
       record[index].confirmation = {lead->ratio, lead->interval};
       // The gap must hold against the luckier of the baseline's two processes.
@@ -113,7 +158,11 @@ void confirmLeader(const TrialStarter& starter, RunRecord& record, std::size_t b
       return;
     }
   }
-  measureNoiseFloor(starter, record, baseline, budgetSeconds);
+  const auto sharedMemory = [](const CandidateResult& one) {
+    return !one.baselineSamplesMs.empty() && one.schedule != "blocks";
+  };
+  if (result.noiseFloor || std::ranges::none_of(result.candidates, sharedMemory)) return;
+  if (const auto twin = rematches.playTwins()) result.noiseFloor = {twin->ratio, twin->interval};
 }
 
 }  // namespace tb

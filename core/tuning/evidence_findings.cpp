@@ -6,12 +6,14 @@
 #include "core/settings/rank_rules.h"
 #include "core/settings/rules.h"
 #include "core/tuning/gpu_findings.h"
+#include "core/tuning/matmul_shares.h"
 
 namespace tb {
 namespace {
 
 constexpr auto kFallback = Finding::Weight::Fallback;
 constexpr auto kFailure = Finding::Weight::Failure;
+constexpr double kNegligibleShare = 0.05;
 
 Finding notApplied(std::string message, std::string fix) {
   return {kFallback, "setting_not_applied", std::move(message), std::move(fix)};
@@ -72,6 +74,22 @@ bool freezesPython(const Settings& settings) {
   return settings.isChanged("runtime") || asksForCudaGraphs(settings, Capabilities::builtIn());
 }
 
+bool timesWhilePreparing(const Settings& settings, bool onGpu) {
+  Words names{settings["compile.mode"].text()};
+  for (const char* key : {"compile.options", "torch_config"}) {
+    for (const auto& [name, value] : settings[key].entries()) {
+      if (value != Value(false)) names.push_back(name);
+    }
+  }
+  const auto tunes = [](const std::string& name) {
+    return contains(name, "autotun") || contains(name, "coordinate_descent") || contains(name, "benchmark");
+  };
+  // TensorRT, ONNX Runtime and AOTInductor time their kernels on a GPU, and another backend may.
+  const bool foreign = settings.compiles() && !contains(Words{"inductor", "cudagraphs", "eager", "aot_eager"},
+                                                        settings["compile.backend"].text());
+  return std::ranges::any_of(names, tunes) || foreign || (onGpu && settings.isChanged("runtime"));
+}
+
 Findings noteEvidence(const Evidence& evidence) {
   Findings findings;
   for (const Note& note : evidence.graphBreaks) {
@@ -125,12 +143,13 @@ Findings findFallbacks(const Settings& settings, const Evidence& evidence, const
   return findings;
 }
 
-Findings findUnusedPrecision(const Settings& settings, const TraceFacts& facts) {
+Findings findUnusedPrecision(const Settings& settings, const Ran& traced) {
   const std::string& wanted =
       settings[settings.isChanged("precision.autocast") ? "precision.autocast" : "precision.weights"].text();
-  const Words ran = facts.matmulDtypes.value_or(Words());
+  const Words ran = traced.matmulDtypes.value_or(Words());
   if (!wanted.ends_with("float16") || ran.empty() || contains(ran, wanted)) return {};
-  if (contains(ran, "int8") || contains(ran, "float8")) return {};  // quantization has gone lower still
+  if (traced.matmulShares[kUnknownDtype].number() > kNegligibleShare) return {};  // those may be in that dtype
+  if (contains(ran, "int8") || contains(ran, "float8")) return {};                // quantization has gone lower still
   if (runsOnOnnxRuntime(settings)) {
     return {notApplied(fmt::format("{} was requested, but ONNX Runtime multiplied in {}.", wanted, listed(ran, "or")),
                        "This provider has no such kernels. Use float32, or run on a GPU.")};
@@ -157,6 +176,22 @@ Findings findOtherAttention(const Settings& settings, const TraceFacts& facts) {
   if (!ran.empty() || mayBeHidden) return {};
   return {notApplied("attention.backends had no effect: the model never called scaled_dot_product_attention.",
                      "Remove attention.backends, or for a transformers model set attention.implementation to sdpa.")};
+}
+
+Findings noteLostAttentionKernel(const CandidateResult& candidate, const CandidateResult& baseline) {
+  const Settings& settings = candidate.settings;
+  const auto same = [&](const char* key) { return settings[key] == baseline.settings[key]; };
+  const Words ran = candidate.ran.attention.value_or(Words());
+  if (!(settings.compiles() || freezesPython(settings)) || !same("attention.backends") ||
+      !same("attention.implementation") || !same("precision.autocast") || !same("precision.weights") ||
+      baseline.ran.attention != Words{"flash"} || ran.empty() || contains(ran, "flash"))
+    return {};
+  return {
+      {Finding::Weight::Note, "attention_became_masked",
+       fmt::format("Attention became masked: the baseline runs flash attention, which takes no mask, and this runs {}.",
+                   listed(ran, "and")),
+       "While it is traced, the model cannot read its mask's values, and so passes a dense one. Give it no "
+       "attention_mask if nothing is padded, and is_causal in place of a causal mask."}};
 }
 
 }  // namespace tb

@@ -74,6 +74,8 @@ std::vector<Fact> furtherFigures(const CandidateResult& candidate) {
     return [limit](double value) { return fmt::format("{:.2g}, limit {:.2g}", value, limit); };
   };
   add("95th percentile", candidate.p95Ms, formatMilliseconds);
+  add("A single step", candidate.latencyMs, formatMilliseconds);
+  add("Memory held", candidate.heldMemoryBytes, formatBytes);
   add("Samples a second", candidate.throughput, rate);
   add("Tokens a second", candidate.tokensPerSecond, rate);
   add("FLOP utilisation", candidate.flopUtilisation, [](double share) { return fmt::format("{:.1f}%", share * 100); });

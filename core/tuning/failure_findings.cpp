@@ -25,13 +25,17 @@ constexpr Wording kWordings[] = {
     {"timeout", Status::Timeout, "timeout", "It was still {1} after {0}",
      "If it is only slow, raise measure.timeout_s. The log has the stack at which it was stopped."},
     {"out_of_memory", Status::Error, "out_of_memory", "Memory ran out while {1}: {0}", kLessMemory},
+    {"device_busy", Status::Error, "device_busy", "The GPU takes one process at a time, and another has it",
+     "nvidia-smi shows that process, and the compute mode. An exported model takes two, so it needs the default mode."},
+    {"no_toolkit", Status::Unavailable, "no_toolkit", "AOTInductor needs the CUDA Toolkit, and torch found none",
+     "Install the Toolkit for torch's CUDA version, or name its folder in CUDA_HOME."},
     {"unsupported_setting", Status::Unavailable, "setting_unavailable", "{0}", "Change that setting."},
     {"invalid_setting", Status::Invalid, "invalid_setting", "{0}", "Change that setting."},
     {"no_compiler", Status::Unavailable, "no_compiler", "Inductor found no C++ compiler",
      "Install g++, or name a compiler in CXX."},
     {"no_attention_kernel", Status::Error, "no_attention_kernel",
      "None of the allowed attention kernels fits this model",
-     "Add math to attention.backends. Dropout, masks and float32 each rule some kernels out; the log says which."},
+     "Allow more in attention.backends. Dropout, masks and float32 each rule some kernels out; the log says which."},
     {"graph_break", Status::Error, "graph_break", "compile.fullgraph forbids a graph break: {0}",
      "Turn compile.fullgraph off, or rewrite that line."},
     {"recompile_limit", Status::Error, "recompile_limit", "The recompile limit was reached under compile.fullgraph",
@@ -142,6 +146,10 @@ Error failureAsError(const TrialFailure& failure) {
 
 bool lackedMemory(const TrialFailure& failure) {
   return failure.kind == "out_of_memory" || (failure.kind == "crash" && failure.note.message == "SIGKILL");
+}
+
+bool mayComeFromSharing(const TrialFailure& failure) {
+  return lackedMemory(failure) || failure.kind == "device_busy" || failure.kind == "cuda_error";
 }
 
 }  // namespace tb

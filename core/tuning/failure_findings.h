@@ -16,5 +16,7 @@ Finding describeFailure(const TrialFailure& failure);
 Error failureAsError(const TrialFailure& failure);
 /// Whether the trial may succeed with more memory. The kernel's answer to running out is SIGKILL.
 bool lackedMemory(const TrialFailure& failure);
+/// Whether it may succeed with the device to itself. CUDA's libraries have many ways to say that memory is short.
+bool mayComeFromSharing(const TrialFailure& failure);
 
 }  // namespace tb

@@ -3,6 +3,7 @@
 #include "core/settings/rank_rules.h"
 #include "core/tuning/failure_findings.h"
 #include "core/tuning/gpu_findings.h"
+#include "core/tuning/matmul_shares.h"
 #include "core/tuning/rates.h"
 #include "core/tuning/statistics.h"
 
@@ -16,6 +17,14 @@ Finding noteFallback(const std::string& cause) {
           "`tunebench doctor --self-test` tests the collector."};
 }
 
+/// Whether its steps run the same operators as PyTorch's defaults do, but for their dtype and the optimizer's.
+bool isPlainEnough(const Settings& settings) {
+  return !settings.compiles() && std::ranges::all_of(settings.changedFields(), [](const Field* field) {
+    return field->section() == "compile" || field->key == "training.optimizer" ||
+           (field->section() == "precision" && field->key != "precision.quantization");
+  });
+}
+
 }  // namespace
 
 std::string FollowUp::traceName(std::size_t index) const {
@@ -25,11 +34,23 @@ std::string FollowUp::traceName(std::size_t index) const {
 }
 
 TraceFacts FollowUp::traceWith(Purpose tracer, std::size_t index, const std::string& name) {
-  const auto trial = starter_.start(index, tracer, "tracing");
-  trial->prepare();
+  auto trial = starter_.start(index, tracer, "tracing");
+  trial->warmUp();
   TraceFacts facts = trial->trace(kTracedSteps, record_.folder().path() / name);
   record_[index].trace = name;
+  if (index == baseline_ && isPlainEnough(record_[index].settings)) survey(std::move(trial));  // it saves a load
   return facts;
+}
+
+void FollowUp::traceAll() {
+  std::vector<std::size_t> order{baseline_};  // the others' attention is held against its own
+  for (std::size_t index = 0; index < record_.result().candidates.size(); ++index) {
+    if (index != baseline_) order.push_back(index);
+  }
+  for (const std::size_t index : order) {
+    const CandidateResult& candidate = record_[index];
+    if (candidate.status == Status::Ok && !candidate.wasOnlyScreened() && candidate.trace.empty()) trace(index);
+  }
 }
 
 void FollowUp::trace(std::size_t index) {
@@ -61,16 +82,19 @@ void FollowUp::take(std::size_t index, const TraceFacts& facts) {
   if (!candidate.trace.empty()) candidate.tracer = facts.tracer;
   const bool sawTheDevice = !venue_.onGpu || facts.kernels > 0;
   candidate.ran = {facts.attentionKernels, facts.matmulDtypes, sawTheDevice ? facts.graphLaunches : std::nullopt,
-                   facts.graphShare};
+                   facts.graphShare, matmulShares(facts.kernelUs)};
+  // Only kernels' names show TF32, and a replayed graph runs no operators.
+  if (const Words named = knownDtypes(candidate.ran.matmulShares); !named.empty()) candidate.ran.matmulDtypes = named;
   if (!candidate.peakMemoryBytes) candidate.peakMemoryBytes = facts.peakMemoryBytes;
-  if (!candidate.trace.empty() && !facts.stepsMs.empty() && candidate.medianMs) {
-    candidate.traceOverhead = median(facts.stepsMs) / *candidate.medianMs - 1;
+  if (!candidate.trace.empty() && !facts.stepsMs.empty() && candidate.medianMs) {  // traced steps are single ones
+    candidate.traceOverhead = median(facts.stepsMs) / candidate.latencyMs.value_or(*candidate.medianMs) - 1;
   }
   for (const std::string& notice : facts.notices) {
     record_.addFindings(index, {{Finding::Weight::Note, "trace_incomplete", notice}});
   }
   record_.addFindings(index, findOtherAttention(candidate.settings, facts));
-  record_.addFindings(index, findUnusedPrecision(candidate.settings, facts));
+  record_.addFindings(index, findUnusedPrecision(candidate.settings, candidate.ran));
+  record_.addFindings(index, noteLostAttentionKernel(candidate, record_[baseline_]));
   record_.addFindings(index, findUnreplayedGraphs(candidate.settings, facts, venue_));
   record_.save();
 }
@@ -89,28 +113,38 @@ void FollowUp::glanceAt(std::size_t index, Trial& trial) {
   }
 }
 
-void FollowUp::countFlops() {
-  if (!peakFlops(record_.result().environment["device_name"].text(), "float16")) return;
+std::vector<std::size_t> FollowUp::capturingCandidates() const {
+  std::vector<std::size_t> indices;
+  for (std::size_t index = 0; index < record_.result().candidates.size(); ++index) {
+    const CandidateResult& candidate = record_[index];
+    if (candidate.status != Status::Invalid && asksForCudaGraphs(candidate.settings, venue_.capabilities))
+      indices.push_back(index);
+  }
+  return indices;
+}
+
+void FollowUp::survey(std::unique_ptr<Trial> trial) {
+  if (std::exchange(surveyed_, true)) return;
+  const auto running = [&]() -> Trial& { return trial ? *trial : *(trial = starter_.startPlain()); };
   try {
-    record_.result().flopsPerStep = starter_.startPlain(Purpose::Timing)->countFlops();
-  } catch (const TrialFailure&) {  // NOLINT(bugprone-empty-catch): utilisation stays unknown, and the log has the cause
+    if (peakFlops(record_.result().environment["device_name"].text(), "float16"))
+      record_.result().flopsPerStep = running().countFlops();
+  } catch (const TrialFailure&) {
+    trial.reset();  // utilisation stays unknown, and the log has the cause
+  }
+  try {
+    if (!capturingCandidates().empty()) hazards_ = running().findHazards();
+  } catch (const TrialFailure& failure) {
+    surveyProblems_ = {{Finding::Weight::Note, "hazards_unchecked",
+                        "The model was not searched for capture hazards. " + describeFailure(failure).message}};
   }
 }
 
-void FollowUp::listCaptureHazards() {
-  std::optional<std::vector<Hazard>> hazards;
-  for (std::size_t index = 0; index < record_.result().candidates.size(); ++index) {
-    const CandidateResult& candidate = record_[index];
-    if (candidate.status == Status::Invalid || !asksForCudaGraphs(candidate.settings, venue_.capabilities)) continue;
-    try {
-      if (!hazards) hazards = starter_.startPlain(Purpose::Timing)->findHazards();
-      record_.addFindings(index, noteHazards(*hazards));
-    } catch (const TrialFailure& failure) {
-      record_.addFindings(index,
-                          {{Finding::Weight::Note, "hazards_unchecked",
-                            "The model was not searched for capture hazards. " + describeFailure(failure).message}});
-      return;
-    }
+void FollowUp::surveyModel() {
+  survey(nullptr);
+  for (const std::size_t index : capturingCandidates()) {
+    record_.addFindings(index, noteHazards(hazards_));
+    record_.addFindings(index, surveyProblems_);
   }
 }
 

@@ -9,19 +9,23 @@ namespace tb {
 /// finding.
 class FollowUp {
  public:
-  FollowUp(const TrialStarter& starter, RunRecord& record, const Venue& venue)
-      : starter_(starter), record_(record), venue_(venue) {}
+  FollowUp(const TrialStarter& starter, RunRecord& record, const Venue& venue, std::size_t baseline)
+      : starter_(starter), record_(record), venue_(venue), baseline_(baseline) {}
 
-  /// Tries again with torch.profiler where our collector fails, or sees no kernel on a GPU.
-  void trace(std::size_t index);
+  /// Those that were timed in full, and have no trace yet.
+  void traceAll();
   /// A trace's facts, and on a CPU the trace, from a trial that is about to end. Throws no TrialFailure.
   void glanceAt(std::size_t index, Trial& trial);
-  /// Where the device's peak is known.
-  void countFlops();
-  /// For the candidates that ask for CUDA graphs, whether or not they could run.
-  void listCaptureHazards();
+  /// Counts FLOPs where the device's peak is known, and lists capture hazards for the candidates that ask for CUDA
+  /// graphs, whether or not they could run.
+  void surveyModel();
 
  private:
+  /// Tries again with torch.profiler where our collector fails, or sees no kernel on a GPU.
+  void trace(std::size_t index);
+  std::vector<std::size_t> capturingCandidates() const;
+  /// Starts a plain process if it needs one and `trial` is null.
+  void survey(std::unique_ptr<Trial> trial);
   std::string traceName(std::size_t index) const;
   /// Throws TrialFailure.
   TraceFacts traceWith(Purpose tracer, std::size_t index, const std::string& name);
@@ -30,6 +34,10 @@ class FollowUp {
   const TrialStarter& starter_;
   RunRecord& record_;
   const Venue& venue_;
+  std::size_t baseline_;
+  bool surveyed_ = false;
+  std::vector<Hazard> hazards_;
+  Findings surveyProblems_;
 };
 
 }  // namespace tb

@@ -27,9 +27,9 @@ bool sweepsBatchSize(const RunResult& result) {
 }
 
 double excessOf(const RunResult& result, const CandidateResult& candidate) {
-  return sweepsBatchSize(result)
-             ? 0
-             : result.objective.excess(comparableStepMs(result, candidate), candidate.peakMemoryBytes);
+  if (sweepsBatchSize(result)) return 0;
+  return result.objective.excess(candidate.latencyMs ? candidate.latencyMs : comparableStepMs(result, candidate),
+                                 candidate.heldMemoryBytes ? candidate.heldMemoryBytes : candidate.peakMemoryBytes);
 }
 
 std::vector<const CandidateResult*> paretoFront(const RunResult& result) {

@@ -10,10 +10,8 @@ constexpr double kOwnErrorFactor = 5;
 /// A real fault gives an error of about 1.
 constexpr double kWidestGradientTolerance = 0.5;
 constexpr double kMostOutputGrowth = 3;
-/// Pretrained models' outputs lost at most 0.42 of what their own error predicts; rounded positions lose all of it.
-constexpr double kHealthyShareOfPrediction = 0.5;
-/// Two sides that are each as far from float64 can be twice that apart.
-constexpr double kBothSides = 2;
+/// Rounding inside a layer, which the spread lacks, adds to a sound candidate's error. docs/measuring.md has figures.
+constexpr double kSpreadMargin = 4;
 
 /// Integer outputs, such as an argmax, flip on near ties, so they are judged only where there is nothing else.
 std::vector<OutputDistance> judged(std::vector<OutputDistance> outputs, bool gradients) {
@@ -106,16 +104,6 @@ double worstError(const OutputCheck& check, bool gradients) {
   return outputs.empty() ? 0 : worstOf(outputs).error;
 }
 
-/// On a GPU, TF32 is allowed for convolutions, but a model may have none.
-Precision precisionShown(const OutputCheck& rounding, Precision allowed) {
-  return worstError(rounding, false) <= defaultTolerances(Precision::Float32).output ? Precision::Float32 : allowed;
-}
-
-/// Of a mantissa of that width.
-double roundingStep(Precision precision) {
-  return precision == Precision::Bfloat16 ? 0x1p-8 : precision == Precision::TenBit ? 0x1p-11 : 0x1p-24;
-}
-
 }  // namespace
 
 Precision lowestPrecision(const Settings& a, const Settings& b, const Words& modelDtypes, bool onGpu) {
@@ -149,42 +137,40 @@ Agreement judge(const OutputCheck& check, const OutputCheck& repeat, const Toler
   return agreement;
 }
 
-Tolerances scaledTolerances(const OutputCheck& rounding, Precision own, Precision compared) {
-  Tolerances tolerances = defaultTolerances(compared);
-  const double coarser = roundingStep(compared) / roundingStep(precisionShown(rounding, own));
-  const double forOutputs = worstError(rounding, false) * std::max(kBothSides, kHealthyShareOfPrediction * coarser);
-  tolerances.output = std::clamp(forOutputs, tolerances.output, kMostOutputGrowth * tolerances.output);
-  tolerances.gradient = std::clamp(worstError(rounding, true) * coarser, tolerances.gradient, kWidestGradientTolerance);
-  return tolerances;
+Tolerances scaledTolerances(const OutputCheck& spread, Precision precision) {
+  const auto [output, gradient] = defaultTolerances(precision);
+  return {std::clamp(kSpreadMargin * worstError(spread, false), output, kMostOutputGrowth * output),
+          std::clamp(kSpreadMargin * worstError(spread, true), gradient, kWidestGradientTolerance)};
 }
 
-std::optional<Agreement> excuseByConditioning(const OutputCheck& check, const OutputCheck& rounding, Precision own,
-                                              Precision compared) {
-  own = precisionShown(rounding, own);
-  if (std::max(worstError(rounding, false), worstError(rounding, true)) <= defaultTolerances(own).gradient)
-    return std::nullopt;
-  const Tolerances tolerances = defaultTolerances(compared);
-  const double magnified = kOwnErrorFactor * roundingStep(compared) / roundingStep(own);
+std::optional<Agreement> excuseByConditioning(const OutputCheck& check, const OutputCheck& spread,
+                                              Precision precision) {
+  const Tolerances widest = scaledTolerances(spread, precision);
   Agreement excused;
   for (const bool gradients : {false, true}) {
     const std::vector<OutputDistance> outputs = judged(check.outputs, gradients);
     if (outputs.empty()) continue;
     const OutputDistance& worst = worstOf(outputs);
-    if (agrees(worst, gradients ? tolerances.gradient : tolerances.output)) {
+    if (agrees(worst, gradients ? widest.gradient : widest.output)) {
       (gradients ? excused.gradientError : excused.error) = worst.error;
       continue;
     }
-    const double ownError = worstError(rounding, gradients);
-    if (!agrees(worst, magnified * ownError)) return std::nullopt;
+    const double predicted = worstError(spread, gradients);
+    if (!agrees(worst, kSpreadMargin * predicted)) return std::nullopt;
     excused.findings.push_back(
         unchecked(gradients,
                   fmt::format("Inconclusive: its {} differ from the baseline's by {:.2g}, but this model magnifies "
-                              "rounding. The baseline is itself {:.2g} from float64.",
-                              gradients ? "gradients" : "outputs", worst.error, ownError),
+                              "rounding. Rounding each layer moves the baseline's own by {:.2g}.",
+                              gradients ? "gradients" : "outputs", worst.error, predicted),
                   "Confirm it with a short job of your own.")
             .findings.front());
   }
-  return excused;
+  return excused.findings.empty() ? std::nullopt : std::optional(excused);
+}
+
+Finding noteUnknownSpread() {
+  return {Finding::Weight::Note, "spread_unknown", "It is unknown how much this model magnifies rounding.",
+          "That takes a baseline in Python which runs with noise on its layers. Its log may say more."};
 }
 
 Finding describeDivergence(bool baselineToo) {

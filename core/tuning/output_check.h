@@ -7,8 +7,6 @@
 
 namespace tb {
 
-enum class Precision { Float32, TenBit, Bfloat16 };  // float16 and TF32 have the same mantissa
-
 /// The largest relative L2 errors that are allowed.
 struct Tolerances {
   double output = 0;
@@ -29,13 +27,13 @@ struct Agreement {
 /// `repeat` is the baseline's distance from itself: where that is large, a mismatch proves nothing.
 Agreement judge(const OutputCheck& check, const OutputCheck& repeat, const Tolerances& tolerances);
 
-// In these two, `rounding` is the distance of the baseline, which has the precision `own`, from the model in float64.
+// In these two, `spread` is how far the baseline's own results move when each layer is rounded to that precision.
 
-/// Widens the limits as far as the baseline's own error predicts, but not to that of a real fault.
-Tolerances scaledTolerances(const OutputCheck& rounding, Precision own, Precision compared);
-/// "Inconclusive", if the baseline is itself too far off for a mismatch to prove anything.
-std::optional<Agreement> excuseByConditioning(const OutputCheck& check, const OutputCheck& rounding, Precision own,
-                                              Precision compared);
+/// Widens the limits as far as the spread predicts, but not to that of a real fault.
+Tolerances scaledTolerances(const OutputCheck& spread, Precision precision);
+/// "Inconclusive", if rounding alone moves the results too far for a mismatch to prove anything.
+std::optional<Agreement> excuseByConditioning(const OutputCheck& check, const OutputCheck& spread, Precision precision);
+Finding noteUnknownSpread();
 
 /// For training that ends in weights that are not finite: a failure, unless the baseline's does too.
 Finding describeDivergence(bool baselineToo);

@@ -21,6 +21,21 @@ constexpr Peak kPeaks[] = {
     {"Tesla T4", 65, 0, 8.1},
 };
 
+/// Each dtype's peak, by the time spent in it. Empty unless that is known for most of the time.
+std::optional<double> meanPeak(const Ran& ran, std::string_view deviceName) {
+  Value shares = ran.matmulShares;
+  if (!shares.isMap() && ran.matmulDtypes && ran.matmulDtypes->size() == 1) shares.set(ran.matmulDtypes->front(), 1.0);
+  double known = 0;
+  double sum = 0;
+  for (const auto& [dtype, share] : shares.entries()) {
+    if (const auto peak = peakFlops(deviceName, dtype)) {
+      known += share.number().value_or(0);
+      sum += share.number().value_or(0) * *peak;
+    }
+  }
+  return known > 0.5 ? std::optional(sum / known) : std::nullopt;
+}
+
 }  // namespace
 
 std::optional<double> peakFlops(std::string_view deviceName, std::string_view dtype) {
@@ -45,11 +60,7 @@ void addRates(CandidateResult& candidate, const RunResult& result) {
     if (const auto length = result.inputs["sequence_length"].number())
       candidate.tokensPerSecond = *candidate.throughput * *length;
   }
-  // Against the fastest kind of matrix product that ran, so that mixed precision cannot exceed 100%.
-  std::optional<double> peak;
-  for (const std::string& dtype : candidate.ran.matmulDtypes.value_or(Words())) {
-    peak = std::max(peak, peakFlops(result.environment["device_name"].text(), dtype));
-  }
+  const auto peak = meanPeak(candidate.ran, result.environment["device_name"].text());
   if (!peak || !result.flopsPerStep) return;
   const auto devices = static_cast<double>(rankCount(result.conditions));
   candidate.flopUtilisation = *result.flopsPerStep * stepsPerSecond / (*peak * devices);

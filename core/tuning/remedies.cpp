@@ -16,7 +16,7 @@ struct Remedy {
   const char* words = nullptr;  // in place of the finding's own advice
 };
 
-Remedy remedyFor(const Finding& finding, const Settings& settings) {
+Remedy remedyFor(const Finding& finding, const Settings& settings, bool onGpu) {
   const bool half = settings["precision.autocast"].text() == "float16";
   if (finding.code == "graph_break" && settings["training.activation_checkpointing"].isTrue() &&
       contains(finding.message, "Unsafe side effect")) {
@@ -36,7 +36,8 @@ Remedy remedyFor(const Finding& finding, const Settings& settings) {
   if (finding.code == "no_attention_kernel") {
     Words backends = settings["attention.backends"].texts();
     if (backends.empty() || contains(backends, "math")) return {};
-    backends.emplace_back("math");
+    // On a GPU the efficient kernel takes masks and float32, and is far ahead of math.
+    backends.emplace_back(onGpu && !contains(backends, "efficient") ? "efficient" : "math");
     return {"attention.backends", backends};
   }
   if (finding.weight != Finding::Weight::Failure) return {};
@@ -61,9 +62,9 @@ void addExcerpt(Finding& finding) {
 
 }  // namespace
 
-void addRemedyAndExcerpt(Finding& finding, const Settings& settings) {
+void addRemedyAndExcerpt(Finding& finding, const Settings& settings, bool onGpu) {
   addExcerpt(finding);
-  const Remedy remedy = remedyFor(finding, settings);
+  const Remedy remedy = remedyFor(finding, settings, onGpu);
   if (remedy.key == nullptr || settings[remedy.key] == remedy.value) return;
   finding.remedy.set(remedy.key, remedy.value);
   if (remedy.words != nullptr) finding.fix = remedy.words;

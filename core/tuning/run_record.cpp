@@ -13,7 +13,8 @@ RunRecord::RunRecord(RunResult result, ResultFolder folder, RunObserver observer
 void RunRecord::addFindings(std::size_t index, const Findings& findings) {
   Findings& known = result_.candidates[index].findings;
   for (Finding finding : findings) {
-    addRemedyAndExcerpt(finding, result_.candidates[index].settings);
+    addRemedyAndExcerpt(finding, result_.candidates[index].settings,
+                        result_.environment["device"].text().starts_with("cuda"));
     const auto same = [&](const Finding& other) {
       const bool samePlace = other.file == finding.file && other.line == finding.line;
       return other.code == finding.code && samePlace && (finding.line || other.message == finding.message);
@@ -43,6 +44,10 @@ void RunRecord::fail(std::size_t index, const TrialFailure& failure) {
 
 void RunRecord::report(const Progress& progress) const {
   if (observer_.onProgress) observer_.onProgress(progress);
+}
+
+void RunRecord::notify(const std::string& sentence) const {
+  if (observer_.onNotice) observer_.onNotice(sentence);
 }
 
 void RunRecord::show() {

@@ -41,6 +41,7 @@ class RunRecord {
   void addFindings(std::size_t index, const Findings& findings);
   void fail(std::size_t index, const TrialFailure& failure);
   void report(const Progress& progress) const;
+  void notify(const std::string& sentence) const;
   /// For use between timed rounds: ranks the result, leaves the disk alone, and tells the observer at most once a
   /// second, since drawing competes with the candidates for the CPU.
   void show();

@@ -12,13 +12,8 @@ std::unique_ptr<Trial> TrialStarter::startAt(std::size_t index, std::int64_t bat
   return start(index, {record_[index].settings, Purpose::Timing, false, batchSize}, "sweeping");
 }
 
-std::unique_ptr<Trial> TrialStarter::startPlain(Purpose purpose) const {
-  Settings plain;
-  for (const Field* field : record_[baseline_].settings.changedFields()) {
-    if (purpose == Purpose::Float64 && field->section() == "sharding")
-      plain.set(field->key, record_[baseline_].settings[field->key]);
-  }
-  return start(baseline_, {plain, purpose, needsNewInputs(baseline_)}, "checking");
+std::unique_ptr<Trial> TrialStarter::startPlain() const {
+  return start(baseline_, TrialSpec(), "checking");
 }
 
 std::unique_ptr<Trial> TrialStarter::start(std::size_t index, TrialSpec spec, const char* shownPhase) const {
@@ -27,7 +22,7 @@ std::unique_ptr<Trial> TrialStarter::start(std::size_t index, TrialSpec spec, co
     candidate.log = ResultFolder::logName(index, candidate.name);
     record_.save();  // so that the log can be followed
   }
-  spec.phaseSeconds = phaseSeconds_;
+  if (index != baseline_) spec.phaseSeconds = phaseSeconds_;
   spec.log = record_.folder().path() / candidate.log;
   spec.onPhase = [&record = record_, name = candidate.name, shownPhase](const std::string& phase) {
     record.report({name, shownPhase != nullptr ? shownPhase : phase});

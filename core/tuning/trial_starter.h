@@ -16,12 +16,11 @@ class TrialStarter {
   std::unique_ptr<Trial> start(std::size_t index, Purpose purpose, const char* shownPhase = nullptr) const;
   std::unique_ptr<Trial> startAt(std::size_t index, std::int64_t batchSize) const;
   /// With PyTorch's defaults, to learn something about the model itself. It writes to the baseline's log.
-  /// In float64 it has the baseline's mesh, so that only rounding differs.
-  std::unique_ptr<Trial> startPlain(Purpose purpose) const;
+  std::unique_ptr<Trial> startPlain() const;
 
   /// For when the candidates are not all known yet.
   void alwaysGiveBaselineNewInputs() { baselineNeedsNewInputs_ = true; }
-  /// Of the trials that start from now on.
+  /// Of the rivals' trials that start from now on.
   void limitPhases(std::optional<double> seconds) { phaseSeconds_ = seconds; }
 
  private:

@@ -3,7 +3,6 @@
 #include <chrono>
 #include <vector>
 
-#include "core/tuning/runner.h"
 #include "core/tuning/statistics.h"
 
 namespace tb {
@@ -12,19 +11,15 @@ inline constexpr int kFewestRounds = 10;
 inline constexpr int kRoundsBeforeSettling = 20;
 inline constexpr int kMostRounds = 100;
 
-/// A trial that has been prepared.
-struct Player {
-  std::unique_ptr<Trial> trial;
-  double passSeconds = 0;
+/// How many passes over the samples make one turn.
+struct Turn {
+  int passes = 1;
+  int discarded = 0;  // before those
 
-  /// The steps of one turn, in milliseconds.
-  std::vector<double> takeTurn() const;
+  static Turn of(double passSeconds, bool runsAhead);
 };
 
 std::vector<std::size_t> shuffled(std::vector<std::size_t> indices);
-
-/// One turn for each, in random order. Gives their median steps in the order of `players`.
-std::vector<double> playRound(const std::vector<const Player*>& players);
 
 /// Timing ends on precision, never on who leads, which would bias the test.
 bool isTight(double ratio, const Interval& interval);

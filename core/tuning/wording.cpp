@@ -98,9 +98,9 @@ Words notesOn(const RunResult& result, const CandidateResult& winner) {
   if (const Words names = namesOf(result, [](const auto& one) { return one.wasDisturbed(); }); !names.empty()) {
     notes.push_back(fmt::format("The GPU was disturbed while {} ran. Measure again.", listed(names, "and")));
   }
-  if (!namesOf(result, [](const auto& one) { return one.schedule == "pairs" || one.schedule == "blocks"; }).empty()) {
-    notes.emplace_back(
-        "The candidates did not fit in memory together, so each was timed against the baseline in turn.");
+  const auto apart = [](const auto& one) { return contains(Words{"groups", "pairs", "blocks"}, one.schedule); };
+  if (!namesOf(result, apart).empty()) {
+    notes.emplace_back("The candidates did not fit in memory together, so they met the baseline in separate groups.");
   }
   if (const auto& twin = result.noiseFloor) {
     notes.push_back(fmt::format("Noise floor: a twin of the baseline measured {}× ({}–{}).", formatRatio(twin->ratio),

@@ -22,6 +22,7 @@ class PythonRunner : public Runner {
   Value::Map job_;  // the model and the workload, as arguments of a call
   double timeoutSeconds_;
   std::int64_t ranks_;
+  std::optional<std::int64_t> jobs_;
 };
 
 }  // namespace tb

@@ -3,6 +3,9 @@
 namespace tb {
 namespace {
 
+/// So that no sum of footprints can overflow.
+constexpr std::int64_t kMostBytes = std::int64_t{1} << 50;
+
 Note readNote(const Value& value) {
   return {value["message"].text(), value["file"].text(), value["line"].integer(), value["source"].text(),
           value["details"].text()};
@@ -31,13 +34,32 @@ Evidence readEvidence(const Value& value) {
           .diverged = value["diverged"].isTrue()};
 }
 
+Footprint readFootprint(const Value& value) {
+  const auto bytes = [&](const char* key) {
+    return std::clamp<std::int64_t>(value[key].integer().value_or(0), 0, kMostBytes);
+  };
+  return {bytes("held_bytes"), bytes("host_bytes"),
+          value["parked_bytes"].isInteger() ? std::optional(bytes("parked_bytes")) : std::nullopt,
+          bytes("parked_host_bytes")};
+}
+
+Sizing readSizing(const Value& value) {
+  return {{value["device_room_bytes"].integer(), value["host_room_bytes"].integer(), value["disk_room_bytes"].integer(),
+           value["exclusive"].isTrue(), std::max<std::int64_t>(1, value["jobs"].integer().value_or(1))},
+          readFootprint(value),
+          value["weight_bytes"].integer().value_or(0),
+          value["load_s"].number().value_or(0),
+          value["pass_s"].number().value_or(0)};
+}
+
 Preparation readPreparation(const Value& value) {
   return {.model = ModelInfo::fromValue(value["model"]),
           .passSeconds = value["pass_s"].number().value_or(0),
+          .runsAhead = value["runs_ahead"].isTrue(),
           .compileSeconds = value["compile_s"].number(),
           .peakMemoryBytes = value["peak_memory_bytes"].integer(),
-          .heldBytes = value["held_bytes"].integer(),
-          .freeBytes = value["free_bytes"].integer(),
+          .footprint = readFootprint(value),
+          .wasShortOfMemory = value["allocation_retries"].integer() > 0,
           .evidence = readEvidence(value["evidence"]),
           .applied = value["applied"]};
 }
@@ -58,6 +80,8 @@ OutputCheck readOutputCheck(const Value& value) {
 }
 
 TraceFacts readTraceFacts(const Value& value) {
+  std::map<std::string, double> kernelUs;
+  for (const auto& [name, total] : value["kernel_us"].entries()) kernelUs[name] = total.number().value_or(0);
   return {value["peak_memory_bytes"].integer(),
           wordsIfList(value["attention_kernels"]),
           value["graph_launches"].integer(),
@@ -66,7 +90,8 @@ TraceFacts readTraceFacts(const Value& value) {
           readSteps(value),
           value["notices"].texts(),
           wordsIfList(value["matmul_dtypes"]),
-          value["graph_share"].number()};
+          value["graph_share"].number(),
+          std::move(kernelUs)};
 }
 
 std::vector<double> readSteps(const Value& value) {

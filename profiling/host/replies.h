@@ -11,6 +11,8 @@ namespace tb {
 // The protocol's messages as the facts of core/tuning/runner.h.
 
 Evidence readEvidence(const Value& value);
+Footprint readFootprint(const Value& value);
+Sizing readSizing(const Value& value);
 Preparation readPreparation(const Value& value);
 OutputCheck readOutputCheck(const Value& value);
 TraceFacts readTraceFacts(const Value& value);

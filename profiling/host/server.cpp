@@ -57,7 +57,8 @@ Value Server::receiveWhileStarting() {
 std::optional<Value> Server::receive(Deadline deadline, bool stoppable) {
   while (std::chrono::steady_clock::now() < deadline) {
     if (stoppable && stop_.stop_requested()) throw Cancelled();
-    const auto line = process_->readLine(kStopLatency);
+    const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - std::chrono::steady_clock::now());
+    const auto line = process_->readLine(std::clamp(left, 1ms, kStopLatency));
     if (!line && process_->outputEnded()) {
       const std::string last = lastLine(process_->errorTail());
       throw Error(
@@ -71,6 +72,7 @@ std::optional<Value> Server::receive(Deadline deadline, bool stoppable) {
     const std::string& event = (*message)["event"].text();
     const auto worker = workers_.find((*message)["worker"].integer().value_or(0));
     if (worker != workers_.end() && event == "exit") worker->second.exit = message;
+    if (worker != workers_.end() && event != "exit" && event != "log") worker->second.inbox.push_back(*message);
     if (event != "log") return message;
     if (worker != workers_.end()) log(worker->second, (*message)["text"].text());
   }

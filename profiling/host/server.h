@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <fstream>
 #include <functional>
 #include <map>
@@ -33,10 +34,11 @@ class Server {
     std::ofstream log;
     std::size_t loggedBytes = 0;
     std::optional<Value> exit;
+    std::deque<Value> inbox;  // several workers may be busy at once
   };
 
   void send(const Value& message);
-  /// The next message that is not output. Output and exits are filed under their worker. Empty at the deadline.
+  /// The next message that is not output. Each is also filed under its worker. Empty at the deadline.
   std::optional<Value> receive(Deadline deadline, bool stoppable = true);
   Value receiveWhileStarting();
   static void log(WorkerState& worker, const std::string& text);

@@ -132,6 +132,11 @@ RunResult ServerMachine::run(const RunRequest& request, const RunObserver& obser
   const Capabilities capabilities = probeThrough(server);
   const Study study = readRunnableStudy(request, capabilities);
   const std::string device = capabilities.resolveDevice(study.conditions["workload.device"].text());
+  if (!capabilities.gpuProblem.empty() && study.conditions["workload.device"].text() != "cpu") {
+    throw Error(Error::Kind::Invalid, "gpu_unusable",
+                sentence("PyTorch cannot use the GPU: " + capabilities.gpuProblem),
+                std::string(kMatchTheDriver) + " To measure the CPU, set workload.device to cpu.");
+  }
   if (capabilities.deviceName(device).empty()) {
     throw Error(Error::Kind::Invalid, "no_such_device",
                 fmt::format("The study asks for {}, which PyTorch cannot see.", device),

@@ -40,39 +40,56 @@ void Worker::stop(bool dumpStack) {
 }
 
 Value Worker::call(const char* name, Value::Map arguments, std::string phase, AtomicFile* download) {
-  const auto timeout =
-      std::chrono::duration_cast<Clock::duration>(std::chrono::duration<double>(options_.timeoutSeconds));
-  auto deadline = Clock::now() + timeout;
-  server_.send(Value::map({{"op", "call"}, {"worker", id_}, {"call", name}, {"arguments", std::move(arguments)}}));
-  while (!server_.workers_[id_].exit) {
-    const auto message = server_.receive(deadline);
-    if (!message) {
-      stop(true);
-      reportDeath(phase, true);
-    }
-    if ((*message)["worker"].integer() != id_) continue;
-    const std::string& event = (*message)["event"].text();
-    if (event == "reply") return (*message)["result"];
-    if (event == "failure") throw readFailure(*message, phase);
-    if (event == "chunk" && download != nullptr) download->write(decodeBase64((*message)["base64"].text()));
-    if (event == "phase") {
-      phase = (*message)["phase"].text();
-      deadline = Clock::now() + timeout;
-      if (options_.onPhase) options_.onPhase(phase);
-    }
+  begin(name, std::move(arguments), std::move(phase));
+  while (true) {
+    if (auto result = poll(std::chrono::hours(1), download)) return std::move(*result);
   }
-  if ((*server_.workers_[id_].exit)["signal"].text() == "SIGTERM") {  // it is no crash if the whole run is being ended
-    for (const auto end = Clock::now() + kTimeForSignalToSpread; server_.receive(end);) {
-    }
-  }
-  reportDeath(phase, false);
 }
 
-void Worker::reportDeath(const std::string& phase, bool timedOut) {
+void Worker::begin(const char* name, Value::Map arguments, std::string phase) {
+  enter(std::move(phase));
+  server_.send(Value::map({{"op", "call"}, {"worker", id_}, {"call", name}, {"arguments", std::move(arguments)}}));
+}
+
+void Worker::enter(std::string phase) {
+  phase_ = std::move(phase);
+  const std::chrono::duration<double> timeout(options_.timeoutSeconds);
+  deadline_ = Clock::now() + std::chrono::duration_cast<Clock::duration>(timeout);
+}
+
+std::optional<Value> Worker::poll(std::chrono::milliseconds wait, AtomicFile* download) {
+  const auto end = Clock::now() + wait;
+  auto& state = server_.workers_[id_];
+  while (!state.inbox.empty() || !state.exit) {
+    if (state.inbox.empty()) {
+      if (server_.receive(std::min(end, deadline_))) continue;
+      if (Clock::now() < deadline_) return std::nullopt;
+      stop(true);
+      reportDeath(true);
+    }
+    const Value message = std::move(state.inbox.front());
+    state.inbox.pop_front();
+    const std::string& event = message["event"].text();
+    if (event == "reply") return message["result"];
+    if (event == "failure") throw readFailure(message, phase_);
+    if (event == "chunk" && download != nullptr) download->write(decodeBase64(message["base64"].text()));
+    if (event == "phase") {
+      enter(message["phase"].text());
+      if (options_.onPhase) options_.onPhase(phase_);
+    }
+  }
+  if ((*state.exit)["signal"].text() == "SIGTERM") {  // it is no crash if the whole run is being ended
+    for (const auto until = Clock::now() + kTimeForSignalToSpread; server_.receive(until);) {
+    }
+  }
+  reportDeath(false);
+}
+
+void Worker::reportDeath(bool timedOut) {
   auto& state = server_.workers_[id_];
   const Value exit = state.exit.value_or(Value());
   state.log << "\n" << exit["stack"].text() << std::flush;
-  TrialFailure failure = readFailure(exit, phase);
+  TrialFailure failure = readFailure(exit, phase_);
   failure.note.details = exit["stack"].text();
   failure.kind = timedOut ? "timeout" : "crash";
   failure.note.message = timedOut ? fmt::format("{} s", options_.timeoutSeconds)

@@ -25,14 +25,21 @@ class Worker {
   /// goes to `download`. Throws TrialFailure, Cancelled, or Error if the server is lost.
   Value call(const char* name, Value::Map arguments, std::string phase, AtomicFile* download = nullptr);
 
+  /// The same in two parts. poll() gives the result if that comes within `wait`.
+  void begin(const char* name, Value::Map arguments, std::string phase);
+  std::optional<Value> poll(std::chrono::milliseconds wait, AtomicFile* download = nullptr);
+
  private:
+  void enter(std::string phase);
   /// Returns once its memory is free.
   void stop(bool dumpStack);
-  [[noreturn]] void reportDeath(const std::string& phase, bool timedOut);
+  [[noreturn]] void reportDeath(bool timedOut);
 
   Server& server_;
   Options options_;
   std::int64_t id_;
+  std::string phase_;
+  Server::Deadline deadline_;  // of that phase
 };
 
 }  // namespace tb

@@ -71,7 +71,7 @@ class Calls {
     if (call == "prepare") return prepare();
     if (!session_) throw Failure("exception", "there is no call " + call + " before prepare");
     if (call == "time") return listOf(session_->time(std::stoi(nextField())));
-    if (call == "time_on_device") return listOf(session_->timeOnDevice(std::stoi(nextField())));
+    if (call == "time_singly") return listOf(session_->timeSingly(std::stoi(nextField())));
     if (call == "replays") return std::to_string(session_->replays());
     if (call == "trace") return trace(std::stoi(nextField()));
     if (call != "save_outputs") throw Failure("exception", "there is no call " + call);

@@ -76,24 +76,31 @@ class TorchSession : public Session {
   }
 
   std::vector<double> time(int passes) override {
-    return timePasses(passes, [this](Sample& sample, const Tensors& inputs) { step(sample, inputs); });
+    if (!device_.is_cuda()) return timeSingly(passes);
+    const c10::Stream stream = at::accelerator::getCurrentStream(device_.index());
+    std::vector<c10::Event> marks;
+    const auto mark = [&] {
+      marks.emplace_back(device_.type(), c10::EventFlag::BACKEND_DEFAULT).record(stream);  // the flag that keeps times
+    };
+    for (int pass = 0; pass < passes; ++pass) {
+      for (Sample& sample : samples_) {
+        const Tensors inputs = copiedTo(device_, sample.inputs);
+        mark();
+        step(sample, inputs);
+        mark();
+      }
+    }
+    synchronize();
+    std::vector<double> passesMs(static_cast<std::size_t>(passes));
+    for (std::size_t index = 0; 2 * index < marks.size(); ++index) {
+      passesMs[index / samples_.size()] +=
+          marks[2 * index].elapsedTime(marks[2 * index + 1]) / static_cast<double>(samples_.size());
+    }
+    return passesMs;
   }
 
-  std::vector<double> timeOnDevice(int passes) override {
-    if (!device_.is_cuda()) return {};
-    const c10::Stream stream = at::accelerator::getCurrentStream(device_.index());
-    std::vector<double> passesMs(static_cast<std::size_t>(passes));
-    std::size_t steps = 0;
-    timePasses(passes, [&](Sample& sample, const Tensors& inputs) {
-      c10::Event before(device_.type(), c10::EventFlag::BACKEND_DEFAULT);  // the flag that keeps times
-      c10::Event after(device_.type(), c10::EventFlag::BACKEND_DEFAULT);
-      before.record(stream);
-      step(sample, inputs);
-      after.record(stream);
-      after.synchronize();
-      passesMs[steps++ / samples_.size()] += before.elapsedTime(after) / static_cast<double>(samples_.size());
-    });
-    return passesMs;
+  std::vector<double> timeSingly(int passes) override {
+    return timePasses(passes, [this](Sample& sample, const Tensors& inputs) { step(sample, inputs); });
   }
 
   std::vector<double> timeWithRanges(int passes) override {

@@ -26,12 +26,12 @@ class Session {
   static std::unique_ptr<Session> open(const Job& job);
   virtual ~Session() = default;
 
-  /// The mean step of each pass in milliseconds, by the wall clock and with the device idle at both ends, as the
-  /// Python runner takes it.
+  /// The mean step of each pass in milliseconds, in one run with the host free to run ahead, as the Python runner
+  /// takes it.
   virtual std::vector<double> time(int passes) = 0;
-  /// The same between two CUDA events. Empty on a CPU.
-  virtual std::vector<double> timeOnDevice(int passes) = 0;
-  /// The same as time(), with an NVTX range for each step and operator.
+  /// The same by the wall clock, with the device idle at both ends of each step.
+  virtual std::vector<double> timeSingly(int passes) = 0;
+  /// The same as timeSingly(), with an NVTX range for each step and operator.
   virtual std::vector<double> timeWithRanges(int passes) = 0;
   /// Runs samples shaped like the job's, through the graphs if there are any.
   virtual void saveOutputs(const std::string& samplesFile, const std::string& outputsFile) = 0;

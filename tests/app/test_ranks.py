@@ -130,10 +130,10 @@ def tick(act):
     while not time.sleep(0.004): note(f"ticks-{act}", time.monotonic())"""
     body = """if self.calls == 1: threading.Thread(target=tick, args=[act], daemon=True).start()
 start = time.monotonic()
-if RANK == self.calls % 2: time.sleep(0.03); note(f"steps-{act}", start, time.monotonic())"""
+if RANK == "ab".index(act): time.sleep(0.03); note(f"steps-{act}", start, time.monotonic())"""
     status, found = run(cli, write_model(cli, body, setup=setup), {"a": acting("a"), "b": acting("b")})
     assert status == 0
-    assert min(found["a"]["samples_ms"] + found["b"]["samples_ms"]) >= 30  # each rank alone averages half of that
+    assert min(found["a"]["samples_ms"] + found["b"]["samples_ms"]) >= 30  # whichever rank is the slow one
     ticks = sorted(map(float, (cli.folder / "ticks-a").read_text().split()))
     disturbed = {}
     for name in "ab":

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import pytest
 
-from tunebench_runner import matmuls
 from tunebench_runner.calls import Calls
 
 BF16 = {"precision": {"autocast": "bfloat16"}}
@@ -120,12 +119,6 @@ def test_each_graph_break_gets_the_advice_that_fits_it(cli):
     assert 4 not in breaks["mended"]
 
 
-def test_kernel_names_tell_a_dtype_only_if_all_of_them_do():
-    known = ["ampere_bf16_s16816gemm_bf16_128x128", "ampere_sgemm_128x64_tn", "vectorized_elementwise_kernel<float>"]
-    assert matmuls.of_kernels(known) == ["bfloat16", "float32"]
-    assert matmuls.of_kernels([*known, "triton_tem_fused_mm_0"]) is None
-
-
 def test_flops_are_counted_for_both_passes(tmp_path):
     (tmp_path / "net.py").write_text("import torch\nbuild = lambda: (torch.nn.Linear(8, 16), (torch.ones(4, 8),))")
     model = {"kind": "file", "location": str(tmp_path / "net.py"), "function": "build"}
@@ -134,6 +127,35 @@ def test_flops_are_counted_for_both_passes(tmp_path):
         assert Calls(lambda _: None, tmp_path).count_flops(model, workload, {}, "timing", False) == {
             "flops": products * 2 * 4 * 8 * 16
         }
+
+
+@pytest.mark.parametrize(
+    ("forward", "flops"),
+    [
+        # Half of each of the two products, and two and a half times that again in the backward pass.
+        ("F.scaled_dot_product_attention(*[x * self.weight.sum()] * 3, is_causal=True)", 3.5 * 2 * 4 * 8 * 8 * 8),
+        ("super().forward(x * self.weight.sum())", 3 * 2 * (4 * 6 * 6) * 9),
+    ],
+)
+def test_causal_attention_and_grouped_convolutions_are_not_overcounted(tmp_path, forward, flops):
+    (tmp_path / "net.py").write_text(f"""
+import torch, torch.nn.functional as F
+class Net(torch.nn.Conv2d):
+    def forward(self, x):
+        return {forward}
+build = lambda: (Net(4, 4, 3, groups=4), (torch.ones(1, 4, 8, 8),))
+""")
+    model = {"kind": "file", "location": str(tmp_path / "net.py"), "function": "build"}
+    workload = {"task": "training", "device": "cpu", "threads": None}
+    assert Calls(lambda _: None, tmp_path).count_flops(model, workload, {}, "timing", False) == {"flops": flops}
+
+
+def test_loss_scaling_with_a_fused_optimizer_is_right(cli):
+    model = cli.write("net.py", "import torch\nbuild = lambda: (torch.nn.Linear(8, 16), (torch.randn(4, 8),))")
+    scaled = {"precision": {"autocast": "float16", "grad_scaler": True}, "training": {"optimizer": "fused"}}
+    row = cli.compare(model, {"eager": {}, "scaled": scaled}, "training")[2]["scaled"]
+    assert (row["status"], row["applied"]["optimizer"]) == ("ok", "fused")
+    assert 0 < row["gradient_error"] < 0.01
 
 
 class Page(html.parser.HTMLParser):

@@ -19,7 +19,7 @@ from tunebench_runner.allocator import keep_large_blocks, steady_allocator
 from tunebench_runner.protocol import Channel
 
 ROUNDS = 150
-TURN_S = 0.05  # as in core/tuning/contestants.cpp
+TURN_S = 0.05  # as in core/tuning/turns.cpp
 
 
 def plain_step(model_file, task):
@@ -52,7 +52,8 @@ def main(model_file, task, threads):
     model = {"kind": "file", "location": model_file, "function": "build"}
     job = {"model": model, "workload": {"task": task, "device": "cpu", "threads": threads}, "settings": {}}
     job |= {"purpose": "timing", "new_inputs": False}
-    passes = math.ceil(TURN_S / ask(op="call", worker=1, call="prepare", arguments=job)["pass_s"])
+    ask(op="call", worker=1, call="prepare", arguments=job)
+    passes = math.ceil(TURN_S / ask(op="call", worker=1, call="warm_up", arguments={})["pass_s"])
     turn = {"passes": passes, "discarded": 1 + passes // 5}
     timer = Timer("step()", globals={"step": plain_step(model_file, task)}, num_threads=threads)
 

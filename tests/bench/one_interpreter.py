@@ -13,12 +13,14 @@ keep_large_blocks()
 job = json.loads(sys.argv[1])
 calls = Calls(lambda _: None, Path.cwd())
 model = {"kind": "file", "location": job["model"], "function": "build"}
-prepared = calls.prepare(model, job["workload"], job["candidate"]["settings"], "checking", new_inputs=False)
+calls.prepare(model, job["workload"], job["candidate"]["settings"], "checking", new_inputs=False)
 if job["first"] and job["baseline"]:
     calls.record_reference()
+    for rounding in (2**-20, 2**-8):
+        calls.spread(rounding)
 elif job["first"]:
     calls.compare(without_dropout=False)
-passes = math.ceil(0.05 / prepared["pass_s"])
+passes = math.ceil(0.05 / calls.warm_up()["pass_s"])
 for _ in job["candidate"]["samples_ms"]:
     calls.time(passes, discarded=1 + passes // 5)
 if job["first"]:

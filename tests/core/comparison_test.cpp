@@ -183,6 +183,15 @@ class ComparisonTest : public QObject {
     QVERIFY(!result.succeeded() && !result.winner && result.find("b")->status == Status::Cancelled);
   }
 
+  void aBaselineThatOurNoiseBreaksIsStillMeasured() {
+    Bench bench;
+    bench.runner.scripts[1].noiseBreaksIt = true;
+    bench.runner.scripts[3].outputError = 0.5;
+    const RunResult result = bench.run();
+    QVERIFY(result.winner == "b");
+    CHECK_TEXT(codesOf(*result.find("c")), "output_mismatch spread_unknown");
+  }
+
   void stoppingKeepsWhatWasTimedEnough() {
     for (const auto& [turn, status] : {std::pair(7, Status::Cancelled), std::pair(40, Status::Ok)}) {
       Bench bench;

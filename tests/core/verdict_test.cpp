@@ -134,29 +134,25 @@ class VerdictTest : public QObject {
                "non_finite");
   }
 
-  void limitsFollowTheBaselinesOwnErrorButNotToARealFault() {
+  void limitsFollowTheBaselinesSpreadButNotToARealFault() {
     const auto errors = [](double output, double gradient) {
       return outputs({{.path = "logits", .error = output}, {.path = "weight", .error = gradient, .gradient = true}});
     };
-    const auto outcome = [](const OutputCheck& check, const OutputCheck& rounding, Precision own) {
-      if (excuseByConditioning(check, rounding, own, Precision::Bfloat16)) return "inconclusive";
-      return judge(check, {}, scaledTolerances(rounding, own, Precision::Bfloat16)).wrong ? "wrong" : "passes";
+    const auto outcome = [](const OutputCheck& check, const OutputCheck& spread) {
+      if (excuseByConditioning(check, spread, Precision::Bfloat16)) return "inconclusive";
+      return judge(check, {}, scaledTolerances(spread, Precision::Bfloat16)).wrong ? "wrong" : "passes";
     };
     // The first two are pretrained GPT-2 and ResNet-50 under bfloat16 autocast.
-    for (const Precision own : {Precision::Float32, Precision::TenBit}) {
-      CHECK_TEXT(outcome(errors(0.0038, 0.18), errors(2.5e-7, 1.5e-5), own), "passes");
-      CHECK_TEXT(outcome(errors(0.044, 1.4), errors(5.9e-6, 0.011), own), "inconclusive");
-      CHECK_TEXT(outcome(errors(0.0038, 1), errors(2.5e-7, 1.5e-5), own), "wrong");
-      CHECK_TEXT(outcome(errors(0.0038, 0.18), errors(2.5e-7, 7e-7), own), "wrong");
-      CHECK_TEXT(outcome(errors(0.97, 1.1), errors(5e-5, 5e-5), own), "wrong");
-      CHECK_TEXT(outcome(errors(0.0038, 0.18), {}, own), "wrong");
-      // Pretrained whisper-tiny; then as large an error from a steadier model, and a larger one from the same.
-      CHECK_TEXT(outcome(errors(0.045, 0), errors(2.6e-6, 0), own), "passes");
-      CHECK_TEXT(outcome(errors(0.045, 0), errors(8.7e-7, 0), own), "wrong");
-      CHECK_TEXT(outcome(errors(0.1, 0), errors(5e-5, 0), own), "wrong");
-    }
-    CHECK_TEXT(outcome(errors(0.05, 0), errors(0.045, 0), Precision::Bfloat16), "passes");
-    CHECK_TEXT(outcome(errors(0.05, 0), errors(0.01, 0), Precision::Bfloat16), "wrong");
+    CHECK_TEXT(outcome(errors(0.004, 0.22), errors(0.0095, 0.13)), "passes");
+    CHECK_TEXT(outcome(errors(0.053, 1.5), errors(0.061, 1.5)), "inconclusive");
+    CHECK_TEXT(outcome(errors(0.004, 1), errors(0.0095, 0.13)), "wrong");
+    CHECK_TEXT(outcome(errors(0.004, 0.22), errors(0.0095, 0.01)), "wrong");
+    CHECK_TEXT(outcome(errors(0.97, 1.1), errors(0.061, 1.5)), "wrong");
+    CHECK_TEXT(outcome(errors(0.004, 0.22), {}), "wrong");
+    // Pretrained whisper-tiny; then as large an error from a steadier model, and a larger one from the same.
+    CHECK_TEXT(outcome(errors(0.045, 0), errors(0.016, 0)), "passes");
+    CHECK_TEXT(outcome(errors(0.045, 0), errors(0.0036, 0)), "wrong");
+    CHECK_TEXT(outcome(errors(0.1, 0), errors(0.016, 0)), "wrong");
   }
 
   void intervalsWidenWithTheNumberOfRivals() {
@@ -165,16 +161,18 @@ class VerdictTest : public QObject {
     QVERIFY(medianInterval(values, 10)->low == 4 && fewestSamples(1) == 6 && fewestSamples(500) == 15);
   }
 
-  void utilisationIsAgainstThePeakOfTheDtypeThatRan() {
-    RunResult result = resultOf({{"eager", 10}, {"bf16", 5}, {"unseen", 5}});
+  void utilisationIsAgainstThePeaksOfTheDtypesThatRanByTheirTime() {
+    RunResult result = resultOf({{"eager", 10}, {"bf16", 5}, {"unseen", 5}, {"one-tf32-convolution", 10}});
     result.environment.set("device_name", "NVIDIA A100-SXM4-80GB");
     result.flopsPerStep = 0.156e12;
     result.candidates[0].ran.matmulDtypes = {"float32"};
-    result.candidates[1].ran.matmulDtypes = {"bfloat16", "float32"};
+    result.candidates[1].ran.matmulShares = yaml("{bfloat16: 0.7, unknown: 0.3}");
+    result.candidates[3].ran.matmulShares = yaml("{float32: 0.999, tf32: 0.001}");
     rank(result);
     QCOMPARE(*result.candidates[0].flopUtilisation, 0.8);
     QCOMPARE(*result.candidates[1].flopUtilisation, 0.1);
     QVERIFY(!result.candidates[2].flopUtilisation);
+    QCOMPARE_GT(*result.candidates[3].flopUtilisation, 0.79);
   }
 
   void anErrorNearItsLimitIsShownApartFromIt() {

@@ -7,6 +7,7 @@
 #include "core/tuning/failure_findings.h"
 #include "core/tuning/gpu_findings.h"
 #include "core/tuning/loading_findings.h"
+#include "core/tuning/matmul_shares.h"
 #include "core/tuning/output_check.h"
 #include "profiling/host/python_runner.h"
 #include "tests/fuzz/fuzz_target.h"
@@ -45,7 +46,7 @@ void judgeReplies(Trial& trial, const Study& study) {
   noteDisturbance(trial.health());
   noteHazards(trial.findHazards());
   const TraceFacts facts = trial.trace(1, scratchFile("trace.json.gz", ""));
-  findUnusedPrecision(settings, facts);
+  findUnusedPrecision(settings, {.matmulDtypes = facts.matmulDtypes, .matmulShares = matmulShares(facts.kernelUs)});
   findOtherAttention(settings, facts);
   findUnreplayedGraphs(settings, facts, venue);
 }

@@ -231,3 +231,11 @@ def test_a_transformers_model_trains_from_graphs(device, graph, monkeypatch):
         step = tunebench.wrap_step(lambda ids, model=model: model(ids, labels=ids).loss, optimizer, settings)
         losses.append([step(batch) for batch in batches])
     torch.testing.assert_close(*losses)
+
+
+@pytest.mark.parametrize("graph", [LOCAL, PARTS])
+def test_the_inference_graphs_of_all_layers_share_one_pool(calls, monkeypatch, graph):
+    monkeypatch.setattr(torch.cuda, "graph_pool_handle", lambda: calls.append("pool") or (0, 1))
+    with torch.no_grad():
+        twins(graph)[0].eval()(torch.randn(4, 8))
+    assert (calls.count("pool"), calls.count("capture") > 1) == (1, True)

@@ -7,10 +7,14 @@ import os
 from types import SimpleNamespace
 
 import pytest
+import torch
 
 from support import nvidia_double as double
-from tunebench_runner import health, trace_facts
+from tunebench_runner import health, nvml, trace_facts
+from tunebench_runner.device import Device
+from tunebench_runner.failures import describe_failure
 from tunebench_runner.self_test import judges
+from tunebench_runner.self_test import main as self_test
 
 pytestmark = pytest.mark.skipif(not double.is_available(), reason="this torch brings no CUPTI")
 
@@ -94,20 +98,20 @@ def test_the_self_test_compares_counts_and_times_with_the_profilers(traced):
 
 def test_a_replay_shows_its_attention_by_kernel_names():
     launches = ["cudaGraphLaunch", "cuGraphLaunch"]
-    facts = trace_facts.of_names(launches, ["void pytorch_flash::flash_fwd_kernel<Traits>(Params)", "gemm"])
-    assert facts == {"kernels": 2, "attention_kernels": ["flash"], "graph_launches": 1, "matmul_dtypes": None}
+    flash = "void pytorch_flash::flash_fwd_kernel<Traits>(Params)"
+    facts = trace_facts.of_names(launches, [(flash, 5), ("gemm", 1), ("gemm", 2)])
+    assert facts.pop("kernel_us") == {flash: 5, "gemm": 3}
+    assert facts == {"kernels": 3, "attention_kernels": ["flash"], "graph_launches": 1}
 
 
 def watch(uuid):
-    return health.Watch(SimpleNamespace(is_cuda=True, uuid=lambda: uuid))
+    return health.Watch(SimpleNamespace(is_cuda=True, nvml=nvml.Gpu.open(uuid)))
 
 
 def test_health_is_the_worst_of_what_nvml_showed_and_energy_is_per_step(monkeypatch):
     monkeypatch.setenv("TUNEBENCH_NVML_LIBRARY", str(double.DOUBLE))
     set_health, passes = ctypes.CDLL(double.DOUBLE).double_set_health, []
-    subject = SimpleNamespace(
-        time_on_device=lambda _: [10.0], sample_count=lambda: 2, time=lambda count, _: passes.append(count)
-    )
+    subject = SimpleNamespace(sample_count=lambda: 2, time=lambda count, _: passes.append(count) or [10.0])
     watched = watch("double")
     for reasons, clock, processes in ((0x41, 1200, 3), (0x04, 1980, 1)):
         set_health(ctypes.c_ulonglong(reasons), clock, os.getpid(), processes)
@@ -119,7 +123,7 @@ def test_health_is_the_worst_of_what_nvml_showed_and_energy_is_per_step(monkeypa
         "throttling": ["power_cap", "thermal"],
         "other_processes": 2,
     }
-    assert passes == [100]
+    assert passes == [3, 100]
 
     unknown = watch("another")
     unknown.look()
@@ -129,3 +133,73 @@ def test_health_is_the_worst_of_what_nvml_showed_and_energy_is_per_step(monkeypa
 def test_in_a_container_processes_are_counted_since_their_ids_differ():
     ours = {os.getpid(), 2}
     assert [health.count_others(on_gpu, ours) for on_gpu in ([], [10**7, 10**7 + 1], [-1, -2, -3])] == [0, 0, 1]
+
+
+def test_the_compute_mode_and_what_a_process_holds_are_read(monkeypatch):
+    monkeypatch.setenv("TUNEBENCH_NVML_LIBRARY", str(double.DOUBLE))
+    library, gpu = ctypes.CDLL(double.DOUBLE), nvml.Gpu.open("double")
+    library.double_set_health(ctypes.c_ulonglong(0), 0, 77, 1)
+    assert (gpu.process_bytes(77), gpu.process_bytes(78)) == (1, None)
+    for mode, exclusive in ((3, True), (0, False)):
+        library.double_set_compute_mode(mode)
+        assert gpu.is_exclusive() == exclusive
+
+
+def test_a_driver_too_old_for_torch_is_named_and_the_cpu_is_not_measured_unasked(cli):
+    if torch.cuda.is_available():
+        pytest.skip("the real driver works")
+    cli.environment["TUNEBENCH_NVML_LIBRARY"] = str(double.DOUBLE)
+    del cli.environment["CUDA_VISIBLE_DEVICES"]
+    gpu = next(check for check in cli.json("doctor")[1]["checks"] if check["name"] == "GPU")
+    assert (gpu["status"], gpu["detail"].endswith("only up to CUDA 11.8")) == ("broken", True)
+    model = cli.write("net.py", "import torch\nbuild = lambda: (torch.nn.Linear(8, 8), (torch.ones(4, 8),))")
+    assert cli.compare(model, {"eager": {}})[1]["error"]["code"] == "gpu_unusable"
+    assert cli.compare(model, {"eager": {}}, options=["--device", "cpu"])[1]["winner"] == "eager"
+
+
+def test_a_graphs_pool_counts_in_the_peak_although_a_replay_allocates_nothing(monkeypatch):
+    segments = [
+        {"segment_pool_id": (0, 0), "total_size": 400, "allocated_size": 100},
+        {"segment_pool_id": (0, 1), "total_size": 1000, "allocated_size": 50},
+    ]
+    monkeypatch.setattr(torch.cuda, "set_device", lambda _: None)
+    monkeypatch.setattr(torch.cuda, "memory_snapshot", lambda: segments)
+    monkeypatch.setattr(torch.cuda, "max_memory_allocated", lambda: 150)
+    assert Device("cuda:0").peak_bytes() == 1100
+
+
+@pytest.mark.parametrize(
+    ("text", "kind"),
+    [
+        ("CUDA error: CUDA-capable device(s) is/are busy or unavailable", "device_busy"),
+        ("cuDNN error: CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED", "out_of_memory"),
+        ("CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`", "out_of_memory"),
+        (
+            "[ONNXRuntimeError] : 6 : RUNTIME_EXCEPTION : Failed to allocate memory for requested buffer",
+            "out_of_memory",
+        ),
+        ("GET was unable to find an engine to execute this computation", "cuda_error"),
+        ("CUDA error: CUBLAS_STATUS_NOT_INITIALIZED when calling `cublasCreate(handle)`", "cuda_error"),
+        ("mat1 and mat2 shapes cannot be multiplied", "exception"),
+    ],
+)
+def test_errors_that_sharing_the_gpu_can_cause_are_told_from_the_models(text, kind):
+    assert describe_failure(RuntimeError(text))["kind"] == kind
+
+
+def test_the_self_test_keeps_its_report_when_a_judge_or_the_whole_of_it_breaks(tmp_path, monkeypatch):
+    def interrupt():
+        raise KeyboardInterrupt
+
+    checks = [("first", lambda: {}["grid"]), ("second", lambda: "fine"), ("third", interrupt)]
+    monkeypatch.setattr(self_test, "_checks", lambda *_: checks)
+    monkeypatch.setattr(self_test, "_timed_checks", lambda *_: [])
+    monkeypatch.setattr("sys.argv", ["self-test", "--out", str(tmp_path)])
+    with pytest.raises(KeyboardInterrupt):
+        self_test.main()
+    report = json.loads((tmp_path / "report.json").read_text())
+    assert [(one["status"], one["detail"]) for one in report["checks"]] == [
+        ("broken", "KeyError('grid')"),
+        ("ok", "fine"),
+    ]
+    assert not report["complete"]

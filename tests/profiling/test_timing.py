@@ -2,27 +2,55 @@
 
 from types import SimpleNamespace
 
+import pytest
+
 from tunebench_runner import timing
 
 
-def recording_trial(calls):
-    return SimpleNamespace(
-        samples=[None],
-        fresh_sample=lambda _: calls.append("copy"),
-        step=lambda _: calls.append("step"),
-        device=SimpleNamespace(synchronize=lambda: calls.append("sync")),
-    )
+class Queue:
+    """A GPU and its host. A step is 4 ms of launches before its first kernel, and then 10 ms of kernels."""
+
+    is_cuda = True
+
+    def __init__(self):
+        self.host_ms = self.done_ms = 0
+        self.calls = []
+
+    def step(self, _):
+        self.calls.append("step")
+        self.host_ms += 4
+        self.done_ms = max(self.done_ms, self.host_ms) + 10
+
+    def synchronize(self):
+        self.calls.append("sync")
+        self.host_ms = self.mark()
+
+    def mark(self):
+        return max(self.host_ms, self.done_ms)
+
+    def ms_between(self, before, after):
+        return after - before
+
+    def trial(self):
+        return SimpleNamespace(
+            samples=[None], fresh_sample=lambda _: self.calls.append("copy"), step=self.step, device=self
+        )
 
 
-def test_the_clock_runs_between_two_synchronisations_and_after_the_copy(monkeypatch):
-    calls = []
-    monkeypatch.setattr(timing.time, "perf_counter_ns", lambda: calls.append("clock") or 0)
-    timing.time_pass(recording_trial(calls))
-    assert calls == ["copy", "sync", "clock", "step", "sync", "clock"]
+def test_a_single_step_is_timed_between_two_synchronisations_and_after_the_copy(monkeypatch):
+    gpu = Queue()
+    monkeypatch.setattr(timing.time, "perf_counter_ns", lambda: gpu.calls.append("clock") or gpu.host_ms * 1e6)
+    assert timing.time_singly(gpu.trial(), gpu.step) == pytest.approx(0.014)
+    assert gpu.calls == ["copy", "sync", "clock", "step", "sync", "clock"]
 
 
-def test_a_pass_that_compiled_is_not_counted():
-    calls = []
-    compiles_in_second_step = SimpleNamespace(activity=lambda: calls.count("step") >= 2)
-    assert len(timing.time_passes(recording_trial(calls), compiles_in_second_step, passes=3, discarded=0)) == 3
-    assert calls.count("step") == 4
+def test_in_a_run_the_host_gets_ahead_as_in_a_job():
+    quiet = SimpleNamespace(activity=lambda: 0)
+    assert timing.time_passes(Queue().trial(), quiet, passes=3, discarded=1) == [10, 10, 10]
+
+
+def test_a_run_that_compiled_is_not_counted():
+    gpu = Queue()
+    compiles_in_second_step = SimpleNamespace(activity=lambda: gpu.calls.count("step") >= 2)
+    assert len(timing.time_passes(gpu.trial(), compiles_in_second_step, passes=3, discarded=0)) == 3
+    assert gpu.calls.count("step") == 6

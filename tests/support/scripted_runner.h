@@ -2,6 +2,8 @@
 
 #include <map>
 #include <set>
+#include <stdexcept>
+#include <utility>
 
 #include "core/base/error.h"
 #include "core/tuning/runner.h"
@@ -20,6 +22,11 @@ class ScriptedRunner : public Runner {
     Evidence evidence = {};
     double compileSeconds = 0;
     std::optional<double> gradientError = {};
+    std::int64_t cacheBytes = 0;  // that it would like besides; without them its allocator retries, and it is slow
+    bool failsToPark = false;
+    std::optional<double> latencyMs = {};  // with this, the host runs ahead
+    std::int64_t contextBytes = 0;         // held, but no tensors
+    bool noiseBreaksIt = false;
   };
 
   std::map<std::int64_t, Script> scripts;
@@ -27,6 +34,11 @@ class ScriptedRunner : public Runner {
   std::function<double()> noise;  // multiplies each turn's time
   std::int64_t capacity = 1000;
   bool reportsMemory = false;
+  std::optional<std::int64_t> parkedBytes;  // that a parked trial keeps on the device; empty if none can park
+  std::int64_t hostCapacity = 1'000'000;    // a parked trial takes as much of it as it had of the device
+  bool exclusive = false;
+  std::string refusal = "out_of_memory";  // the kind of failure for lack of room
+  std::int64_t jobs = 1;
   int cancelAtTurn = -1;
   std::map<Purpose, TraceFacts> traces;  // a tracer that has no entry fails, unless none has one
   DeviceHealth health;
@@ -37,42 +49,81 @@ class ScriptedRunner : public Runner {
   int refusals = 0;                                  // for lack of memory
   int alive = 0;
   int mostAlive = 0;
+  int preparing = 0;
+  int mostPreparing = 0;
+  int disturbances = 0;  // turns, and autotuning, that ran while another trial was preparing
+
+  auto loadsOf(std::int64_t id) const { return std::ranges::count(calls, std::pair('p', id)); }
 
   std::unique_ptr<Trial> start(TrialSpec spec) override {
     started.push_back(spec);
     const std::int64_t id = *spec.settings["compile.recompile_limit"].integer();
-    return std::make_unique<ScriptedTrial>(*this, id, spec.purpose, scriptFor ? scriptFor(spec) : scripts[id]);
+    return std::make_unique<ScriptedTrial>(*this, id, spec, scriptFor ? scriptFor(spec) : scripts[id]);
   }
 
  private:
   class ScriptedTrial : public Trial {
    public:
-    ScriptedTrial(ScriptedRunner& runner, std::int64_t id, Purpose purpose, Script script)
-        : runner_(runner), id_(id), purpose_(purpose), script_(std::move(script)) {}
+    ScriptedTrial(ScriptedRunner& runner, std::int64_t id, const TrialSpec& spec, Script script)
+        : runner_(runner),
+          id_(id),
+          purpose_(spec.purpose),
+          autotunes_(spec.settings["compile.mode"].text().starts_with("max-autotune")),
+          script_(std::move(script)) {}
     ~ScriptedTrial() override {
       runner_.used_ -= held_;
-      runner_.alive -= held_ > 0 ? 1 : 0;
+      runner_.usedOnHost_ -= onHost_;
+      runner_.alive -= loaded_ ? 1 : 0;
+      runner_.preparing -= preparing_ ? 1 : 0;
     }
 
-    Preparation prepare() override {
-      runner_.calls.emplace_back('p', id_);
-      if (runner_.used_ + script_.bytes > runner_.capacity) {
-        ++runner_.refusals;
-        fail("out_of_memory");
+    Sizing size() override {
+      load();
+      Sizing sizing{{.jobs = runner_.jobs}, footprint(), script_.bytes / 4, 1, script_.stepMs / 1000};
+      if (runner_.reportsMemory)
+        sizing.room = {runner_.capacity, runner_.hostCapacity, {}, runner_.exclusive, runner_.jobs};
+      return sizing;
+    }
+    void prepareBesideOthers() override {
+      preparing_ = true;
+      runner_.mostPreparing = std::max(runner_.mostPreparing, ++runner_.preparing);
+    }
+    bool isPrepared(std::chrono::milliseconds /*wait*/) override {
+      try {
+        if (!failure_) load();
+      } catch (const TrialFailure& failure) {
+        failure_ = failure;
       }
-      runner_.used_ += held_ = script_.bytes;
-      runner_.mostAlive = std::max(runner_.mostAlive, ++runner_.alive);
+      runner_.disturbances += autotunes_ && runner_.preparing > 1 ? 1 : 0;
+      runner_.preparing -= std::exchange(preparing_, false) ? 1 : 0;
+      return true;
+    }
+    Preparation prepare() override {
+      if (failure_) throw TrialFailure(*failure_);
+      load();
       Preparation preparation;
       preparation.passSeconds = script_.stepMs / 1000;
+      preparation.runsAhead = script_.latencyMs.has_value();
       preparation.model.batchSize = 4;
-      preparation.peakMemoryBytes = held_;
+      preparation.peakMemoryBytes = script_.bytes - script_.contextBytes;
       if (script_.compileSeconds > 0) preparation.compileSeconds = script_.compileSeconds;
-      if (runner_.reportsMemory) {
-        preparation.heldBytes = held_;
-        preparation.freeBytes = runner_.capacity - runner_.used_;
-      }
+      preparation.footprint = footprint();
       return preparation;
     }
+    Preparation warmUp() override { return prepare(); }
+    Footprint park() override {
+      if (script_.failsToPark) fail("exception");
+      hold(*runner_.parkedBytes);
+      runner_.usedOnHost_ += script_.bytes - std::exchange(onHost_, script_.bytes);
+      if (runner_.usedOnHost_ > runner_.hostCapacity) throw std::logic_error("the host's memory ran out");
+      return footprint();
+    }
+    void unpark() override { hold(script_.bytes); }
+    OutputCheck measureSpread(Precision /*precision*/) override {
+      if (script_.noiseBreaksIt) fail("timeout");
+      return recordReference();
+    }
+    std::vector<double> timeSingly(int /*passes*/) override { return {*script_.latencyMs}; }
     OutputCheck recordReference() override { return {{{.path = "output"}}, {}, false}; }
     OutputCheck compareWithReference(bool /*withoutDropout*/) override {
       OutputCheck check{{{.path = "output", .error = script_.outputError}}, {}, false};
@@ -80,11 +131,15 @@ class ScriptedRunner : public Runner {
         check.outputs.push_back({.path = "layer.weight", .error = *script_.gradientError, .gradient = true});
       return check;
     }
-    std::vector<double> time(int passes, int /*discarded*/) override {
+    Steps time(int passes, int /*discarded*/) override {
+      if (held_ != script_.bytes) throw std::logic_error("it was timed while parked");
       runner_.calls.emplace_back('t', id_);
+      runner_.disturbances += runner_.preparing;
       if (runner_.turns_++ == runner_.cancelAtTurn) throw Cancelled();
       if (turns_++ == script_.crashAtTurn) fail("crash");
-      return std::vector(static_cast<std::size_t>(passes), script_.stepMs * (runner_.noise ? runner_.noise() : 1));
+      const bool retries = runner_.used_ + script_.cacheBytes > runner_.capacity;
+      const double stepMs = script_.stepMs * (runner_.noise ? runner_.noise() : 1) * (retries ? 3 : 1);
+      return {std::vector(static_cast<std::size_t>(passes), stepMs), retries};
     }
     Evidence evidence() override { return script_.evidence; }
     TraceFacts glance() override { return {}; }
@@ -98,7 +153,32 @@ class ScriptedRunner : public Runner {
     }
 
    private:
-    [[noreturn]] static void fail(const char* kind) {
+    void load() {
+      if (loaded_) return;
+      runner_.calls.emplace_back('p', id_);
+      if (runner_.exclusive && runner_.alive > 0) {
+        ++runner_.refusals;
+        fail("device_busy");
+      }
+      hold(script_.bytes);
+      loaded_ = true;
+      runner_.mostAlive = std::max(runner_.mostAlive, ++runner_.alive);
+    }
+
+    void hold(std::int64_t bytes) {
+      if (runner_.used_ - held_ + bytes > runner_.capacity) {
+        ++runner_.refusals;
+        fail(runner_.refusal);
+      }
+      runner_.used_ += bytes - std::exchange(held_, bytes);
+    }
+
+    Footprint footprint() const {
+      return runner_.reportsMemory ? Footprint{script_.bytes, onHost_, runner_.parkedBytes, script_.bytes}
+                                   : Footprint();
+    }
+
+    [[noreturn]] static void fail(const std::string& kind) {
       TrialFailure failure;
       failure.kind = kind;
       throw failure;
@@ -107,12 +187,18 @@ class ScriptedRunner : public Runner {
     ScriptedRunner& runner_;
     std::int64_t id_;
     Purpose purpose_;
+    bool autotunes_;
     Script script_;
     std::int64_t held_ = 0;
+    std::int64_t onHost_ = 0;
+    bool loaded_ = false;
+    bool preparing_ = false;
+    std::optional<TrialFailure> failure_;
     int turns_ = 0;
   };
 
   std::int64_t used_ = 0;
+  std::int64_t usedOnHost_ = 0;
   int turns_ = 0;
 };
 

@@ -22,6 +22,7 @@ struct {
 } health;
 
 unsigned long long millijoules = 0;
+int computeMode = 0;
 
 }  // namespace
 
@@ -31,7 +32,26 @@ void double_set_health(unsigned long long throttleReasons, unsigned clockMhz, un
   health = {throttleReasons, clockMhz, firstPid, processes};
 }
 
+void double_set_compute_mode(int mode) {
+  computeMode = mode;
+}
+
 int nvmlInit_v2() {
+  return 0;
+}
+
+int nvmlDeviceGetCount_v2(unsigned* count) {
+  *count = 1;
+  return 0;
+}
+
+int nvmlSystemGetCudaDriverVersion(int* version) {
+  *version = 11080;
+  return 0;
+}
+
+int nvmlDeviceGetComputeMode(void* /*device*/, int* mode) {
+  *mode = computeMode;
   return 0;
 }
 

@@ -10,7 +10,7 @@ from torch import nn
 from tunebench import _attention, _compile, _flags, _graph_plan, _graphed_step, _memory, _onnx, _quantization
 from tunebench._errors import SettingsError, UnsupportedSettingError
 from tunebench._forward import Casts, ConfiguredForward
-from tunebench._graphed_module import GraphedModule
+from tunebench._graphed_module import GraphedModule, SharedPool
 from tunebench._settings import Settings, SettingsSource, load
 from tunebench._sharding import Sharding, names_a_size
 from tunebench._tree import as_call, clone_tensors, named_tensors
@@ -85,13 +85,14 @@ def configure(model: Model, chosen: Settings, example_inputs: Any) -> Model:
         _flags.set_tf32(chosen.tf32)
     if arguments is not None:
         _compile.configure_dynamo(chosen)
+    pool = SharedPool()
     for part in graphed:
         # Under a graph, a layer is compiled inside it.
         plain = part.module.forward
         if arguments is not None and part.training:
             plain = _compile.LazilyCompiled(plain, arguments)
         part.module.forward = GraphedModule(
-            part.module, plain, chosen, inference=part.inference, training=part.training
+            part.module, plain, chosen, pool, inference=part.inference, training=part.training
         )
     if chosen.graph_impl == "full_iteration":
         _graphed_step.models.add(model)

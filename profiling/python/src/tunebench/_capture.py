@@ -5,9 +5,10 @@ from __future__ import annotations
 import contextlib
 import enum
 import itertools
+import weakref
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sized
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, Protocol
 
 import torch
 from torch import nn
@@ -20,6 +21,15 @@ MOST_GRAPHS = 256  # of one module or step
 
 # While set, modules run their Python in place of a graph, so that they can be watched.
 suspended: ContextVar[bool] = ContextVar("tunebench_graphs_suspended", default=False)
+
+
+class Holder(Protocol):
+    def release(self) -> None:
+        """Drops its graphs and their memory. It captures again at its next call."""
+
+
+# Whatever has captured a graph, which is of no use once the weights have moved.
+holders: weakref.WeakSet[Holder] = weakref.WeakSet()
 
 _CONSTANTS = (type(None), bool, int, float, str, bytes, enum.Enum, torch.dtype, torch.device)
 

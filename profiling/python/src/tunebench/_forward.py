@@ -12,7 +12,7 @@ from typing import Any
 import torch
 
 from tunebench import _attention, _compile, _graphed_step
-from tunebench._graphed_module import GraphedModule
+from tunebench._graphed_module import GraphedModule, SharedPool
 from tunebench._settings import Settings
 from tunebench._training import scaling_is_active
 from tunebench._tree import map_each_once, map_tensors
@@ -59,7 +59,7 @@ class ConfiguredForward:
         self._compiled: Callable[..., Any] | None = None
         self._graphed: GraphedModule | None = None
         if settings.graph_impl == "full_iteration":
-            self._graphed = GraphedModule(model, self._run, settings, inference=True, training=False)
+            self._graphed = GraphedModule(model, self._run, settings, SharedPool(), inference=True, training=False)
 
     @property
     def __signature__(self) -> inspect.Signature:

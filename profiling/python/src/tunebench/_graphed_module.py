@@ -135,24 +135,57 @@ class TrainingGraph:
         return _capture.with_tensors(self._outputs, _CopyOut.apply(lease, *outputs))
 
 
+class SharedPool:
+    """One pool and stream for all of a model's inference graphs, whose outputs are copied out after each replay.
+
+    Graphs for training cannot share theirs, as each keeps its activations until its backward pass.
+    """
+
+    def __init__(self) -> None:
+        self._pools: dict[torch.device, _cuda.Pool] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"_pools": {}}
+
+    def on(self, device: torch.device) -> _cuda.Pool:
+        if device not in self._pools:
+            self._pools[device] = _cuda.Pool(device)
+        return self._pools[device]
+
+    def release(self) -> None:
+        self._pools.clear()
+
+
 class GraphedModule:
     """Captures at the first call with each signature. An object, so that a copy of the model captures its own."""
 
     def __init__(
-        self, module: nn.Module, plain: Callable[..., Any], settings: Settings, *, inference: bool, training: bool
+        self,
+        module: nn.Module,
+        plain: Callable[..., Any],
+        settings: Settings,
+        pool: SharedPool,
+        *,
+        inference: bool,
+        training: bool,
     ) -> None:
         self._module = module
         self.__wrapped__ = plain  # for inspect.signature
         self._settings = settings
         self._in_inference = inference
         self._in_training = training
-        self._pool: _cuda.Pool | None = None
+        self._pool = pool
         self._inference_graphs: dict[Hashable, InferenceGraph] = {}
         self._training_graphs: dict[Hashable, list[TrainingGraph]] = {}
         self._own_gradients: dict[int, weakref.ref[torch.Tensor]] = {}
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_pool": None, "_inference_graphs": {}, "_training_graphs": {}, "_own_gradients": {}}
+        return vars(self) | {"_inference_graphs": {}, "_training_graphs": {}, "_own_gradients": {}}
+
+    def release(self) -> None:
+        self._inference_graphs.clear()
+        self._training_graphs.clear()
+        self._pool.release()
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         call = (args, kwargs)
@@ -167,9 +200,10 @@ class GraphedModule:
     def _infer(self, key: Hashable, call: Call) -> Any:
         if key not in self._inference_graphs:
             _capture.require_room(self._inference_graphs)
-            self._pool = self._pool or _cuda.Pool(_capture.device_of(call, self._module.parameters()))
+            _capture.holders.add(self)
+            pool = self._pool.on(_capture.device_of(call, self._module.parameters()))
             with _capture.rehearsal([self._module]):
-                graph = InferenceGraph(self.__wrapped__, call, self._pool, self._settings.graph_warm_ups)
+                graph = InferenceGraph(self.__wrapped__, call, pool, self._settings.graph_warm_ups)
             self._inference_graphs[key] = graph
         return self._inference_graphs[key](call)
 
@@ -184,6 +218,7 @@ class GraphedModule:
         graph = next((graph for graph in self._training_graphs.get(key, []) if graph.is_free()), None)
         if graph is None:
             _capture.require_room(list(itertools.chain(*self._training_graphs.values())))
+            _capture.holders.add(self)
             with _capture.rehearsal([self._module]):
                 graph = TrainingGraph(self._module, self.__wrapped__, call, self._settings)
             self._training_graphs.setdefault(key, []).append(graph)

@@ -45,6 +45,8 @@ class GraphedStep:
         self._models = [model for model in models if not ours.isdisjoint(map(id, model.parameters()))]
 
     def __call__(self, *args: Any, **kwargs: Any) -> torch.Tensor:
+        if _capture.suspended.get():
+            return self._passes(*args, **kwargs)
         call = (args, kwargs)
         _capture.require_plain(call, "argument")
         trainable = tuple(parameter.requires_grad for parameter in self._parameters)
@@ -61,7 +63,12 @@ class GraphedStep:
             parameter.grad = gradient
         return graph.loss
 
+    def release(self) -> None:
+        self._graphs.clear()
+        self._pool = None
+
     def _capture(self, call: Any) -> _Captured:
+        _capture.holders.add(self)
         args, kwargs = clone_tensors(call)
 
         def body() -> torch.Tensor:

@@ -12,7 +12,7 @@ from torch.profiler import record_function
 from tunebench import _optimizer
 from tunebench._errors import UnsupportedSettingError
 from tunebench._graphed_step import GraphedStep
-from tunebench._settings import SettingsSource, load
+from tunebench._settings import Settings, SettingsSource, load
 from tunebench._sharding import by_mesh
 
 Batch = ParamSpec("Batch")
@@ -48,31 +48,51 @@ def wrap_step(
             f"training.optimizer is {chosen.optimizer}, and this optimizer is not. Get it from make_optimizer."
         )
     parameters = [parameter for group in optimizer.param_groups for parameter in group["params"]]
-    if chosen.grad_scaler and any(parameter.dtype == torch.float16 for parameter in parameters):
-        raise UnsupportedSettingError("precision.grad_scaler cannot unscale float16 weights. Keep them in float32.")
-    scaler = torch.amp.GradScaler(parameters[0].device.type, enabled=chosen.grad_scaler)
+    halves = {parameter.dtype for parameter in parameters} & {torch.float16, torch.bfloat16}
+    if chosen.grad_scaler and halves:
+        name = min(str(dtype).removeprefix("torch.") for dtype in halves)
+        raise UnsupportedSettingError(f"precision.grad_scaler cannot unscale {name} weights. Keep them in float32.")
+    return Step(compute_loss, optimizer, parameters, chosen)
 
-    def both_passes(*args: Any, **kwargs: Any) -> torch.Tensor:
-        token = _scaling.set(chosen.grad_scaler)
+
+class Step:
+    def __init__(
+        self,
+        compute_loss: Callable[..., torch.Tensor],
+        optimizer: torch.optim.Optimizer,
+        parameters: list[torch.Tensor],
+        settings: Settings,
+    ) -> None:
+        self._compute_loss = compute_loss
+        self._optimizer = optimizer
+        self._scales = settings.grad_scaler
+        self._scaler = torch.amp.GradScaler(parameters[0].device.type, enabled=settings.grad_scaler)
+        self._passes: Callable[..., torch.Tensor] = self._both_passes
+        if settings.graph_impl == "full_iteration":
+            self._passes = GraphedStep(self._both_passes, parameters, settings.graph_warm_ups)
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> torch.Tensor:
+        self._optimizer.zero_grad(set_to_none=True)
+        loss = self._passes(*args, **kwargs)
+        with record_function("optimizer"):
+            self._scaler.step(self._optimizer)
+            self._scaler.update()
+        return loss.clone()  # a CUDA graph's next replay overwrites its outputs
+
+    def without_update(self, /, *args: Any, **kwargs: Any) -> None:
+        """Leaves the gradients as the optimizer would use them. A fused one unscales them only within its own step."""
+        self._optimizer.zero_grad(set_to_none=True)
+        self._passes(*args, **kwargs)
+        self._scaler.unscale_(self._optimizer)
+        self._scaler.update()
+
+    def _both_passes(self, /, *args: Any, **kwargs: Any) -> torch.Tensor:
+        token = _scaling.set(self._scales)
         try:
             with record_function("forward"):
-                loss = compute_loss(*args, **kwargs)
+                loss = self._compute_loss(*args, **kwargs)
             with record_function("backward"):
-                scaler.scale(loss).backward()
+                self._scaler.scale(loss).backward()
         finally:
             _scaling.reset(token)
         return loss.detach()
-
-    passes: Callable[..., torch.Tensor] = both_passes
-    if chosen.graph_impl == "full_iteration":
-        passes = GraphedStep(both_passes, parameters, chosen.graph_warm_ups)
-
-    def step(*args: Batch.args, **kwargs: Batch.kwargs) -> torch.Tensor:
-        optimizer.zero_grad(set_to_none=True)
-        loss = passes(*args, **kwargs)
-        with record_function("optimizer"):
-            scaler.step(optimizer)
-            scaler.update()
-        return loss.clone()  # a CUDA graph's next replay overwrites its outputs
-
-    return step

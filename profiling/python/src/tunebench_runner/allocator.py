@@ -44,3 +44,10 @@ def keep_large_blocks() -> None:
     For a model on the CPU, once it is loaded: what loading frees should still go back to the system.
     """
     _set(_M_MMAP_MAX, 0)
+
+
+def return_free_blocks() -> None:
+    """To the system, for as long as this process waits."""
+    trim = getattr(ctypes.CDLL(None), "malloc_trim", None)
+    if trim is not None:
+        trim(0)

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import base64
+import contextlib
 import gzip
 import shutil
+import time
 from collections.abc import Callable
 from pathlib import Path
 
 import torch
 
-from tunebench_runner import compile_cache, download_progress, hazards, health
+from tunebench_runner import compile_cache, download_progress, flops, hazards, health, kv_cache, occupancy, timing
 from tunebench_runner.agreement import Reference
 from tunebench_runner.attention_calls import attention_calls
+from tunebench_runner.company import Company
 from tunebench_runner.device import Device
 from tunebench_runner.evidence import Evidence
 from tunebench_runner.models import describe_model, load_model
@@ -20,6 +23,7 @@ from tunebench_runner.native_subject import NativeSubject, runs_natively, stand_
 from tunebench_runner.probe import probe
 from tunebench_runner.protocol import Message
 from tunebench_runner.python_subject import PythonSubject
+from tunebench_runner.ranks import team
 from tunebench_runner.subject import Job, Subject
 from tunebench_runner.trial import Trial
 
@@ -28,14 +32,21 @@ _CHUNK_BYTES = 3 << 16
 
 class Calls:
     subject_type = PythonSubject
-    # Set by prepare(), which the host calls before anything that uses them.
+    # Set by size() or prepare(), which the host calls before anything that uses them.
     _job: Job
     _subject: Subject
+    _description: Message
     _watch: health.Watch
 
-    def __init__(self, send: Callable[[Message], None], scratch: Path) -> None:
+    def __init__(
+        self, send: Callable[[Message], None], scratch: Path, wait: Callable[[], object] = lambda: None
+    ) -> None:
+        """`wait` returns once the server has answered."""
         self._send = send
+        self._wait = wait
         self._scratch = scratch  # shared by the workers of a run
+        self._retries = 0
+        self._cache_facts: Message = {}
         self._evidence = Evidence()
         download_progress.report_to(self._phase)
 
@@ -51,45 +62,51 @@ class Calls:
             description["attention"] = attention_calls(loaded.module, loaded.samples[0], training=training)
         return description
 
-    def prepare(self, model: Message, workload: Message, settings: Message, purpose: str, new_inputs: bool) -> Message:
-        job = self._job = self._begin(workload, settings, purpose, new_inputs)
-        loaded = load_model(model, workload)
-        description = describe_model(loaded)
-        if not runs_natively(loaded, settings):
-            self._subject = self.subject_type(loaded, job, self._evidence)
-        elif purpose in ("profiling", "float64"):
-            self._subject = PythonSubject(*stand_in(loaded, job), self._evidence)
-        else:
-            self._subject = NativeSubject(loaded, job)
-        del loaded  # a native subject has no more use for the weights
-        warmed = {} if purpose in ("float64", "locating") else self._subject.warm_up()
-        self._watch = health.Watch(job.device)
-        return {**warmed, "model": description, "evidence": self.evidence()}
+    def size(self, model: Message, workload: Message, settings: Message, purpose: str, new_inputs: bool) -> Message:
+        self._job = self._begin(workload, settings, purpose, new_inputs)
+        start = time.perf_counter()
+        self._load(model, workload)
+        loaded = {"load_s": time.perf_counter() - start, "weight_bytes": self._description["parameter_bytes"]}
+        return self._subject.size() | loaded | occupancy.room(self._job.device, self._scratch)
+
+    def prepare(
+        self,
+        model: Message,
+        workload: Message,
+        settings: Message,
+        purpose: str,
+        new_inputs: bool,
+        beside_others: bool = False,
+    ) -> Message:
+        if not hasattr(self, "_job"):
+            self._job = self._begin(workload, settings, purpose, new_inputs)
+        company = Company(self._job.device, self._scratch, self._ask_server) if beside_others else None
+        with company.kept() if company else contextlib.nullcontext():
+            self._load(model, workload)
+            before = self._job.device.allocation_retries()
+            prepared = self._subject.prepare(company.seconds_lost if company else timing.none_lost)
+        self._retries = self._job.device.allocation_retries() - before
+        return self._described(prepared)
+
+    def warm_up(self) -> Message:
+        device = self._job.device
+        before = device.allocation_retries()
+        warmed = self._subject.warm_up()
+        self._watch = health.Watch(device)
+        retries = self._retries + device.allocation_retries() - before
+        return self._described(warmed) | {"runs_ahead": device.is_cuda, "allocation_retries": retries}
 
     def find_hazards(
         self, model: Message, workload: Message, settings: Message, purpose: str, new_inputs: bool
     ) -> Message:
-        if model["kind"] == "exported":  # it has no lines of Python to point to
-            return {"hazards": []}
-        job = self._begin(workload, settings, purpose, new_inputs)
-        trial = Trial(load_model(model, workload), job.device, settings, training=job.training)
-        return {"hazards": hazards.find(trial)}
+        trial = self._eager_trial(model, workload, settings, purpose, new_inputs)
+        return {"hazards": hazards.find(trial) if trial else []}
 
     def count_flops(
         self, model: Message, workload: Message, settings: Message, purpose: str, new_inputs: bool
     ) -> Message:
-        """Of matrix products, convolutions and attention, in the mean step."""
-        from torch.utils.flop_counter import FlopCounterMode  # here, as it imports Triton
-
-        if model["kind"] == "exported":
-            return {}
-        job = self._begin(workload, settings, purpose, new_inputs)
-        trial = Trial(load_model(model, workload), job.device, settings, training=job.training)
-        torch.backends.mha.set_fastpath_enabled(False)  # its fused operator is not counted
-        with FlopCounterMode(display=False) as counter:
-            for index in range(len(trial.samples)):
-                trial.step_without_update(trial.fresh_sample(index))
-        return {"flops": counter.get_total_flops() / len(trial.samples) or None}
+        trial = self._eager_trial(model, workload, settings, purpose, new_inputs)
+        return {"flops": flops.per_step(trial) or None if trial else None}
 
     def record_reference(self) -> Message:
         """Saves the baseline's outputs, and reports how well a second call repeats them."""
@@ -105,10 +122,24 @@ class Calls:
         outputs = self._reference(without_dropout).distances(self._subject.observe(without_dropout=without_dropout))
         return {"outputs": outputs, **self._subject.behaviour()}
 
+    def spread(self, rounding: float) -> Message:
+        return {"outputs": self._subject.spread(rounding)}
+
     def time(self, passes: int, discarded: int) -> Message:
+        before = self._job.device.allocation_retries()
         steps_ms = self._subject.time(passes, discarded)
         self._watch.look()
-        return {"steps_ms": steps_ms}
+        return {"steps_ms": steps_ms, "allocation_retries": self._job.device.allocation_retries() - before}
+
+    def time_singly(self, passes: int) -> Message:
+        return {"steps_ms": self._subject.time_singly(passes)}
+
+    def park(self) -> Message:
+        return self._subject.park()
+
+    def unpark(self) -> Message:
+        self._subject.unpark()
+        return {}
 
     def evidence(self) -> Message:
         return {**self._evidence.facts(), "diverged": self._subject.has_diverged()}
@@ -144,6 +175,41 @@ class Calls:
             torch.set_num_threads(workload["threads"])
         training = workload["task"] == "training"
         return Job(settings, Device(workload["device"]), training, purpose, new_inputs, self._scratch, self._phase)
+
+    def _load(self, model: Message, workload: Message) -> None:
+        if hasattr(self, "_subject"):
+            return
+        job = self._job
+        loaded = load_model(model, workload, device=None if team.has_joined() else job.device.torch_device)
+        if loaded.keeps_cache and (team.has_joined() or not kv_cache.survives(job.settings)):
+            kv_cache.turn_off(loaded.module)
+            self._cache_facts = {} if team.has_joined() else {"cache_turned_off": True}  # with ranks, all go without
+        self._description = describe_model(loaded)
+        if not runs_natively(loaded, job.settings):
+            self._subject = self.subject_type(loaded, job, self._evidence)
+        elif job.purpose == "profiling":
+            self._subject = PythonSubject(*stand_in(loaded, job), self._evidence)
+        else:
+            self._subject = NativeSubject(loaded, job)
+
+    def _described(self, reply: Message) -> Message:
+        applied = reply.get("applied", {}) | self._cache_facts
+        return reply | {"applied": applied, "model": self._description, "evidence": self.evidence()}
+
+    def _eager_trial(
+        self, model: Message, workload: Message, settings: Message, purpose: str, new_inputs: bool
+    ) -> Trial | None:
+        """None for an exported model, which has neither lines of Python nor operators to watch."""
+        if model["kind"] == "exported":
+            return None
+        if not hasattr(self, "_job"):
+            self._job = self._begin(workload, settings, purpose, new_inputs)
+        self._load(model, workload)
+        return self._subject.trial if isinstance(self._subject, PythonSubject) else None
+
+    def _ask_server(self, message: Message) -> None:
+        self._send(message)
+        self._wait()
 
     def _send_file(self, file: Path) -> None:
         """Sent, not shared: the host may be another machine."""

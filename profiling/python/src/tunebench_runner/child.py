@@ -29,6 +29,7 @@ class Child:
         """`private` lists the server's descriptors, which a forked worker must not keep open."""
         self._stack_file = scratch / f"stack-{name}.txt"
         self.conducts = False  # whether it stands for several ranks
+        self.busy = False  # with a call
         self._kill_at: float | None = None
         self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
         ours, theirs = (end.detach() for end in socket.socketpair())
@@ -46,9 +47,13 @@ class Child:
 
     def call(self, request: Message) -> None:
         self.conducts |= ranks.are_wanted(request)
-        processes.signal_group(self.pid, signal.SIGCONT)
+        self.busy = True
+        self.resume()
         with contextlib.suppress(ConnectionError):  # it has died, which is reported when it is reaped
             self.channel.send(request)
+
+    def resume(self) -> None:
+        processes.signal_group(self.pid, signal.SIGCONT)
 
     def pause(self) -> None:
         processes.signal_group(self.pid, signal.SIGSTOP)

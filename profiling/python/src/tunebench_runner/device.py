@@ -2,30 +2,21 @@
 
 from __future__ import annotations
 
+import functools
+import os
 import platform
 import re
-from collections.abc import Callable
+import time
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch.profiler import ProfilerActivity
 
-from tunebench_runner.protocol import Message
+from tunebench_runner.nvml import Gpu
 
-
-def _proc_bytes(file: str, key: str) -> int | None:
-    found = re.search(rf"^{key}:\s+(\d+) kB", Path(file).read_text(), re.MULTILINE)
-    return int(found[1]) * 1024 if found else None
-
-
-def _container_room() -> int | None:
-    """What a cgroup's limit leaves. Cached files do not count, as they are given up on demand."""
-    try:
-        group = Path("/sys/fs/cgroup") / Path("/proc/self/cgroup").read_text().rpartition("::/")[2].strip()
-        used = re.search(r"^anon (\d+)", (group / "memory.stat").read_text(), re.MULTILINE)
-        return int((group / "memory.max").read_text()) - int(used[1]) if used else None
-    except (OSError, ValueError):  # no limit, which is written "max"
-        return None
+# Where the driver does not say what a process holds, no more than this is put down to its context and libraries.
+_MOST_CONTEXT_BYTES = 1 << 30
 
 
 def cpu_name() -> str:
@@ -50,17 +41,21 @@ class Device:
         if self.is_cuda:
             torch.cuda.synchronize()
 
-    def time_with_events(self, work: Callable[[], object]) -> float:
-        """Milliseconds, as the current stream sees them."""
-        before, after = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
-        before.record()
-        work()
-        after.record()
-        after.synchronize()
-        return float(before.elapsed_time(after))
+    def mark(self) -> Any:
+        """The moment at which the device gets to this point. The host does not wait for it."""
+        if not self.is_cuda:
+            return time.perf_counter_ns()
+        event = torch.cuda.Event(enable_timing=True)
+        event.record()
+        return event
 
-    def uuid(self) -> str:
-        return str(torch.cuda.get_device_properties(self.torch_device).uuid)
+    def ms_between(self, before: Any, after: Any) -> float:
+        """Of two marks that the device has passed."""
+        return float(before.elapsed_time(after) if self.is_cuda else (after - before) / 1e6)
+
+    @functools.cached_property
+    def nvml(self) -> Gpu | None:
+        return Gpu.open(str(torch.cuda.get_device_properties(self.torch_device).uuid)) if self.is_cuda else None
 
     def release_cache(self) -> None:
         if self.is_cuda:
@@ -75,15 +70,31 @@ class Device:
             torch.cuda.reset_peak_memory_stats()
 
     def peak_bytes(self) -> int | None:
-        """Only a traced run can tell on a CPU."""
-        return torch.cuda.max_memory_allocated() if self.is_cuda else None
+        """Only a traced run can tell on a CPU.
 
-    def occupancy(self) -> Message:
-        """What this process needs at its peak, and what is left for others, in bytes."""
-        if self.is_cuda:
-            return {"held_bytes": torch.cuda.memory_reserved(), "free_bytes": torch.cuda.mem_get_info()[0]}
-        rooms = [room for room in (_proc_bytes("/proc/meminfo", "MemAvailable"), _container_room()) if room is not None]
-        return {"held_bytes": _proc_bytes("/proc/self/status", "VmHWM"), "free_bytes": min(rooms, default=None)}
+        A replay allocates nothing: its activations are in the parts of its graph's pool that torch counts as free.
+        """
+        if not self.is_cuda:
+            return None
+        segments = torch.cuda.memory_snapshot()
+        pools = (one for one in segments if tuple(one["segment_pool_id"]) != (0, 0))
+        return torch.cuda.max_memory_allocated() + int(sum(one["total_size"] - one["allocated_size"] for one in pools))
+
+    def context_bytes(self) -> int:
+        """What this process holds of a GPU outside torch's allocator. In a container, NVML knows it by another id."""
+        reserved = torch.cuda.memory_reserved()
+        if held := self.nvml.process_bytes(os.getpid()) if self.nvml else None:
+            return max(0, held - reserved)
+        free, total = torch.cuda.mem_get_info()
+        return min(total - free - reserved, _MOST_CONTEXT_BYTES)
+
+    def free_bytes(self) -> int:
+        """Of a GPU; 0 for a CPU."""
+        return torch.cuda.mem_get_info()[0] if self.is_cuda else 0
+
+    def allocation_retries(self) -> int:
+        """How often the allocator has found the GPU full, and emptied its cache to try again."""
+        return int(torch.cuda.memory_stats().get("num_alloc_retries", 0)) if self.is_cuda else 0
 
     def profiler_activities(self) -> list[ProfilerActivity]:
         return [ProfilerActivity.CPU, *([ProfilerActivity.CUDA] if self.is_cuda else [])]

@@ -13,7 +13,12 @@ from tunebench_runner import frames
 from tunebench_runner.protocol import Message
 
 _MESSAGE_LIMIT = 2000
-_NO_MEMORY = re.compile(r"out of memory|can't allocate memory|not enough memory|ALLOC_FAILED|std::bad_alloc")
+_NO_MEMORY = re.compile(
+    r"out of memory|can't allocate memory|not enough memory|Failed to allocate memory|ALLOC(ATION)?_FAILED|bad_alloc"
+)
+_BUSY = re.compile(r"busy or unavailable|cudaErrorDevicesUnavailable|CUDA_ERROR_DEVICE_UNAVAILABLE")
+# Short of memory, cuDNN says that it was "unable to find an engine", and cuBLAS that it is "NOT_INITIALIZED".
+_FROM_CUDA = re.compile(r"CUDA (driver )?(error|failure)|CU(DNN|BLAS|SOLVER|FFT)_|cuDNN|NCCL|unable to find an engine")
 
 
 class KnownError(Exception):
@@ -36,6 +41,11 @@ def _causes(error: BaseException) -> list[BaseException]:
     return chain
 
 
+def _is_a_librarys(error: BaseException) -> bool:
+    """ONNX Runtime's errors derive from Exception itself."""
+    return isinstance(error, RuntimeError) or type(error).__module__.startswith("onnxruntime")
+
+
 def _kind(error: BaseException) -> str:
     if isinstance(error, KnownError):
         return error.kind
@@ -46,19 +56,26 @@ def _kind(error: BaseException) -> str:
     for cause in _causes(error):
         if isinstance(cause, MemoryError | torch.OutOfMemoryError):
             return "out_of_memory"
-        if isinstance(cause, RuntimeError) and _NO_MEMORY.search(str(cause)):
+        if _is_a_librarys(cause) and _NO_MEMORY.search(str(cause)):
             return "out_of_memory"
+        if _is_a_librarys(cause) and _BUSY.search(str(cause)):
+            return "device_busy"
         if type(cause).__name__ == "InvalidCxxCompiler":
             return "no_compiler"
     if "No available kernel" in str(error) or "No viable backend for scaled_dot_product" in str(error):
         return "no_attention_kernel"
+    from_cuda = any(_is_a_librarys(cause) and _FROM_CUDA.search(str(cause)) for cause in _causes(error))
     return {
         "CaptureError": "capture_failed",
         "Unsupported": "graph_break",
         "FailOnRecompileLimitHit": "recompile_limit",
         "BackendCompilerFailed": "compile_failed",
         "InductorError": "compile_failed",
-    }.get(type(error).__name__, "exception")
+    }.get(type(error).__name__, "cuda_error" if from_cuda else "exception")
+
+
+def may_come_from_sharing(error: BaseException) -> bool:
+    return _kind(error) in ("out_of_memory", "device_busy", "cuda_error")
 
 
 def describe_failure(error: BaseException) -> Message:

@@ -8,14 +8,13 @@ import os
 import statistics
 from pathlib import Path
 
-from tunebench_runner import nvml
 from tunebench_runner.device import Device
 from tunebench_runner.protocol import Message
 from tunebench_runner.ranks import RUN_VARIABLE, team
 from tunebench_runner.subject import Subject
 
 _ENERGY_MS = 2000  # twenty or more steps of NVML's counter
-_DEVICE_PASSES = 5
+_DEVICE_PASSES = 3
 
 
 def _is_of_this_run(process: Path) -> bool:
@@ -44,7 +43,7 @@ def count_others(on_gpu: list[int], ours: set[int]) -> int:
 class Watch:
     def __init__(self, device: Device) -> None:
         self._on_gpu = device.is_cuda
-        self._gpu = nvml.Gpu.open(device.uuid()) if device.is_cuda else None
+        self._gpu = device.nvml
         self._clocks_mhz: list[int] = []
         self._throttling: set[str] | None = None
         self._others: int | None = None
@@ -63,7 +62,7 @@ class Watch:
     def report(self, subject: Subject) -> Message:
         if not self._on_gpu:
             return {}
-        device_ms = statistics.median(subject.time_on_device(_DEVICE_PASSES))
+        device_ms = statistics.median(subject.time(_DEVICE_PASSES, 0))
         return {
             "device_ms": device_ms,
             "energy_j": self._energy_per_step(subject, device_ms),

@@ -117,8 +117,10 @@ def _load_own_weights(
         model.unloaded_parameters = sorted(report["missing_keys"])
 
 
-def load_hub_model(location: str, workload: Message, *, trusted: bool, weights: bool) -> LoadedModel:
-    """Without `weights` the module is built on the meta device, and only config.json is fetched."""
+def load_hub_model(
+    location: str, workload: Message, *, trusted: bool, weights: bool, device: torch.device | None = None
+) -> LoadedModel:
+    """Without `weights` it is built on the meta device, and only config.json is fetched. Random ones go to `device`."""
     repository = Repository(location)
     raw = repository.config()
     if "model_type" not in raw and "architecture" in raw:
@@ -129,7 +131,8 @@ def load_hub_model(location: str, workload: Message, *, trusted: bool, weights: 
     logging.disable_progress_bar()  # its redrawn lines would fill the log
     config = _read_config(location, trusted)
     task, loader = bind_task(config, workload.get("model_task"))
-    for part in (config, config.get_text_config()):
+    keeps_cache = task == "causal_lm" and workload["task"] != "training" and getattr(config, "use_cache", False)
+    for part in () if keeps_cache else (config, config.get_text_config()):
         part.use_cache = False  # a step is one whole forward pass, not generation
     if task == "sequence_classification" and getattr(config, "pad_token_id", None) is None:
         config.pad_token_id = 0  # decoders refuse a batch without one
@@ -143,7 +146,7 @@ def load_hub_model(location: str, workload: Message, *, trusted: bool, weights: 
     batch = maker.make(workload.get("batch_size"), workload.get("sequence_length"))
     if weights and not (batch.inputs or workload.get("inputs") or workload.get("inputs_file")):
         raise KnownError("no_inputs", type(outline).__name__)
-    model = LoadedModel(outline, [], task, full_layer_count=full_layer_count)
+    model = LoadedModel(outline, [], task, full_layer_count=full_layer_count, keeps_cache=keeps_cache)
 
     given = workload.get("weights")
     if not weights:
@@ -153,7 +156,8 @@ def load_hub_model(location: str, workload: Message, *, trusted: bool, weights: 
     elif given is not None:
         _load_state(model, config, Path(given), trusted, layers)
     elif workload.get("random_weights"):
-        model.module = _build(loader, config, trusted)
+        with device or torch.device("cpu"):  # a CPU takes 40 s to draw 7 billion
+            model.module = _build(loader, config, trusted)
     else:
         _load_own_weights(model, repository, loader, config, trusted, layers)
 

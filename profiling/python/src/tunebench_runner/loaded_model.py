@@ -28,5 +28,6 @@ class LoadedModel:
     resize: Callable[[int | None, int | None], Any] | None = None
     loss: Callable[..., torch.Tensor] | None = None  # for a module that computes none; see losses.attach
     full_layer_count: int | None = None  # where workload.layers has cut the model
+    keeps_cache: bool = False  # see kv_cache.py
     stripped_prefixes: list[str] = field(default_factory=list)
     unloaded_parameters: list[str] = field(default_factory=list)  # those that the model's own weights lack

@@ -32,24 +32,32 @@ def seed_everything() -> None:
         sys.modules["numpy"].random.seed(0)
 
 
-def _load_source(source: Message, workload: Message, trusted: bool, weights: bool) -> LoadedModel:
+def _load_source(
+    source: Message, workload: Message, trusted: bool, weights: bool, device: torch.device | None
+) -> LoadedModel:
     location = source["location"]
     if source["kind"] == "file":
         return load_file_model(location, source["function"], workload)
     if source["kind"] == "exported":
         return load_exported_model(Path(location), workload, to_run=weights)
     library, colon, _ = location.partition(":")
-    load = load_library_model if colon and library in LIBRARIES else load_hub_model
-    return load(location, workload, trusted=trusted, weights=weights)
+    if colon and library in LIBRARIES:
+        return load_library_model(location, workload, trusted=trusted, weights=weights)
+    return load_hub_model(location, workload, trusted=trusted, weights=weights, device=device)
 
 
-def load_model(source: Message, workload: Message, *, weights: bool = True) -> LoadedModel:
-    """Without `weights` the model is only to be described: it may lack inputs, and no loss file is run."""
+def load_model(
+    source: Message, workload: Message, *, weights: bool = True, device: torch.device | None = None
+) -> LoadedModel:
+    """Without `weights` the model is only to be described: it may lack inputs, and no loss file is run.
+
+    It is on the CPU, or on `device` where that saves time.
+    """
     trusted, loss_name = source.get("trusted", False), workload.get("loss")
     # Before the seed is set, since importing it may draw random numbers.
     loss = losses.read_loss(loss_name) if loss_name and weights and workload["task"] == "training" else None
     seed_everything()
-    model = _load_source(source, workload, trusted, weights)
+    model = _load_source(source, workload, trusted, weights, device)
     loss = loss or model.loss
     for_loss = set(inspect.signature(loss).parameters) if loss else None if loss_name and not weights else set()
     edit_inputs(model, workload, trusted=trusted, for_loss=for_loss)

@@ -7,6 +7,8 @@ import os
 
 _SUCCESS = 0
 _SM_CLOCK = 1
+_EXCLUSIVE_PROCESS = 3
+_NOT_AVAILABLE = 2**64 - 1
 _MOST_PROCESSES = 1024
 _THROTTLE_REASONS = {
     0x04: "power_cap",
@@ -28,6 +30,24 @@ class _Process(ctypes.Structure):
     )
 
 
+def _library() -> ctypes.CDLL | None:
+    try:
+        library = ctypes.CDLL(os.environ.get("TUNEBENCH_NVML_LIBRARY") or "libnvidia-ml.so.1")
+    except OSError:
+        return None
+    return library if library.nvmlInit_v2() == _SUCCESS else None
+
+
+def driver_cuda_version() -> tuple[int, int] | None:
+    """The latest CUDA that the driver runs. None unless it has a GPU."""
+    library, count, version = _library(), ctypes.c_uint(), ctypes.c_int()
+    if library is None or library.nvmlDeviceGetCount_v2(ctypes.byref(count)) != _SUCCESS or count.value == 0:
+        return None
+    if library.nvmlSystemGetCudaDriverVersion(ctypes.byref(version)) != _SUCCESS:
+        return None
+    return version.value // 1000, version.value % 1000 // 10
+
+
 class Gpu:
     """Each reading is None where this GPU or driver does not offer it."""
 
@@ -38,12 +58,8 @@ class Gpu:
     @classmethod
     def open(cls, uuid: str) -> Gpu | None:
         """By UUID, since NVML's numbers ignore CUDA_VISIBLE_DEVICES."""
-        handle = ctypes.c_void_p()
-        try:
-            library = ctypes.CDLL(os.environ.get("TUNEBENCH_NVML_LIBRARY") or "libnvidia-ml.so.1")
-        except OSError:
-            return None
-        if library.nvmlInit_v2() == _SUCCESS:
+        handle, library = ctypes.c_void_p(), _library()
+        if library is not None:
             for prefix in ("GPU-", "MIG-"):
                 if library.nvmlDeviceGetHandleByUUID((prefix + uuid).encode(), ctypes.byref(handle)) == _SUCCESS:
                     return cls(library, handle)
@@ -65,12 +81,25 @@ class Gpu:
         energy = ctypes.c_ulonglong()
         return energy.value / 1000 if self._ask("nvmlDeviceGetTotalEnergyConsumption", ctypes.byref(energy)) else None
 
+    def is_exclusive(self) -> bool:
+        """Whether its compute mode lets only one process use it at a time."""
+        mode = ctypes.c_int()
+        return self._ask("nvmlDeviceGetComputeMode", ctypes.byref(mode)) and mode.value == _EXCLUSIVE_PROCESS
+
     def process_ids(self) -> list[int] | None:
         """As the machine numbers them, which a container may not."""
+        processes = self._processes()
+        return None if processes is None else [process.pid for process in processes]
+
+    def process_bytes(self, pid: int) -> int | None:
+        found = (process.memory_bytes for process in self._processes() or [] if process.pid == pid)
+        return next((int(held) for held in found if held != _NOT_AVAILABLE), None)
+
+    def _processes(self) -> list[_Process] | None:
         count, processes = ctypes.c_uint(_MOST_PROCESSES), (_Process * _MOST_PROCESSES)()
         if not self._ask("nvmlDeviceGetComputeRunningProcesses_v2", ctypes.byref(count), processes):
             return None
-        return [process.pid for process in processes[: count.value]]
+        return processes[: count.value]
 
     def _ask(self, name: str, *arguments: object) -> bool:
         function = getattr(self._library, name, None)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,25 +14,31 @@ from tunebench._tree import clone_tensors
 from tunebench_runner.agreement import Observation, comparable, differs
 from tunebench_runner.models import named_inputs, seed_everything
 from tunebench_runner.new_inputs import varied
+from tunebench_runner.sketch import sketch
 from tunebench_runner.trial import Trial
 
 _KEEP_TRAINING = (nn.modules.batchnorm._BatchNorm, nn.RNNBase)
-# Gradients are taken on as many samples as fit in this, and always on the first.
-_GRADIENT_BYTES = 1 << 30
+# A few models change a parameter in their forward pass, such as a codebook. The smallest are kept, up to this.
+_KEPT_PARAMETER_BYTES = 32 << 20
 # A loss scale starts at 2^16, and halves with each step that overflows.
 _MOST_SCALE_CUTS = 20
 
 
+def _restorable(trial: Trial) -> dict[str, torch.Tensor]:
+    state, buffers = trial.state(), {name for name, _ in trial.module.named_buffers()}
+    weights = sorted(state.keys() - buffers, key=lambda name: (state[name].nbytes, name))
+    totals = itertools.accumulate(state[name].nbytes for name in weights)
+    kept = buffers | {name for name, total in zip(weights, totals, strict=True) if total <= _KEPT_PARAMETER_BYTES}
+    return {name: tensor.detach().to("cpu", copy=True) for name, tensor in state.items() if name in kept}
+
+
 class Observer:
-    """Make it before the first step: it keeps a copy of the state in host memory."""
+    """Make it before the first step, and use it before the first update: it keeps no copy of the large weights."""
 
     def __init__(self, trial: Trial, *, new_inputs: bool) -> None:
         self._trial = trial
         self._new_inputs = new_inputs
-        self._initial = {name: tensor.detach().to("cpu", copy=True) for name, tensor in trial.state().items()}
-        # As if in float32, so that every candidate takes the same samples.
-        weight_bytes = 4 * sum(parameter.numel() for parameter in trial.module.parameters())
-        self._samples_with_gradients = max(1, _GRADIENT_BYTES // max(1, weight_bytes)) if trial.training else 0
+        self._initial = _restorable(trial)
         self.mutated: list[str] = []
         self.uses_randomness = False
 
@@ -63,8 +70,8 @@ class Observer:
             self.uses_randomness |= trial.device.random_state() != random_state
             if not trial.loss_scale_overflowed():
                 break
-        gradients = trial.gradients() if index < self._samples_with_gradients else {}
-        return Observation(index, new, outputs, comparable(gradients)), used
+        gradients = {name: sketch(gradient) for name, gradient in trial.gradients()}
+        return Observation(index, new, outputs, gradients), used
 
     def _restore(self) -> None:
         with torch.no_grad():

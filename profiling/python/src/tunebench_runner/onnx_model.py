@@ -41,7 +41,8 @@ class OnnxModel:
         model.module.to("cpu")
         gc.collect()
         job.device.release_cache()
-        self._free_before = job.device.occupancy()["free_bytes"]
+        self._free_before = job.device.free_bytes()
+        self.gpu_bytes = 0
         job.on_phase("compiling")
         start = time.perf_counter()
         self._forward = _onnx.OnnxForward(form, _onnx.Session(self._file.path, self._settings, device))
@@ -51,13 +52,11 @@ class OnnxModel:
     def is_on_cpu(self) -> bool:
         return self._forward.session.device.type == "cpu"
 
-    def amend(self, warmed: Message) -> Message:
-        """For what torch cannot see. ONNX Runtime has an allocator of its own, so its peak is unknown."""
-        if self._job.device.is_cuda:
-            warmed["held_bytes"] += max(0, self._free_before - warmed["free_bytes"])
+    def amend(self, prepared: Message) -> Message:
+        """For what torch cannot see, after the first steps. On a GPU nothing else is prepared meanwhile."""
+        self.gpu_bytes = self._free_before - self._job.device.free_bytes()
         facts = {"onnx_providers": self._nodes(), "versions": {"onnxruntime": _packages.version("onnxruntime")}}
-        applied = warmed["applied"] | self._applied | facts
-        return warmed | {"compile_s": self._seconds, "peak_memory_bytes": None, "applied": applied}
+        return {"compile_s": self._seconds, "applied": prepared["applied"] | self._applied | facts}
 
     def _nodes(self) -> Message:
         """How many each provider that loaded has taken. Older releases do not tell."""

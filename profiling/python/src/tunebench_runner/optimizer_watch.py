@@ -10,12 +10,11 @@ from torch.optim import AdamW, Optimizer
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from tunebench._optimizer import kind_of
-from tunebench_runner.agreement import distance
+from tunebench_runner.device import local
 from tunebench_runner.evidence import Evidence
 from tunebench_runner.protocol import Message
 
 _MOST_VALUES = 1 << 14  # that are followed, of each parameter
-_RATE = 1.0  # so that the update stands out from the rounding of any weights
 
 
 class _Operators(TorchDispatchMode):
@@ -28,10 +27,19 @@ class _Operators(TorchDispatchMode):
         return func(*args, **kwargs or {})
 
 
+def _places(values: torch.Tensor) -> torch.Tensor:
+    return torch.arange(0, values.numel(), values.numel() // _MOST_VALUES + 1, device=values.device)
+
+
 def _excerpt(tensor: torch.Tensor) -> torch.Tensor:
     """Of a sharded one, from this rank's part."""
-    values = getattr(tensor, "_local_tensor", tensor).detach().flatten()
-    return values[:: values.numel() // _MOST_VALUES + 1].to("cpu", torch.float64, copy=True)
+    values = local(tensor).detach()
+    return values.take(_places(values)).to("cpu", torch.float64)
+
+
+def _overwrite(tensor: torch.Tensor, excerpt: torch.Tensor) -> None:
+    values = local(tensor).detach()
+    values.put_(_places(values), excerpt.to(values))
 
 
 class OptimizerWatch:
@@ -44,31 +52,38 @@ class OptimizerWatch:
             vars(optimizer)["step"], self._graphs = evidence.apart(optimizer.step)
 
     def facts(self) -> Message:
-        """Takes a further step on the last gradients, which spoils the weights: restore them afterwards."""
+        """Takes a further step on the last gradients.
+
+        The weights that are followed are zero meanwhile, or so small an update would be lost in their rounding.
+        """
         group = self._optimizer.param_groups[0]
         for parameter in group["params"]:
             if parameter.grad is not None:
                 parameter.grad.nan_to_num_(0, 0, 0)  # a scaled loss may have overflowed, and its step been skipped
         followed = [one for one in group["params"] if one.grad is not None and not one.is_complex()]
-        reference = self._in_float64(followed)
-        before = torch.cat([_excerpt(one) for one in followed])
+        weights = [_excerpt(one) for one in followed]
+        for parameter, excerpt in zip(followed, weights, strict=True):
+            _overwrite(parameter, torch.zeros_like(excerpt))
         rate = float(group["lr"])
-        self._set_rate(_RATE)
+        self._set_rate(max(rate, *(torch.finfo(one.dtype).tiny for one in followed)))
+        reference = self._in_float64(followed)
         kind = self._step()
         self._set_rate(rate)
         reference.step()
-        expected = torch.cat(reference.param_groups[0]["params"]) - before
-        update = torch.cat([_excerpt(one) for one in followed]) - before
+        expected = torch.cat(reference.param_groups[0]["params"])
+        update = torch.cat([_excerpt(one) for one in followed])
+        for parameter, excerpt in zip(followed, weights, strict=True):
+            _overwrite(parameter, excerpt)
         finite = expected.isfinite()  # training that has diverged is reported as that
-        error = distance(update[finite].nan_to_num(1e9), expected[finite])["error"] if finite.any() else None
-        return {"optimizer": kind, "update_error": error}
+        gap, size = (update.nan_to_num(1e9, 1e9, -1e9) - expected)[finite].norm(), expected[finite].norm()
+        return {"optimizer": kind, "update_error": float(gap) / (float(size) or 1.0) if finite.any() else None}
 
     def _in_float64(self, parameters: list[torch.Tensor]) -> Optimizer:
         """Plain AdamW at the same point."""
         group = self._optimizer.param_groups[0]
         copies = [_excerpt(one) for one in parameters]
         constants = {name: group[name] for name in ("betas", "eps", "weight_decay")}
-        reference = AdamW(copies, lr=_RATE, foreach=False, **constants)
+        reference = AdamW(copies, lr=float(group["lr"]), foreach=False, **constants)
         for parameter, copy in zip(parameters, copies, strict=True):
             assert parameter.grad is not None
             copy.grad = _excerpt(parameter.grad)

@@ -31,7 +31,8 @@ def preload(parts: list[str]) -> None:
             importlib.import_module(name)
         for part in parts:
             with contextlib.suppress(Exception):
-                _preload_part(part)
+                if not (part == "transformers" and _would_initialise_cuda(part)):
+                    _preload_part(part)
     finally:
         if users_choice is None:
             del os.environ[_NVML_CHECK]
@@ -39,6 +40,20 @@ def preload(parts: list[str]) -> None:
             os.environ[_NVML_CHECK] = users_choice
     # Workers' collections would otherwise walk, and so copy, every page of the imported modules.
     gc.freeze()
+
+
+def _would_initialise_cuda(part: str) -> bool:
+    """transformers imports torchao where it is installed, and that does. A child that is thrown away finds out."""
+    import torch
+
+    if not torch.cuda.is_available():
+        return False
+
+    def try_it() -> None:
+        _preload_part(part)
+        os._exit(int(torch.cuda.is_initialized()))
+
+    return os.waitpid(processes.fork(try_it, close=()), 0)[1] != 0
 
 
 def _preload_part(part: str) -> None:

@@ -14,6 +14,7 @@ import torch
 from torch.profiler import ProfilerActivity, supported_activities
 
 from tunebench import _onnx, _packages
+from tunebench_runner import nvml
 from tunebench_runner.device import cpu_name
 from tunebench_runner.protocol import Message
 
@@ -49,6 +50,15 @@ def _gpus() -> list[Message]:
     ]
 
 
+def _gpu_problem() -> str | None:
+    """For a torch that sees no GPU. One that the user has hidden is no problem."""
+    driver, built = nvml.driver_cuda_version(), torch.version.cuda
+    hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
+    if hidden or driver is None or built is None or int(built.partition(".")[0]) <= driver[0]:
+        return None
+    return f"torch is built for CUDA {built}, and the driver runs only up to CUDA {driver[0]}.{driver[1]}"
+
+
 def _inductor_options() -> dict[str, str]:
     from torch._inductor import config, list_options
 
@@ -70,6 +80,7 @@ def probe() -> Message:
         "cpu_name": cpu_name(),
         "threads": torch.get_num_threads(),
         "gpus": gpus,
+        "gpu_problem": None if gpus else _gpu_problem(),
         "traces_gpu": bool(gpus) and ProfilerActivity.CUDA in supported_activities(),
         "compiler": shutil.which(os.environ.get("CXX", "g++")),
         "has_python_headers": (Path(sysconfig.get_path("include")) / "Python.h").exists(),

@@ -29,6 +29,7 @@ class Server:
         self._children: dict[int, Child] = {}
         self._closed: set[int] = set()  # descriptors at their end, whose worker is not yet reaped
         self._fork = False
+        self._husher: Child | None = None  # while it times something, the others are stopped
 
     def serve(self) -> None:
         while True:
@@ -73,6 +74,8 @@ class Server:
             pass  # it has died, and the host has been told
         elif operation == "call":
             child.call(request)
+            if self._husher is not None:
+                child.pause()
         elif operation == "stop":
             child.stop(dump_stack=bool(request.get("dump_stack")))
 
@@ -99,10 +102,23 @@ class Server:
         if messages is None:
             self._closed.add(child.channel.incoming)
         for message in messages or []:
+            if message["event"] == "hush":
+                self._hush(child if message["on"] else None)
+                child.call({"op": "hushed"})
+                continue
             if message["event"] in ("reply", "failure"):
+                child.busy = False
                 self._on_answer(child)
                 self._relay_output(name, child)
             self._host.send({**message, "worker": name})
+
+    def _hush(self, husher: Child | None) -> None:
+        self._husher = husher
+        for child in self._children.values():
+            if husher is not None and child is not husher:
+                child.pause()
+            elif child.busy:
+                child.resume()
 
     def _on_answer(self, child: Child) -> None:
         child.pause()
@@ -119,6 +135,8 @@ class Server:
             self._closed -= {child.output, child.channel.incoming}
             child.close()
             del self._children[name]
+            if child is self._husher:
+                self._hush(None)
 
 
 def may_fork() -> bool:

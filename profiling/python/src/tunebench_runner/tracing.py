@@ -20,6 +20,8 @@ from tunebench_runner.protocol import Message
 from tunebench_runner.ranks import team
 from tunebench_runner.trial import Trial
 
+_COPIES = ("Memcpy", "Memset")
+
 
 @contextlib.contextmanager
 def _module_ranges(model: nn.Module) -> Iterator[None]:
@@ -86,11 +88,10 @@ def with_profiler(steps: Steps, destination: Path) -> Message:
     if events is None:
         return times
     on_host = [event.name() for event in events if event.device_type().name == "CPU"]
-    on_gpu = [event.name() for event in events if event.device_type().name != "CPU" and not event.is_user_annotation()]
-    facts = trace_facts.of_names(on_host, (name for name in on_gpu if not name.startswith(("Memcpy", "Memset"))))
-    if facts["matmul_dtypes"] is None:  # only kernels' names show TF32
-        calls = ((event.name(), event.start_ns(), event.end_ns(), event.dtypes()) for event in events)
-        facts["matmul_dtypes"] = matmuls.of_operators(calls)
+    on_gpu = [event for event in events if event.device_type().name != "CPU" and not event.is_user_annotation()]
+    kernels = ((one.name(), one.duration_ns() / 1000) for one in on_gpu if not one.name().startswith(_COPIES))
+    calls = ((event.name(), event.start_ns(), event.end_ns(), event.dtypes()) for event in events)
+    facts = trace_facts.of_names(on_host, kernels) | {"matmul_dtypes": matmuls.of_operators(calls)}
     peak_bytes = None if trial.device.is_cuda else resident_bytes + _peak_allocated(events, len(trial.samples))
     return facts | times | {"peak_memory_bytes": peak_bytes}
 

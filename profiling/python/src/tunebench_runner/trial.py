@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from typing import Any
-from unittest import mock
 
 import torch
 
 import tunebench
-from tunebench._capture import signature
+from tunebench import _capture
 from tunebench._graphed_step import is_capturing
 from tunebench._quantization import unpacked
+from tunebench._training import Step
 from tunebench._tree import as_call, clone_tensors, leaves, map_each_once
-from tunebench_runner.device import Device
+from tunebench_runner.device import Device, local
 from tunebench_runner.failures import KnownError
 from tunebench_runner.loaded_model import LoadedModel
 from tunebench_runner.protocol import Message
@@ -36,6 +37,8 @@ def _loss_of(outputs: Any) -> torch.Tensor:
 
 
 class Trial:
+    parts = 1  # into which the batch is cut, of which this process has one
+
     def __init__(self, model: LoadedModel, device: Device, settings: Message, *, training: bool) -> None:
         self.device = device
         self.training = training
@@ -64,26 +67,44 @@ class Trial:
         return _loss_of(outputs)
 
     def _key(self, sample: Any) -> Hashable:
-        return signature(sample), self.module.training
+        return _capture.signature(sample), self.module.training
 
     def step_without_update(self, sample: Any) -> Any:
         """The very step that is timed, but for the optimizer's. Gives the model's outputs, and leaves the gradients."""
-        if self.optimizer is None:
+        if not isinstance(self.step, Step):
             return self.step(sample)
         key, self._observing = self._key(sample), True
         try:
-            with mock.patch.object(self.optimizer, "step", return_value=None):
-                self.step(sample)
-            return self._captured_outputs.get(key, self._outputs)
+            self.step.without_update(sample)
+            return self._outputs if _capture.suspended.get() else self._captured_outputs.get(key, self._outputs)
         finally:
             self._observing, self._outputs = False, None
 
-    def gradients(self) -> dict[str, torch.Tensor]:
-        return {name: weight.grad for name, weight in self.module.named_parameters() if weight.grad is not None}
+    @contextlib.contextmanager
+    def eager(self) -> Iterator[None]:
+        """Steps are neither compiled nor captured."""
+        token = _capture.suspended.set(True)
+        try:
+            with torch.compiler.set_stance("force_eager"):
+                yield
+        finally:
+            _capture.suspended.reset(token)
+
+    def release_graphs(self) -> None:
+        self._captured_outputs.clear()
+        for holder in _capture.holders:
+            holder.release()
+
+    def gradients(self) -> Iterator[tuple[str, torch.Tensor]]:
+        return ((name, weight.grad) for name, weight in self.module.named_parameters() if weight.grad is not None)
 
     def loss_scale_overflowed(self) -> bool:
         """Whether the last step would have been skipped, and the scale lowered."""
-        return self._scales_loss and not all(one.to_dense().isfinite().all() for one in self.gradients().values())
+        return self._scales_loss and not all(one.to_dense().isfinite().all() for _, one in self.gradients())
+
+    def trainable_bytes(self) -> int:
+        """On this device. AdamW's moments take twice as much, and the gradients once."""
+        return sum(local(one).nbytes for one in self.module.parameters() if one.requires_grad) if self.training else 0
 
     def forward(self, sample: Any) -> Any:
         args, kwargs = as_call(sample)

@@ -42,7 +42,7 @@ def main(descriptor: str, scratch: str, stack_file: str) -> None:
         processes.adopt_orphans()
         Conductor(channel, Path(scratch), Path(stack_file).with_suffix(".json")).serve(first)
         os._exit(0)
-    calls = _calls_type(is_rank=bool(first) and "rank" in first[0])(channel.send, Path(scratch))
+    calls = _calls_type(is_rank=bool(first) and "rank" in first[0])(channel.send, Path(scratch), channel.wait)
     for request in itertools.chain(first, channel):
         try:
             channel.send({"event": "reply", "result": getattr(calls, request["call"])(**request["arguments"])})

@@ -16,7 +16,7 @@ RUN_VARIABLE = "TUNEBENCH_RUN_SCRATCH"
 
 
 def are_wanted(request: Message) -> bool:
-    """Whether a worker's first request is for a conductor. Calls other than prepare need only one process."""
-    if request.get("call") != "prepare" or "rank" in request:
+    """Whether a worker's first request is for a conductor. Other calls than these need only one process."""
+    if request.get("call") not in ("size", "prepare") or "rank" in request:
         return False
     return bool(request["arguments"]["workload"].get("ranks", 1) > 1)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import torch
@@ -48,16 +49,16 @@ def stacked(parts: list[Tensors]) -> Tensors:
     return outputs
 
 
-def rejoined(ours: torch.Tensor, theirs: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-    """Two stacks of different numbers of parts, as the whole batch's outputs.
+def averaged(stack: torch.Tensor) -> torch.Tensor:
+    """For an output without the batch's axis, such as a loss."""
+    return stack.float().mean(0) if stack.is_floating_point() else stack[0]
 
-    The axis in which their parts differ is the batch's. An output without one, such as a loss, is averaged.
-    """
-    if ours.shape[1:] == theirs.shape[1:]:
-        if ours.is_floating_point():
-            return ours.double().mean(0), theirs.double().mean(0)
-        return ours[0], theirs[0]
-    axes = [axis for axis, (a, b) in enumerate(zip(ours.shape[1:], theirs.shape[1:], strict=False)) if a != b]
-    if ours.dim() == theirs.dim() and len(axes) == 1:
-        return torch.cat(ours.unbind(), axes[0]), torch.cat(theirs.unbind(), axes[0])
-    return ours.flatten(), theirs.flatten()
+
+def restacked(stack: torch.Tensor, shape: list[int]) -> torch.Tensor:
+    """As a stack of another number of parts, if it can be. The axis in which the parts differ is the batch's."""
+    if stack.numel() != math.prod(shape):
+        return stack
+    axes = [axis for axis, (a, b) in enumerate(zip(stack.shape[1:], shape[1:], strict=False)) if a != b]
+    if stack.dim() == len(shape) and len(axes) == 1:
+        return torch.stack(torch.cat(stack.unbind(), axes[0]).chunk(shape[0], axes[0]))
+    return stack.reshape(shape)

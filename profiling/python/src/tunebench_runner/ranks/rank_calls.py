@@ -11,7 +11,7 @@ from typing import Any
 import torch
 import torch.distributed as dist
 
-from tunebench_runner.agreement import Observation, Reference
+from tunebench_runner.agreement import Observation, Reference, Sketches, Tensors
 from tunebench_runner.calls import Calls
 from tunebench_runner.failures import KnownError
 from tunebench_runner.protocol import Message
@@ -19,6 +19,7 @@ from tunebench_runner.python_subject import PythonSubject
 from tunebench_runner.ranks import RUN_VARIABLE, batches, team
 from tunebench_runner.ranks.rank_observer import RankObserver
 from tunebench_runner.ranks.rank_trial import RankTrial
+from tunebench_runner.sketch import sketch
 from tunebench_runner.subject import Job
 
 
@@ -32,12 +33,6 @@ class _RankSubject(PythonSubject):
     def parts(self) -> int:
         return self._trial.parts
 
-    def warm_up(self) -> Message:
-        warmed = super().warm_up()
-        if not self._job.device.is_cuda and warmed["held_bytes"]:  # a node's ranks share its memory
-            warmed["held_bytes"] *= int(os.environ["LOCAL_WORLD_SIZE"])
-        return warmed
-
     def observe_in_parts(self, parts: int, *, without_dropout: bool) -> Iterator[Observation]:
         config: Any = torch._dynamo.config if self._compiles else None
         # Or the other shape would make the compiler replace the code that is timed with code for any shape.
@@ -49,11 +44,25 @@ class _RankSubject(PythonSubject):
         self._observer.parts = self.parts
 
 
-class _OfOtherParts(Reference):
+class _OfParts(Reference):
+    """Of outputs that are stacked by the batch's parts."""
+
+    def _sketched(self, outputs: Tensors) -> dict[str, Sketches]:
+        means = {path: sketch(batches.averaged(stack)) for path, stack in outputs.items()}
+        return {"means": means} | super()._sketched(outputs)
+
+
+class _OfOtherParts(_OfParts):
     """For observations of a batch that was cut otherwise than the baseline's."""
 
-    def _paired(self, ours: torch.Tensor, theirs: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        return batches.rejoined(ours, theirs)
+    def _output_rows(self, outputs: Tensors, saved: dict[str, Sketches]) -> list[Message]:
+        expected = dict(saved["outputs"])
+        for path in outputs.keys() & expected.keys():
+            if list(outputs[path].shape[1:]) == expected[path].shape[1:]:
+                outputs[path], expected[path] = batches.averaged(outputs[path]), saved["means"][path]
+            else:
+                outputs[path] = batches.restacked(outputs[path], expected[path].shape)
+        return super()._output_rows(outputs, {"outputs": expected})
 
 
 class _Elsewhere(Reference):
@@ -83,6 +92,15 @@ class RankCalls(Calls):
     subject_type = _RankSubject
     _subject: _RankSubject
 
+    def size(self, model: Message, workload: Message, settings: Message, purpose: str, new_inputs: bool) -> Message:
+        return self._for_the_node(super().size(model, workload, settings, purpose, new_inputs)) | {"jobs": 1}
+
+    def warm_up(self) -> Message:
+        return self._for_the_node(super().warm_up())
+
+    def park(self) -> Message:
+        return self._for_the_node(super().park())
+
     def record_reference(self) -> Message:
         if team.is_first():
             self._parts_file().write_text(str(self._subject.parts))
@@ -92,7 +110,7 @@ class RankCalls(Calls):
         """On the rank's own part of the batch, as it is timed."""
         self._phase("checking")
         other_parts = self._reference_parts() != self._subject.parts
-        reference = self._reference(without_dropout, _OfOtherParts if other_parts else Reference)
+        reference = self._reference(without_dropout, _OfOtherParts if other_parts else _OfParts)
         outputs = reference.distances(self._subject.observe(without_dropout=without_dropout))
         return {"outputs": outputs, "other_parts": other_parts, **self._subject.behaviour()}
 
@@ -107,6 +125,11 @@ class RankCalls(Calls):
             super()._send_file(self._trace_file)
         return {}
 
+    def _for_the_node(self, own: Message) -> Message:
+        """A node's ranks share its memory."""
+        shared = ("host_bytes", "parked_host_bytes") if self._job.device.is_cuda else ("held_bytes", "parked_bytes")
+        return own | {key: own[key] * int(os.environ["LOCAL_WORLD_SIZE"]) for key in shared if own.get(key)}
+
     def _send_file(self, file: Path) -> None:
         self._trace_file = file
 
@@ -116,7 +139,7 @@ class RankCalls(Calls):
         team.join(job.device)
         return job
 
-    def _reference(self, without_dropout: bool, kind: type[Reference] = Reference) -> Reference:
+    def _reference(self, without_dropout: bool, kind: type[Reference] = _OfParts) -> Reference:
         name = super()._reference(without_dropout).folder.name
         return (kind if team.is_first() else _Elsewhere)(Path(os.environ[RUN_VARIABLE], name))
 

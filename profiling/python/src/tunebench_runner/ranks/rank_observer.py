@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
+from tunebench_runner import sketch
 from tunebench_runner.agreement import Observation, Tensors
 from tunebench_runner.new_inputs import varied
 from tunebench_runner.observer import Observer
@@ -31,14 +32,15 @@ class RankObserver(Observer):
         whole = varied(trial.whole_samples[index]) if new else trial.whole_samples[index]
         rounds = math.lcm(self.parts, trial.parts) // trial.parts
         outputs: dict[int, Tensors] = {}
-        gradients: Tensors = {}
+        gradients: dict[str, list[sketch.Sketch]] = {}
         for turn in range(rounds):
             part = (turn * trial.parts + trial.part) % self.parts
             seen, used = self._step(index, trial.part_of(whole, part, self.parts), new=new)
-            outputs = dict(reversed(team.to_first((part, seen.outputs)))) | outputs
+            on_host = {path: sketch.as_real(tensor).to("cpu", copy=True) for path, tensor in seen.outputs.items()}
+            outputs = dict(reversed(team.to_first((part, on_host)))) | outputs
             for name, gradient in seen.gradients.items():
-                share = gradient if rounds == 1 else gradient.double() / rounds
-                gradients[name] = gradients[name] + share if name in gradients else share
+                gradients.setdefault(name, []).append(gradient)
         self.uses_randomness = team.anywhere(self.uses_randomness)
-        observation = Observation(index, new, batches.stacked([outputs[part] for part in sorted(outputs)]), gradients)
+        means = {name: sketch.mean(each, rounds) for name, each in gradients.items()}
+        observation = Observation(index, new, batches.stacked([outputs[part] for part in sorted(outputs)]), means)
         return observation, used if self.parts == trial.parts else trial.samples[index]

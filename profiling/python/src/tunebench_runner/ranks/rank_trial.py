@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+from collections.abc import Iterator
 from typing import Any
 
 import torch
@@ -36,18 +37,16 @@ class RankTrial(Trial):
         cut = batches.cut(sample, self._batch_size, part, parts)
         return map_each_once(lambda tensor: tensor.to(self.device.torch_device), cut)
 
-    def gradients(self) -> dict[str, torch.Tensor]:
-        """Whole, in the first rank's host memory. They are gathered one at a time."""
-        whole = {}
-        for name, gradient in super().gradients().items():
+    def gradients(self) -> Iterator[tuple[str, torch.Tensor]]:
+        """Whole, on the first rank. They are gathered one at a time."""
+        for name, gradient in super().gradients():
             full = gradient.full_tensor() if isinstance(gradient, DTensor) else gradient
             if dist.get_rank() == 0:
-                whole[name] = full.cpu()
-        return whole
+                yield name, full
 
     def loss_scale_overflowed(self) -> bool:
-        own = super().gradients().values()
-        return self._scales_loss and team.anywhere(not all(local(one).to_dense().isfinite().all() for one in own))
+        own = super().gradients()
+        return self._scales_loss and team.anywhere(not all(local(one).to_dense().isfinite().all() for _, one in own))
 
     def has_diverged(self) -> bool:
         return self.training and not all(local(weight).isfinite().all() for weight in self.module.parameters())

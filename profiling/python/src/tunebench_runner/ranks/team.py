@@ -50,6 +50,11 @@ def most(values: list[float]) -> list[float]:
     return tensor.tolist()
 
 
+def of_slowest(times: list[float]) -> list[float]:
+    """The times of the rank whose sum is largest. Ranks that run ahead share no step's start or end."""
+    return most(times if most([sum(times)]) == [sum(times)] else [0.0] * len(times))
+
+
 def anywhere(condition: bool) -> bool:
     return most([float(condition)])[0] > 0
 

@@ -4,43 +4,28 @@ from __future__ import annotations
 
 import argparse
 import functools
-import gzip
 import json
 import os
-import subprocess
 import sys
 import tempfile
+import traceback
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import torch
 
 from tunebench import _cuda
-from tunebench_runner.collector import Collector
 from tunebench_runner.failures import KnownError
+from tunebench_runner.nvml import Gpu
 from tunebench_runner.protocol import Message
 from tunebench_runner.self_test import judges
 from tunebench_runner.self_test.scenario import INJECTED_KERNELS
+from tunebench_runner.self_test.scenarios import Scenarios
 
 Check = tuple[str, Callable[[], str]]
 
-_TIMEOUT_S = 900
-_WHOLE = {"cuda_graph": {"impl": "full_iteration"}}
-_SETTINGS: dict[str, Message] = {
-    "eager": {},
-    "compiled": {"compile": {"enabled": True}},
-    "torchscript": {"runtime": "torchscript"},
-    "aoti": {"runtime": "aoti"},
-    "reduce-overhead": {"compile": {"enabled": True, "mode": "reduce-overhead"}},
-    "cudagraphs": {"compile": {"enabled": True, "backend": "cudagraphs"}},
-    "local": {"cuda_graph": {"impl": "local"}},
-    "attn-mlp": {"cuda_graph": {"impl": "local", "modules": ["attn", "mlp"]}},
-    "block": {"cuda_graph": {"impl": "local", "inference_scope": "block"}},
-    "full_iteration": _WHOLE,
-    "transformer_engine": {"cuda_graph": {"impl": "transformer_engine"}},
-    "torchscript-graph": {"runtime": "torchscript"} | _WHOLE,
-    "aoti-graph": {"runtime": "aoti"} | _WHOLE,
-}
+_MOST_AT_ONCE = 8
 _GRAPHS = {
     "inference": (
         "reduce-overhead",
@@ -55,78 +40,21 @@ _GRAPHS = {
 }
 
 
-class Scenarios:
-    """Each runs at most once. Its log and trace stay in the output folder."""
-
-    def __init__(self, out: Path, scratch: Path, device: str) -> None:
-        self._out, self._scratch, self._device = out, scratch, device
-        self._answers: dict[str, Message] = {}
-
-    def reply(self, name: str, purpose: str, task: str = "inference", **environment: str) -> Message:
-        label = f"{name}-{task}-{purpose}"
-        if label not in self._answers:
-            (self._scratch / task).mkdir(exist_ok=True)
-            order = {
-                "workload": {"task": task, "device": self._device, "threads": None},
-                "settings": _SETTINGS[name],
-                "purpose": purpose,
-                "is_reference": name == "eager",
-                "scratch": str(self._scratch / task),
-                "trace": str(self._out / f"{label}.json.gz"),
-            }
-            self._answers[label] = self._run(order, self._out / f"{label}.log", environment)
-        answer = self._answers[label]
-        judges.require("result" in answer, f"{answer.get('failure')} (see {label}.log)")
-        return dict(answer["result"])
-
-    def events(self, name: str, task: str = "inference", purpose: str = "tracing") -> judges.Events:
-        self.reply(name, purpose, task)
-        return list(
-            json.loads(gzip.decompress((self._out / f"{name}-{task}-{purpose}.json.gz").read_bytes()))["traceEvents"]
-        )
-
-    def outputs(self, name: str, task: str = "inference") -> str:
-        self.reply("eager", "checking", task)
-        return judges.outputs_match(self.reply(name, "checking", task))
-
-    def replays(self, name: str, task: str) -> str:
-        return f"{judges.graphs_replay(self.events(name, task))}; {self.outputs(name, task)}"
-
-    def injected(self) -> judges.Events:
-        """As under `tunebench record`."""
-        collector, plain = Collector(self._scratch), self._scratch / "injected.json"
-        libraries = dict.fromkeys(("NVTX_INJECTION64_PATH", "CUDA_INJECTION64_PATH"), str(collector.file))
-        self.reply("eager", "injected", "inference", TUNEBENCH_RECORD_FOLDER=str(collector.spool), **libraries)
-        collector.export(plain)
-        (self._out / "eager-inference-injected.json.gz").write_bytes(gzip.compress(plain.read_bytes()))
-        return self.events("eager", purpose="injected")
-
-    @staticmethod
-    def _run(order: Message, log: Path, environment: dict[str, str]) -> Message:
-        command = [sys.executable, "-m", "tunebench_runner.self_test.scenario", json.dumps(order)]
-        path = os.pathsep.join(filter(None, [str(Path(__file__).parents[2]), os.environ.get("PYTHONPATH")]))
-        with log.open("w") as errors:
-            try:
-                done = subprocess.run(
-                    command,
-                    stdin=subprocess.DEVNULL,
-                    stdout=subprocess.PIPE,
-                    stderr=errors,
-                    check=False,
-                    timeout=_TIMEOUT_S,
-                    cwd=order["scratch"],
-                    env=os.environ | environment | {"PYTHONPATH": path},
-                )
-            except subprocess.TimeoutExpired:
-                return {"failure": f"it did not end within {_TIMEOUT_S} s"}
-        if done.returncode != 0 or not done.stdout:
-            return {"failure": f"its process ended with status {done.returncode}"}
-        return dict(json.loads(done.stdout.splitlines()[-1]))
-
-
 def _health(run: Scenarios) -> str:
     readings = run.reply("eager", "checking")["health"]
     return ", ".join(f"{name} {'unknown' if value is None else value}" for name, value in readings.items())
+
+
+def _timed_checks(run: Scenarios) -> Iterator[Check]:
+    yield (
+        "Against the profiler",
+        lambda: judges.agrees_with_profiler(run.events("eager"), run.events("eager", purpose="profiling")),
+    )
+    yield (
+        "Overhead",
+        lambda: judges.overhead(*(run.reply("eager", one) for one in ("checking", "tracing", "profiling"))),
+    )
+    yield "Device health", lambda: _health(run)
 
 
 def _gpu_checks(run: Scenarios) -> Iterator[Check]:
@@ -140,15 +68,6 @@ def _gpu_checks(run: Scenarios) -> Iterator[Check]:
     yield "Backward links", lambda: judges.linked(run.events("eager", "training"), "operator", "module")
     yield "Native links", lambda: judges.linked(run.events("torchscript"), "operator")
     yield "Compiled links", lambda: judges.compiled_kernels_linked(run.events("compiled"))
-    yield (
-        "Against the profiler",
-        lambda: judges.agrees_with_profiler(run.events("eager"), run.events("eager", purpose="profiling")),
-    )
-    yield (
-        "Overhead",
-        lambda: judges.overhead(*(run.reply("eager", one) for one in ("checking", "tracing", "profiling"))),
-    )
-    yield "Device health", lambda: _health(run)
     for task, names in _GRAPHS.items():
         for name in (
             *names,
@@ -165,16 +84,36 @@ def _checks(run: Scenarios, on_gpu: bool) -> Iterator[Check]:
         yield from _gpu_checks(run)
 
 
+def _row(name: str, check: Callable[[], str], out: Path) -> Message:
+    try:
+        return {"name": name, "status": "ok", "detail": check()}
+    except Exception as error:  # a trace that is not as expected can break a judge in any way
+        expected = isinstance(error, judges.CheckError | KnownError)
+        if not expected:
+            with (out / "errors.log").open("a") as log:
+                traceback.print_exc(file=log)
+        fix = f"If it is not built, run `tunebench build-native`. Otherwise report it, with the files in {out}."
+        return {"name": name, "status": "broken", "detail": str(error) if expected else repr(error), "fix": fix}
+
+
+def _at_once(on_gpu: bool) -> int:
+    gpu = Gpu.open(str(torch.cuda.get_device_properties(0).uuid)) if on_gpu else None
+    return 1 if gpu is not None and gpu.is_exclusive() else min(_MOST_AT_ONCE, len(os.sched_getaffinity(0)))
+
+
 def run_checks(out: Path, on_phase: Callable[[str], None]) -> Iterator[Message]:
     on_gpu = torch.cuda.is_available()
-    with tempfile.TemporaryDirectory(prefix="tunebench-") as scratch:
-        for name, check in _checks(Scenarios(out, Path(scratch), "cuda:0" if on_gpu else "cpu"), on_gpu):
+    with tempfile.TemporaryDirectory(prefix="tunebench-") as scratch, ThreadPoolExecutor(_at_once(on_gpu)) as pool:
+        run = Scenarios(out, Path(scratch), "cuda:0" if on_gpu else "cpu")
+        for name, check in _timed_checks(run) if on_gpu else ():  # while nothing else runs
             on_phase(name)
-            try:
-                yield {"name": name, "status": "ok", "detail": check()}
-            except (judges.CheckError, KnownError) as error:
-                fix = f"If it is not built, run `tunebench build-native`. Otherwise report it, with the files in {out}."
-                yield {"name": name, "status": "broken", "detail": str(error), "fix": fix}
+            yield _row(name, check, out)
+        try:
+            for name, row in [(name, pool.submit(_row, name, check, out)) for name, check in _checks(run, on_gpu)]:
+                on_phase(name)
+                yield row.result()
+        finally:
+            pool.shutdown(cancel_futures=True)
     if not on_gpu:
         detail = "not tested, as there is no GPU"
         yield {"name": "Kernels and graphs", "status": "missing", "detail": detail, "fix": "Run this on a GPU node."}
@@ -193,14 +132,21 @@ def main() -> None:
         if arguments.events:
             print(json.dumps(event), flush=True)
 
-    rows = []
+    rows: list[Message] = []
+    report: Message = {"torch_version": str(torch.__version__), "complete": False, "checks": rows}
+
+    def save() -> None:
+        (out / "report.partial").write_text(json.dumps(report, indent=2))
+        (out / "report.partial").replace(out / "report.json")
+
+    save()
     for row in run_checks(out, lambda name: send(event="phase", phase=name)):
         rows.append(row)
+        save()
         if not arguments.events:
             print(f"{row['status']:8} {row['name']:30} {row['detail']}", flush=True)
-    report = {"torch_version": str(torch.__version__), "checks": rows}
-    (out / "report.partial").write_text(json.dumps(report, indent=2))
-    (out / "report.partial").replace(out / "report.json")
+    report["complete"] = True
+    save()
     send(event="reply", result=report)
     sys.exit(any(row["status"] == "broken" for row in rows))
 

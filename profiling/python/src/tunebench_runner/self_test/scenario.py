@@ -21,6 +21,7 @@ _MODEL = {"kind": "file", "location": str(Path(__file__).with_name("model.py")),
 def _measure(calls: Calls, order: Message) -> Message:
     calls.prepare(_MODEL, order["workload"], order["settings"], "checking", new_inputs=True)
     compared = calls.record_reference() if order["is_reference"] else calls.compare(without_dropout=False)
+    calls.warm_up()
     return compared | calls.time(passes=20, discarded=3) | {"health": calls.health() if order["is_reference"] else {}}
 
 
@@ -39,6 +40,7 @@ def _answer(order: Message) -> Message:
     if order["purpose"] == "checking":
         return _measure(calls, order)
     calls.prepare(_MODEL, order["workload"], order["settings"], order["purpose"], new_inputs=False)
+    calls.warm_up()
     facts = calls.trace(steps=10)
     Path(order["trace"]).write_bytes(b"".join(map(base64.b64decode, chunks)))
     return facts
