@@ -1,10 +1,12 @@
 #!/usr/bin/env bash
-# usage: package.sh BUILD_FOLDER PYTHON. Writes the three packages to BUILD_FOLDER/packages. Run from the root.
+# usage: package.sh BUILD_FOLDER PYTHON OUT KIND... Writes packages into OUT. Run from the root.
+# The kinds are deb, tarball, wheel and proof.
 set -euo pipefail
 umask 022
 
 build=$(realpath "$1")
 python=$2
+destination=$3
 version=$("$build/bin/tunebench" --version | awk '{ print $NF }')
 stage=$(mktemp -d "$build/packaging.XXXXXX")
 trap 'rm -rf "$stage"' EXIT
@@ -19,7 +21,7 @@ install_into() {
   "$program" completion fish | install -Dm644 /dev/stdin "$prefix/share/fish/vendor_completions.d/tunebench.fish"
   "$program" completion zsh | install -Dm644 /dev/stdin "$prefix/share/zsh/vendor-completions/_tunebench"
   mkdir -p "$prefix/share/doc/tunebench"
-  cp -r README.md LICENSE docs "$prefix/share/doc/tunebench"
+  cp -r README.md CHANGELOG.md LICENSE docs "$prefix/share/doc/tunebench"
 }
 
 make_deb() {
@@ -36,12 +38,10 @@ make_deb() {
 }
 
 # It brings every library and their loader, since clusters often run an older system, and their users are not root.
-make_tarball() {
-  local name root library owner
-  name=tunebench-$version-headless-$(uname -m)
-  root=$stage/$name
+install_headless() {
+  local root=$1 library owner
   install_into "$root"
-  rm -r "$root"/{bin/tunebench-gui,share/applications,share/icons}
+  rm -rf "$root"/{bin/tunebench-gui,share/applications,share/icons}
   mv "$root/bin" "$root/libexec"
   install -D tools/packaging/launcher "$root/bin/tunebench"
   mkdir -p "$root/lib/program" "$root/share/doc/tunebench/libraries"
@@ -53,7 +53,22 @@ make_tarball() {
     owner=$(dpkg-query -S "*/$(basename "$(realpath "$library")")" | cut -d: -f1 | sed -n 1p)
     cp -L "/usr/share/doc/$owner/copyright" "$root/share/doc/tunebench/libraries/$(dpkg-query -W -f '${source:Package}_${source:Upstream-Version}\n' "$owner" | sed -n 1p)"
   done < <(ldd "$build/bin/tunebench" | grep -o '/[^ ]*')
-  tar -C "$stage" --owner=0 --group=0 -czf "$out/$name.tar.gz" "$name"
+}
+
+archive() { tar -C "$stage" --owner=0 --group=0 --exclude=__pycache__ -czf "$out/$1.tar.gz" "$1"; }
+
+make_tarball() {
+  local name
+  name=tunebench-$version-headless-$(uname -m)
+  install_headless "$stage/$name"
+  archive "$name"
+}
+
+make_proof() {
+  local name=tunebench-gpu-proof
+  install_headless "$stage/$name/tunebench"
+  cp -r tools/gpu_proof tools/packaging/prove "$stage/$name"
+  archive $name
 }
 
 make_wheel() {
@@ -62,9 +77,9 @@ make_wheel() {
   "$python" -m pip wheel --quiet --disable-pip-version-check --no-deps --no-build-isolation -w "$out" "$stage/python"
 }
 
-make_deb
-make_tarball
-make_wheel
-rm -rf "$build/packages"
-mv "$out" "$build/packages"
-ls -d "$build"/packages/*
+for kind in "${@:4}"; do "make_$kind"; done
+mkdir -p "$destination"
+for file in "$out"/*; do
+  mv "$file" "$destination"
+  echo "$destination/${file##*/}"
+done
