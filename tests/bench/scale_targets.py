@@ -2,7 +2,6 @@
 
 import json
 import os
-import statistics
 import subprocess
 import sys
 import time
@@ -100,9 +99,9 @@ def side_by_side(folder):
     (alone_s, alone), (together_s, together) = (until_ready(folder, jobs) for jobs in (1, None))
     label = f"four cold Inductor candidates ready, against one at a time ({together_s:.0f} and {alone_s:.0f} s), ratio"
     yield label, together_s / alone_s, 0.65
-    gap = statistics.mean(abs(a / b - 1) for a, b in zip(together, alone, strict=True))
+    gap = 100 * abs(sum(together) / sum(alone) - 1)  # who fills the shared cache first differs
     listed = " and ".join(", ".join(f"{one:.0f}" for one in side) for side in (together, alone))
-    yield f"their compile times against those ({listed} s), mean gap in %", 100 * gap, 20
+    yield f"their compile times against those ({listed} s), gap of the sums in %", gap, 10
 
 
 BENCHMARKS = [check, side_by_side]

@@ -7,6 +7,8 @@ _M_TRIM_THRESHOLD = -1
 _M_MMAP_THRESHOLD = -3
 _M_MMAP_MAX = -4
 _LARGEST_MMAP_THRESHOLD = 32 << 20
+_LARGE_BLOCK = 1 << 20
+_DEFAULT_MMAP_MAX = 65536
 _NEVER = -1
 
 
@@ -46,8 +48,18 @@ def keep_large_blocks() -> None:
     _set(_M_MMAP_MAX, 0)
 
 
+def stop_heap_growth() -> None:
+    """For a process that is traced, and timed no more.
+
+    A tracer's small records settle beside each freed block and keep the next from fitting there, so the heap would grow
+    by every temporary. A large block that finds no gap is mapped in its place, and goes back when it is freed.
+    """
+    _set(_M_MMAP_MAX, _DEFAULT_MMAP_MAX)
+    _set(_M_MMAP_THRESHOLD, _LARGE_BLOCK)
+
+
 def return_free_blocks() -> None:
-    """To the system, for as long as this process waits."""
+    """To the system. Those that are used again are faulted in again."""
     trim = getattr(ctypes.CDLL(None), "malloc_trim", None)
     if trim is not None:
         trim(0)

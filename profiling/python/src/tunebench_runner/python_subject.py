@@ -111,6 +111,7 @@ class PythonSubject:
         vars(self).pop("_observer", None)
         device.release_cache()  # of the check, which no job makes
         if not device.is_cuda:
+            allocator.return_free_blocks()
             allocator.keep_large_blocks()
         settled = timing.settle(trial, self._evidence, trial.step, _WARMING_PASSES)
         peak_bytes = None if self._onnx else device.peak_bytes()  # ONNX Runtime has an allocator of its own
@@ -189,6 +190,7 @@ class PythonSubject:
         return self._has_diverged or self._trial.has_diverged()
 
     def trace(self, steps: int, destination: Path) -> Message:
+        allocator.stop_heap_growth()
         recording = tracing.Steps(self._trial, steps, modules=not self._may_compile)
         if self._onnx is not None and self._onnx.is_on_cpu():
             return self._onnx.trace(recording, destination)
