@@ -41,6 +41,16 @@ QSplitter* makeSplitter(Qt::Orientation orientation, QWidget* first, QWidget* se
   return splitter;
 }
 
+/// Such as what the run will need, which is too long for the status bar.
+Notice* makeRunNotice(RunState& run) {
+  auto* notice = new Notice(Notice::Look::Banner);
+  QObject::connect(&run, &RunState::progressed, notice, [&run, notice] {
+    const QString message = run.isRunning() ? qs(run.notice()) : QString();
+    if (message != notice->message()) notice->set(Tone::Muted, message);
+  });
+  return notice;
+}
+
 }  // namespace
 
 MainWindow::MainWindow(Workspace& workspace)
@@ -71,6 +81,7 @@ MainWindow::MainWindow(Workspace& workspace)
   column->addWidget(new RecoveryBanner(workspace, *files_));
   column->addWidget(new DiskBanner(workspace.document));
   column->addWidget(new DiskBanner(workspace.job));
+  column->addWidget(makeRunNotice(workspace.run));
   column->addWidget(body_, 1);
   setCentralWidget(central);
   setStatusBar(makeStatusBar(workspace));

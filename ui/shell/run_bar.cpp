@@ -134,22 +134,18 @@ QStatusBar* makeStatusBar(Workspace& workspace) {
   bar->setContentsMargins(12, 0, 12, 0);
   QLabel* phase = makeLabel();
   QLabel* machine = makeLabel({}, Tone::Muted);
-  QLabel* notice = makeLabel({}, Tone::Muted);
-  notice->setMinimumWidth(1);  // it gives way in a narrow window
-  for (QLabel* label : {phase, notice, machine}) label->setFont(scaledFont(0.9));
+  for (QLabel* label : {phase, machine}) label->setFont(scaledFont(0.9));
   auto* rounds = new QProgressBar;
   rounds->setFixedWidth(160);
   rounds->setTextVisible(false);
   bar->addWidget(phase);
   bar->addWidget(rounds);
-  bar->addWidget(notice);
   bar->addPermanentWidget(makeSubmittedRunsButton(workspace));
   bar->addPermanentWidget(machine);
 
-  const auto display = [&workspace, phase, notice, machine, rounds] {
+  const auto display = [&workspace, phase, machine, rounds] {
     const Progress& progress = workspace.run.progress();
     phase->setText(describeProgress(workspace.run));
-    notice->setText(workspace.run.isRunning() ? qs(workspace.run.notice()) : "");
     machine->setText(describeMachine(workspace));
     rounds->setVisible(progress.total > 0);
     rounds->setRange(0, std::max(1, progress.total));
