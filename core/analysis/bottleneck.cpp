@@ -178,6 +178,11 @@ class Judge {
     if (std::ranges::any_of(trace_.labels, launches))
       return {"unknown",
               "Kernels were launched but not recorded, so the bottleneck cannot be told; record GPU activity.", ""};
+    const auto isAccelerator = [](const auto& process) {
+      return contains(process.name, "Ascend Hardware") || contains(process.name, "/device:TPU");
+    };
+    if (std::ranges::any_of(trace_.processes, isAccelerator))
+      return {"unknown", "The work ran on an accelerator that is not analysed, so the bottleneck cannot be told.", ""};
     const double overhead = split.idle + split[WorkClass::Cpu];
     if (2 * overhead < split.total()) return byClass();
     return verdict("Overhead-bound",

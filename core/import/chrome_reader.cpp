@@ -82,6 +82,7 @@ Recording readChromeTrace(const ReadRequest& reading) {
     all.repaired += report.repaired;
     all.skipped += report.skipped;
     all.events += report.events;
+    all.overrun |= report.overrun;
     all.closed |= report.closed;
     all.cutInEvent |= report.cutInEvent;
   }
@@ -94,6 +95,10 @@ Recording readChromeTrace(const ReadRequest& reading) {
   // The format lets a bare array end without its bracket.
   if (stream.damaged() || all.cutInEvent || (!all.closed && !chunks.isBareArray()))
     recording.notices.emplace_back("The file is cut short or damaged. Everything before that point is shown.");
+  if (all.overrun) {
+    recording.notices.emplace_back(
+        "Events follow the trace's end, as when two ranks write to one path, so the figures mix two recordings.");
+  }
   if (all.repaired > 0)
     recording.notices.push_back(fmt::format("Repaired the invalid JSON of {}.", counted(all.repaired, "event")));
   if (all.skipped > 0)

@@ -100,9 +100,11 @@ class ChunkParser::State {
 
   void parseOneByOne(std::string_view text, bool isLast) {
     bool lost = false;  // outside the array, or in something malformed: only a sure event ends that
+    bool ended = false;
     for (std::size_t at = 0; at < text.size();) {
       const char c = text[at];
       if (c == '{' && (!lost || startsWithEvent(text.substr(at)))) {
+        report.overrun |= ended;
         RepairedObject object = repairObject(text.substr(at));
         if (object.state == RepairedObject::State::Cut && isLast) {
           report.cutInEvent = true;
@@ -114,6 +116,8 @@ class ChunkParser::State {
         continue;
       }
       if (c == ']' && (!lost || closesArray(text, at))) {
+        report.overrun |= !lost && !isLast;  // a chunk is cut only between two events
+        ended |= !lost;
         if (isLast && !std::exchange(report.closed, true)) report.tail = text.substr(at + 1);
         lost = true;
       } else if (!lost && c != ',' && !isJsonSpace(c)) {

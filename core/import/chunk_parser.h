@@ -15,7 +15,8 @@ struct ParseReport {
   std::size_t events = 0;
   bool closed = false;  // the array's bracket was seen
   bool cutInEvent = false;
-  std::string tail;  // what follows the bracket
+  bool overrun = false;  // events follow the array's end
+  std::string tail;      // what follows the bracket
 };
 
 /// Parses chunks with simdjson. Where that fails, it mends or skips one event at a time. For one thread.

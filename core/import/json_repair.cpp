@@ -103,7 +103,13 @@ class Repairer {
       const bool isPhase = depth == 0 && text_.substr(at_).starts_with("\"ph\"");
       if (!string(nextQuote(at_ + 1)) || !take(':')) return false;
       foundPhase_ |= isPhase;
-      if ((foundPhase_ && untilPhase_) || !value(depth + 1, false)) return false;
+      if (foundPhase_ && untilPhase_) return false;
+      if (const char next = peek(); next == ',' || next == '}') {  // Kineto leaves some of NCCL's values out
+        result_.json += "null";
+        result_.changed = true;
+      } else if (!value(depth + 1, false)) {
+        return false;
+      }
     } while (take(','));
     return take('}');
   }

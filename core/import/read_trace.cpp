@@ -1,6 +1,7 @@
 #include "core/import/read_trace.h"
 
 #include <algorithm>
+#include <map>
 #include <mutex>
 #include <numeric>
 #include <set>
@@ -54,19 +55,48 @@ std::optional<std::int64_t> rankInName(const std::string& fileName) {
   return std::nullopt;
 }
 
+/// Of each rank's files the last, as a profiler's windows are named by their time. Others would pass for more ranks.
+void keepOneForEachRank(std::vector<Recording>& recordings) {
+  std::map<std::int64_t, Recording> byRank;
+  Words rankless;
+  std::size_t earlier = 0;
+  for (Recording& recording : recordings) {
+    if (const auto rank = recording.rank) {
+      earlier += byRank.insert_or_assign(*rank, std::move(recording)).second ? 0 : 1;
+    } else {
+      rankless.push_back(recording.fileName);
+    }
+  }
+  recordings.clear();
+  for (auto& entry : byRank) recordings.push_back(std::move(entry.second));
+  Words& notices = recordings.front().notices;
+  if (!rankless.empty())
+    notices.push_back(fmt::format("Left out, as no rank's: {}. Each can be opened alone.", listed(rankless, "and")));
+  if (earlier > 0) {
+    notices.push_back(
+        fmt::format("Each rank's last profiling window is shown, and {} left out. Each can be opened alone.",
+                    counted(earlier, "earlier file")));
+  }
+}
+
 /// By what the files say, or else by their names, or else by their order.
 void numberRanks(std::vector<Recording>& recordings) {
   std::set<std::int64_t> ranks;
-  for (Recording& recording : recordings) {
-    if (!recording.rank) recording.rank = rankInName(recording.fileName);
+  for (const Recording& recording : recordings) {
     if (recording.rank) ranks.insert(*recording.rank);
   }
-  if (ranks.size() < recordings.size() && recordings.size() > 1) {
-    for (std::size_t index = 0; index < recordings.size(); ++index) recordings[index].rank = index;
-    recordings.front().notices.emplace_back(
-        "The files do not each name a rank of their own, so they are numbered by name, from this one.");
+  bool namesClash = false;  // as the local ranks of two nodes do
+  for (Recording& recording : recordings) {
+    if (recording.rank) continue;
+    recording.rank = rankInName(recording.fileName);
+    if (recording.rank) namesClash |= !ranks.insert(*recording.rank).second;
   }
-  std::ranges::sort(recordings, {}, &Recording::rank);
+  const bool allHaveOne = std::ranges::all_of(recordings, [](const Recording& one) { return one.rank.has_value(); });
+  if (!namesClash && (ranks.size() > 1 || allHaveOne)) return keepOneForEachRank(recordings);
+  if (recordings.size() == 1) return;
+  for (std::size_t index = 0; index < recordings.size(); ++index) recordings[index].rank = index;
+  recordings.front().notices.emplace_back(
+      "The files do not each name a rank of their own, so they are numbered by name, from this one.");
 }
 
 }  // namespace

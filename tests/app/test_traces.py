@@ -209,3 +209,38 @@ def test_what_is_not_a_trace_gets_a_remedy(cli, name, remedy):
     status, answer = cli.json("trace", "summary", name)
     assert (status, answer["error"]["code"]) == (1, "not_a_trace")
     assert remedy in answer["error"]["fix"]
+
+
+def test_an_event_whose_value_was_left_out_is_kept(cli):
+    trace = steps(200, 200)
+    for one in trace["traceEvents"]:
+        one["args"] |= {"Process Group Description": None, "Last": None}
+    summary = cli.json("trace", "summary", cli.write("trace.json", json.dumps(trace).replace("null", "")))[1]
+    assert (summary["gpu_kernel_count"], summary["notices"]) == (2, ["Repaired the invalid JSON of 6 events."])
+
+
+def test_other_files_in_a_folder_do_not_pass_for_ranks(cli):
+    (cli.folder / "ranks").mkdir()
+    for rank in (0, 1):
+        for window in (100, 200):
+            trace = {"distributedInfo": {"rank": rank}} | steps(window + 400 * rank)
+            cli.write(f"ranks/box_{7 - rank}.{window}.pt.trace.json", trace)
+    cli.write("ranks/a_front_end.json", {"traceEvents": [event("cpu_op", "aten::add", 0, 5)]})
+    summary = cli.json("trace", "summary", "ranks")[1]
+    assert ([one["rank"] for one in summary["ranks"]], summary["gpu_kernel_time_us"]) == ([1, 0], 800)
+    assert all(part in " ".join(summary["notices"]) for part in ("a_front_end.json", "2 earlier files"))
+
+
+@pytest.mark.parametrize("count", [3, 20_000])
+def test_a_trace_that_another_was_written_over_says_so(cli, count):
+    shorter, longer = (json.dumps(steps(*[200] * number)) for number in (count // 2, count))
+    for text, mixed in ((longer, False), (shorter + longer[len(shorter) :], True)):
+        notices = cli.json("trace", "summary", cli.write("trace.json", text))[1]["notices"]
+        assert any("two recordings" in notice for notice in notices) == mixed
+
+
+def test_work_on_an_unknown_accelerator_is_not_taken_for_overhead(cli):
+    named = {"ph": "M", "name": "process_name", "pid": 5, "args": {"name": "Ascend Hardware"}}
+    events = [event("cpu_op", "ProfilerStep#1", 0, 990), event("cpu_op", "aten::matmul", 10, 30)]
+    events += [named, event("", "aclnnMatmul", 50, 930) | {"pid": 5}]
+    assert cli.json("trace", "summary", cli.write("trace.json", events))[1]["bottleneck"]["code"] == "unknown"
