@@ -10,7 +10,9 @@ namespace {
 constexpr std::size_t kMostConfigBytes = std::size_t{4} << 20;
 
 fs::path hubCache() {
-  if (std::string chosen = environmentVariable("HF_HUB_CACHE"); !chosen.empty()) return chosen;
+  for (const char* variable : {"HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"}) {
+    if (std::string chosen = environmentVariable(variable); !chosen.empty()) return chosen;
+  }
   const fs::path home = environmentVariable("HF_HOME");
   return (home.empty() ? cacheFolder().parent_path() / "huggingface" : home) / "hub";
 }

@@ -98,6 +98,14 @@ Words notesOn(const RunResult& result, const CandidateResult& winner) {
   if (const Words names = namesOf(result, [](const auto& one) { return one.wasDisturbed(); }); !names.empty()) {
     notes.push_back(fmt::format("The GPU was disturbed while {} ran. Measure again.", listed(names, "and")));
   }
+  if (const CandidateResult* baseline = result.find(result.baseline)) {
+    if (const std::string& output = baseline->applied["stand_in_loss"].text(); !output.empty()) {
+      notes.push_back(fmt::format(
+          "The model returns no loss, so the mean square of {} was trained. Give the job's in workload.loss.", output));
+    }
+    if (const std::string& optimizer = baseline->applied["stand_in_optimizer"].text(); !optimizer.empty())
+      notes.push_back(fmt::format("It was trained with {}, as AdamW takes no sparse gradients.", optimizer));
+  }
   const auto apart = [](const auto& one) { return contains(Words{"groups", "pairs", "blocks"}, one.schedule); };
   if (!namesOf(result, apart).empty()) {
     notes.emplace_back("The candidates did not fit in memory together, so they met the baseline in separate groups.");

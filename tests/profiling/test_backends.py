@@ -1,6 +1,7 @@
 """Backends and training settings through the public functions, on the real ONNX Runtime and torchao."""
 
 import copy
+import os
 import sys
 import types
 
@@ -70,7 +71,7 @@ def test_onnx_runtime_takes_the_models_place_and_refuses_what_exporting_froze():
         tunebench.apply(model, {})
 
 
-def test_an_onnx_file_runs_without_tunebench_and_a_provider_that_fails_to_load_is_noticed(tmp_path, monkeypatch):
+def test_an_onnx_file_runs_without_tunebench_and_a_provider_that_fails_to_load_is_an_error(tmp_path, monkeypatch):
     model, x, file = nn.Linear(4, 2), torch.randn(3, 4), tmp_path / "net.onnx"
     exported = tunebench.export_model(model, ONNX, file, example_inputs={"input": x})
     assert (exported, list(tmp_path.iterdir())) == (tunebench.Exported("onnx", ["input"], ["output"]), [file])
@@ -78,10 +79,19 @@ def test_an_onnx_file_runs_without_tunebench_and_a_provider_that_fails_to_load_i
     torch.testing.assert_close(torch.from_numpy(output), model(x))
 
     monkeypatch.setattr(_onnx, "check_provider", lambda *_: "cuda")  # as a GPU build without its libraries passes
-    with pytest.warns(UserWarning, match="provider") as said:
-        session = _onnx.Session(file, load(ONNX), torch.device("cpu"))
-    assert "could not load its cuda provider" in str(said[-1].message)
-    assert session.providers == ["cpu"]
+    with (
+        pytest.warns(UserWarning, match="provider"),
+        pytest.raises(tunebench.UnsupportedSettingError, match="its cuda"),
+    ):
+        _onnx.Session(file, load(ONNX), torch.device("cpu"))
+
+
+def test_onnx_runtimes_telemetry_is_off_unless_the_user_has_chosen(monkeypatch):
+    monkeypatch.delenv("ORT_DISABLE_TELEMETRY")
+    for expected in ("1", "0"):
+        tunebench.apply(nn.Linear(4, 2), ONNX, example_inputs=(torch.ones(3, 4),))
+        assert os.environ["ORT_DISABLE_TELEMETRY"] == expected
+        monkeypatch.setenv("ORT_DISABLE_TELEMETRY", "0")
 
 
 def test_onnx_runtime_refuses_an_output_that_it_would_leave_stale():

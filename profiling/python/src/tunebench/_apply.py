@@ -4,16 +4,14 @@ import tempfile
 from pathlib import Path
 from typing import Any, TypeVar
 
-import torch
 from torch import nn
 
-from tunebench import _attention, _compile, _flags, _graph_plan, _graphed_step, _memory, _onnx, _quantization
+from tunebench import _attention, _casts, _compile, _flags, _graph_plan, _graphed_step, _memory, _onnx, _quantization
 from tunebench._errors import SettingsError, UnsupportedSettingError
-from tunebench._forward import Casts, ConfiguredForward
+from tunebench._forward import ConfiguredForward
 from tunebench._graphed_module import GraphedModule, SharedPool
 from tunebench._settings import Settings, SettingsSource, load
 from tunebench._sharding import Sharding, names_a_size
-from tunebench._tree import as_call, clone_tensors, named_tensors
 
 Model = TypeVar("Model", bound=nn.Module)
 
@@ -69,12 +67,12 @@ def configure(model: Model, chosen: Settings, example_inputs: Any) -> Model:
     graphed = _graph_plan.plan(model, chosen)
     quantize = _quantization.plan(model, chosen) if chosen.quantization else None
     checkpoint = _memory.plan_checkpointing(model) if chosen.checkpointing else None
-    casts = _plan_casts(model, chosen, example_inputs)
+    casts = _casts.plan(model, chosen, example_inputs)
     if chosen.attention_implementation is not None:
         _attention.set_implementation(model, chosen.attention_implementation)
 
     if casts.weights is not None:
-        model.to(casts.weights)
+        _casts.cast_weights(model, casts.weights)
     if chosen.memory_format is not None:
         _memory.use_channels_last(model)
     for change in filter(None, (quantize, checkpoint)):
@@ -116,32 +114,3 @@ def _check_scope(model: nn.Module, settings: Settings) -> None:
             "compile.scope: layer needs a ModuleList or Sequential of like blocks, and this model has none. "
             "Use scope: model."
         )
-
-
-def _plan_casts(model: nn.Module, settings: Settings, example_inputs: Any) -> Casts:
-    dtypes = [parameter.dtype for parameter in model.parameters() if parameter.is_floating_point()]
-    casts = Casts(original=dtypes[0] if dtypes else torch.float32)
-    if settings.autocast is not None:
-        casts.autocast = getattr(torch, settings.autocast)
-    if settings.weights is not None and set(dtypes) != {getattr(torch, settings.weights)}:
-        casts.weights = getattr(torch, settings.weights)
-    # Rounded, a regression's targets would be other targets. Not every loss takes mixed dtypes, but transformers' do.
-    if any(kind.__name__ == "PreTrainedModel" for kind in type(model).__mro__):
-        casts.uncast = ("labels",)
-    if example_inputs is not None and (casts.autocast or casts.weights):
-        casts.plain_outputs = _plain_output_dtypes(model, example_inputs)
-    return casts
-
-
-def _plain_output_dtypes(model: nn.Module, example_inputs: Any) -> dict[str, torch.dtype]:
-    """Leaves the inputs, the buffers and the random state as they were."""
-    sample = example_inputs[0] if isinstance(example_inputs, list) else example_inputs
-    args, kwargs = as_call(clone_tensors(sample))
-    saved = {name: buffer.clone() for name, buffer in model.named_buffers()}
-    gpus = {parameter.device.index for parameter in model.parameters() if parameter.is_cuda}
-    with torch.no_grad(), torch.random.fork_rng(devices=list(gpus)):
-        outputs = model(*args, **kwargs)
-        for name, buffer in model.named_buffers():
-            if name in saved and saved[name].shape == buffer.shape:
-                buffer.copy_(saved[name])
-    return {path: tensor.dtype for path, tensor in named_tensors(outputs).items()}

@@ -6,36 +6,16 @@ import contextlib
 import inspect
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from typing import Any
 
 import torch
 
 from tunebench import _attention, _compile, _graphed_step
+from tunebench._casts import Casts
 from tunebench._graphed_module import GraphedModule, SharedPool
 from tunebench._settings import Settings
 from tunebench._training import scaling_is_active
-from tunebench._tree import map_each_once, map_tensors
-
-
-@dataclass
-class Casts:
-    """How dtypes change on the way into and out of the model."""
-
-    autocast: torch.dtype | None = None
-    weights: torch.dtype | None = None
-    original: torch.dtype = torch.float32
-    uncast: tuple[str, ...] = ()  # keyword arguments
-    # By output path, where example inputs allowed a plain run.
-    plain_outputs: dict[str, torch.dtype] = field(default_factory=dict)
-
-    def cast_input(self, tensor: torch.Tensor) -> torch.Tensor:
-        return tensor.to(self.weights) if tensor.dtype == self.original else tensor
-
-    def cast_back(self, path: str, tensor: torch.Tensor) -> torch.Tensor:
-        if tensor.dtype not in (self.autocast, self.weights):
-            return tensor
-        return tensor.to(self.plain_outputs.get(path) or torch.promote_types(tensor.dtype, self.original))
+from tunebench._tree import map_tensors
 
 
 def device_type_of(model: torch.nn.Module) -> str:
@@ -91,9 +71,7 @@ class ConfiguredForward:
         if settings.grad_scaler and torch.is_grad_enabled() and not scaling_is_active():
             warnings.warn("precision.grad_scaler takes effect only in a step from tunebench.wrap_step.", stacklevel=2)
         if casts.weights is not None:
-            kept = {name: kwargs.pop(name) for name in casts.uncast if name in kwargs}
-            args, kwargs = map_each_once(casts.cast_input, (args, kwargs))
-            kwargs |= kept
+            args, kwargs = casts.cast_inputs(args, kwargs)
         if settings.scope == "layer" and _compile.uses_cuda_graphs(settings):
             torch.compiler.cudagraph_mark_step_begin()  # or each layer would start a step, and free its own input
         with contextlib.ExitStack() as contexts:

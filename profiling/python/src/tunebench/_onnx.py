@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 import itertools
-import warnings
+import os
 from pathlib import Path
 from typing import Any
 
@@ -27,15 +27,20 @@ def device_of(model: nn.Module) -> torch.device:
     return next((one.device for one in itertools.chain(model.parameters(), model.buffers())), torch.device("cpu"))
 
 
+def _runtime(packages: str | None = None) -> Any:
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # it reports to its maker once it is imported
+    return _packages.require("onnxruntime", _SETTING, packages)
+
+
 def built_providers() -> list[str]:
-    built = _packages.require("onnxruntime", _SETTING).get_available_providers()
+    built = _runtime().get_available_providers()
     return [name for name, theirs in PROVIDERS.items() if theirs in built]
 
 
 def check_provider(settings: Settings, device: torch.device) -> str:
     """Gives the one that the settings mean."""
     provider = settings.provider or ("cuda" if device.type == "cuda" else "cpu")
-    runtime = _packages.require("onnxruntime", _SETTING, None if provider == "cpu" else _FOR_GPU)
+    runtime = _runtime(None if provider == "cpu" else _FOR_GPU)
     if not hasattr(runtime.OrtValue, "__dlpack__"):
         raise UnsupportedSettingError(
             f"ONNX Runtime {runtime.__version__} cannot share tensors with torch. Upgrade it."
@@ -82,8 +87,8 @@ class Session:
         self.inner.disable_fallback()  # or a failed step would move the rest of the job to the CPU
         self.providers = [name for name, theirs in PROVIDERS.items() if theirs in self.inner.get_providers()]
         if wanted not in self.providers:
-            warnings.warn(
-                f"ONNX Runtime could not load its {wanted} provider, and runs on {self.providers[0]}.", stacklevel=2
+            raise UnsupportedSettingError(
+                f"ONNX Runtime could not load its {wanted} provider. Its log names the library that is missing."
             )
         self.device = torch.device("cpu") if self.providers == ["cpu"] else torch.device("cuda", index)
         self._callers_device = device

@@ -4,11 +4,31 @@ from __future__ import annotations
 
 import copy
 import dataclasses
+import enum
 from collections.abc import Callable, Iterator, Mapping
-from types import SimpleNamespace
+from types import FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
 import torch
+
+_NOT_DATA = (torch.Tensor, torch.nn.Module, type, enum.Enum, FunctionType, MethodType, ModuleType)
+_DEEPEST_OBJECT = 6
+
+# The ids of the plain objects that a walk is inside, or None if it enters none: a graph or an export cannot follow one.
+Inside = tuple[int, ...] | None
+
+
+def _attributes(node: Any) -> list[tuple[str, Any]]:
+    slots = (name for kind in type(node).__mro__ for name in vars(kind) if name in vars(kind).get("__slots__", ()))
+    return [*getattr(node, "__dict__", {}).items(), *((name, getattr(node, name, None)) for name in slots)]
+
+
+def _enter(node: Any, inside: Inside) -> tuple[list[tuple[Any, Any]], Inside]:
+    if (children := _children(node)) or inside is None:
+        return children, inside
+    if isinstance(node, (*_NOT_DATA, Mapping, list, tuple)) or id(node) in inside or len(inside) == _DEEPEST_OBJECT:
+        return [], inside
+    return _attributes(node), (*inside, id(node))
 
 
 def _children(node: Any) -> list[tuple[Any, Any]]:
@@ -29,26 +49,29 @@ def _join(path: str, key: Any) -> str:
     return f"{path}[{key}]"
 
 
-def leaves(node: Any, path: str = "") -> Iterator[tuple[str, Any]]:
+def leaves(node: Any, path: str = "", inside: Inside = None) -> Iterator[tuple[str, Any]]:
     """Everything that is not a container, with a path such as `extras.states[1]`."""
-    children = _children(node)
+    children, inside = _enter(node, inside)
     if not children:
         yield path, node
     for key, child in children:
-        yield from leaves(child, _join(path, key))
+        yield from leaves(child, _join(path, key), inside)
 
 
-def named_tensors(node: Any) -> dict[str, torch.Tensor]:
-    return {path: leaf for path, leaf in leaves(node) if isinstance(leaf, torch.Tensor)}
+def named_tensors(node: Any, *, in_objects: bool = False) -> dict[str, torch.Tensor]:
+    return {path: leaf for path, leaf in leaves(node, "", () if in_objects else None) if isinstance(leaf, torch.Tensor)}
 
 
-def map_tensors(change: Callable[[str, torch.Tensor], torch.Tensor], node: Any, path: str = "") -> Any:
+def map_tensors(
+    change: Callable[[str, torch.Tensor], torch.Tensor], node: Any, path: str = "", inside: Inside = None
+) -> Any:
     """Containers keep their types, and are copied only where something inside them changed."""
     if isinstance(node, torch.Tensor):
         return change(path, node)
     changed = {}
-    for key, child in _children(node):
-        replacement = map_tensors(change, child, _join(path, key))
+    children, inside = _enter(node, inside)
+    for key, child in children:
+        replacement = map_tensors(change, child, _join(path, key), inside)
         if replacement is not child:
             changed[key] = replacement
     if not changed:
@@ -65,7 +88,7 @@ def map_tensors(change: Callable[[str, torch.Tensor], torch.Tensor], node: Any, 
     return duplicate
 
 
-def map_each_once(change: Callable[[torch.Tensor], torch.Tensor], node: Any) -> Any:
+def map_each_once(change: Callable[[torch.Tensor], torch.Tensor], node: Any, *, in_objects: bool = False) -> Any:
     """A tensor that appears twice stays one tensor: attention takes its fast path only if `query is key`."""
     replacements: dict[int, torch.Tensor] = {}
 
@@ -74,11 +97,11 @@ def map_each_once(change: Callable[[torch.Tensor], torch.Tensor], node: Any) -> 
             replacements[id(tensor)] = change(tensor)
         return replacements[id(tensor)]
 
-    return map_tensors(replace, node)
+    return map_tensors(replace, node, "", () if in_objects else None)
 
 
 def clone_tensors(node: Any) -> Any:
-    return map_each_once(lambda tensor: tensor.detach().clone().requires_grad_(tensor.requires_grad), node)
+    return map_each_once(lambda one: one.detach().clone().requires_grad_(one.requires_grad), node, in_objects=True)
 
 
 def as_call(sample: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:

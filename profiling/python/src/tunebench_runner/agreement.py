@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from tunebench._tree import leaves
+from tunebench._tree import leaves, named_tensors
 from tunebench_runner.protocol import Message
 from tunebench_runner.sketch import Sketch, distance, sketch
 
@@ -30,17 +30,20 @@ class Observation:
 
 
 def differs(now: torch.Tensor, before: torch.Tensor) -> bool:
-    return now.shape != before.shape or not bool(torch.isclose(now.cpu(), before.cpu(), 0, 0, equal_nan=True).all())
+    if now.shape != before.shape:
+        return True
+    ours, theirs = (one.detach().cpu() for one in (now, before))
+    if now.layout != torch.strided:  # a graph's adjacency may be too large to make dense
+        ours, theirs = (one.to_sparse().coalesce().values() for one in (ours, theirs))
+    return ours.shape != theirs.shape or not bool(torch.isclose(ours, theirs, 0, 0, equal_nan=True).all())
 
 
 def comparable(outputs: Any) -> Tensors:
-    found = {}
-    for path, leaf in leaves(outputs):
-        if isinstance(leaf, float):
-            found[path or "output"] = torch.tensor(leaf, dtype=torch.float64)
-        elif isinstance(leaf, torch.Tensor):
-            found[path or "output"] = leaf.detach().to_dense()
-    return found
+    """Tensors wherever they are, a distribution's or a cache's too, and plain numbers in containers."""
+    numbers = ((path, leaf) for path, leaf in leaves(outputs) if isinstance(leaf, float))
+    found = named_tensors(outputs, in_objects=True)
+    found |= {path: torch.tensor(number, dtype=torch.float64) for path, number in numbers}
+    return {path or "output": tensor.detach().to_dense() for path, tensor in found.items()}
 
 
 def drain(outputs: Tensors) -> Sketches:

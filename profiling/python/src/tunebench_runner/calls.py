@@ -46,6 +46,7 @@ class Calls:
         self._wait = wait
         self._scratch = scratch  # shared by the workers of a run
         self._retries = 0
+        self._may_cache = False
         self._cache_facts: Message = {}
         self._evidence = Evidence()
         download_progress.report_to(self._phase)
@@ -120,6 +121,7 @@ class Calls:
     def compare(self, without_dropout: bool) -> Message:
         self._phase("checking")
         outputs = self._reference(without_dropout).distances(self._subject.observe(without_dropout=without_dropout))
+        outputs = kv_cache.without_lone_caches(outputs) if self._may_cache else outputs
         return {"outputs": outputs, **self._subject.behaviour()}
 
     def spread(self, rounding: float) -> Message:
@@ -181,6 +183,7 @@ class Calls:
             return
         job = self._job
         loaded = load_model(model, workload, device=None if team.has_joined() else job.device.torch_device)
+        self._may_cache = loaded.keeps_cache
         if loaded.keeps_cache and (team.has_joined() or not kv_cache.survives(job.settings)):
             kv_cache.turn_off(loaded.module)
             self._cache_facts = {} if team.has_joined() else {"cache_turned_off": True}  # with ranks, all go without

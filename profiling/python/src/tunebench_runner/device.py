@@ -30,6 +30,14 @@ def local(tensor: torch.Tensor) -> torch.Tensor:
         return tensor.to_local() if hasattr(tensor, "to_local") else tensor
 
 
+def byte_count(tensor: torch.Tensor) -> int:
+    """Of this rank's part; of a sparse one, its values and their places."""
+    if tensor.layout == torch.strided:
+        return local(tensor).nbytes
+    entries = tensor.detach().to_sparse().coalesce()
+    return entries.values().nbytes + entries.indices().nbytes
+
+
 class Device:
     def __init__(self, name: str) -> None:
         self.torch_device = torch.device(name)

@@ -16,6 +16,7 @@ _MESSAGE_LIMIT = 2000
 _NO_MEMORY = re.compile(
     r"out of memory|can't allocate memory|not enough memory|Failed to allocate memory|ALLOC(ATION)?_FAILED|bad_alloc"
 )
+_NO_SPACE = re.compile(r"No space left on device|Disk quota exceeded|PytorchStreamWriter failed writing")
 _BUSY = re.compile(r"busy or unavailable|cudaErrorDevicesUnavailable|CUDA_ERROR_DEVICE_UNAVAILABLE")
 # Short of memory, cuDNN says that it was "unable to find an engine", and cuBLAS that it is "NOT_INITIALIZED".
 _FROM_CUDA = re.compile(r"CUDA (driver )?(error|failure)|CU(DNN|BLAS|SOLVER|FFT)_|cuDNN|NCCL|unable to find an engine")
@@ -54,6 +55,8 @@ def _kind(error: BaseException) -> str:
     if isinstance(error, tunebench.SettingsError):
         return "invalid_setting"
     for cause in _causes(error):
+        if _NO_SPACE.search(str(cause)):
+            return "disk_full"
         if isinstance(cause, MemoryError | torch.OutOfMemoryError):
             return "out_of_memory"
         if _is_a_librarys(cause) and _NO_MEMORY.search(str(cause)):
@@ -78,6 +81,14 @@ def may_come_from_sharing(error: BaseException) -> bool:
     return _kind(error) in ("out_of_memory", "device_busy", "cuda_error")
 
 
+def _argparse_complaint(error: BaseException) -> str | None:
+    """It prints that, and exits with only a number."""
+    for frame, _ in traceback.walk_tb(error.__traceback__) if isinstance(error, SystemExit) else ():
+        if frame.f_globals.get("__name__") == "argparse" and frame.f_code.co_name == "error":
+            return str(frame.f_locals["message"])
+    return None
+
+
 def describe_failure(error: BaseException) -> Message:
     # Dynamo raises from its own frames, and keeps the model's in real_stack.
     origin = error.__cause__ if isinstance(error, KnownError) and error.__cause__ else error
@@ -85,6 +96,8 @@ def describe_failure(error: BaseException) -> Message:
     places = [(frame.filename, frame.lineno) for frame in reversed(stack)]
     if isinstance(error, SyntaxError) and error.filename:
         places.insert(0, (error.filename, error.lineno))
+    if complaint := _argparse_complaint(error):
+        return {"kind": "parses_arguments", "message": complaint[:_MESSAGE_LIMIT], **frames.user_location(places)}
     ours = isinstance(error, KnownError | tunebench.SettingsError | tunebench.CaptureError)
     message = str(error) if ours else f"{type(error).__name__}: {error}".removesuffix(": ")
     return {"kind": _kind(error), "message": message[:_MESSAGE_LIMIT], **frames.user_location(places)}

@@ -23,3 +23,8 @@ def turn_off(model: nn.Module) -> None:
     for module in model.modules():
         if hasattr(config := getattr(module, "config", None), "use_cache"):
             setattr(config, "use_cache", False)  # noqa: B010
+
+
+def without_lone_caches(rows: list[Message]) -> list[Message]:
+    """Of the check's rows. A cache is compared only where both sides have one."""
+    return [row for row in rows if row["same_shape"] or not row["path"].startswith(("past_key_values", "cache_params"))]

@@ -1,4 +1,4 @@
-"""Gives a module a loss function, as a training script would: outside its forward, and so outside any setting."""
+"""Finds a module's loss, or gives it one as a training script would: outside its forward, and so any setting."""
 
 from __future__ import annotations
 
@@ -8,13 +8,39 @@ from typing import Any
 
 import torch
 
+from tunebench._tree import named_tensors
 from tunebench_runner.failures import KnownError
 from tunebench_runner.loaded_model import LoadedModel
 from tunebench_runner.samples import by_name
+from tunebench_runner.sketch import as_real
 from tunebench_runner.user_code import import_function
 
 # A transformers model that is passed these computes a loss of its own, which would be timed too.
 _TARGETS = ("labels", "start_positions", "end_positions")
+
+
+def _trainable(outputs: Any) -> dict[str, torch.Tensor]:
+    return {path: one for path, one in named_tensors(outputs, in_objects=True).items() if one.requires_grad}
+
+
+def own_loss(outputs: Any) -> torch.Tensor | None:
+    """The output named loss; or the sum of the scalars that are named like one, have no name, or are all there is."""
+    if isinstance(outputs, Mapping) and torch.is_tensor(loss := outputs.get("loss")):
+        return loss.mean() if loss.dim() else loss
+    found = _trainable(outputs)
+    scalars = {path: one for path, one in found.items() if one.dim() == 0 and one.is_floating_point()}
+    named = {path: one for path, one in scalars.items() if "loss" in path.lower()}
+    totals = [one for path, one in found.items() if path.rpartition(".")[2] in ("loss", "total_loss", "loss_total")]
+    unnamed = [one for path, one in scalars.items() if path.endswith("]") or len(scalars) == len(found)]
+    parts = [one.mean() if one.dim() else one for one in totals[:1]] or list(named.values()) or unnamed
+    return sum(parts[1:], parts[0]) if parts else None
+
+
+def stand_in(outputs: Any) -> tuple[str, torch.Tensor]:
+    """The mean square of the first output that has a gradient, and its name."""
+    for path, tensor in _trainable(outputs).items():
+        return path or "output", as_real(tensor.to_dense()).float().square().mean()
+    raise KnownError("bad_workload", "the task is training, but the model returns no tensor that has a gradient")
 
 
 def read_loss(name: str) -> Callable[..., torch.Tensor]:

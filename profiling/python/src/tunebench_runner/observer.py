@@ -12,6 +12,7 @@ from torch import nn
 
 from tunebench._tree import clone_tensors
 from tunebench_runner.agreement import Observation, comparable, differs
+from tunebench_runner.device import byte_count
 from tunebench_runner.models import named_inputs, seed_everything
 from tunebench_runner.new_inputs import varied
 from tunebench_runner.sketch import sketch
@@ -26,8 +27,8 @@ _MOST_SCALE_CUTS = 20
 
 def _restorable(trial: Trial) -> dict[str, torch.Tensor]:
     state, buffers = trial.state(), {name for name, _ in trial.module.named_buffers()}
-    weights = sorted(state.keys() - buffers, key=lambda name: (state[name].nbytes, name))
-    totals = itertools.accumulate(state[name].nbytes for name in weights)
+    weights = sorted(state.keys() - buffers, key=lambda name: (byte_count(state[name]), name))
+    totals = itertools.accumulate(byte_count(state[name]) for name in weights)
     kept = buffers | {name for name, total in zip(weights, totals, strict=True) if total <= _KEPT_PARAMETER_BYTES}
     return {name: tensor.detach().to("cpu", copy=True) for name, tensor in state.items() if name in kept}
 

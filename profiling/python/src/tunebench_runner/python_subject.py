@@ -100,6 +100,7 @@ class PythonSubject:
         self._prepared["compile_s"] = timing.settle(
             trial, self._evidence, trial.step_without_update, passes, lambda: job.on_phase("warming up"), seconds_lost
         ).compile_s
+        self._prepared["applied"] |= trial.stand_ins
         if checks:
             self._prepared["applied"] |= witness.count_engines(job.settings)
         if self._onnx is not None:

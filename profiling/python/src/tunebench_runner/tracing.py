@@ -15,7 +15,7 @@ from torch.profiler import profile, record_function
 from tunebench._tree import named_tensors
 from tunebench_runner import allocations, matmuls, trace_facts
 from tunebench_runner.collector import Collector
-from tunebench_runner.device import local
+from tunebench_runner.device import byte_count
 from tunebench_runner.protocol import Message
 from tunebench_runner.ranks import team
 from tunebench_runner.trial import Trial
@@ -105,9 +105,9 @@ def _raw_events(profiler: Any) -> list[Any] | None:
 
 def _resident_bytes(trial: Trial) -> int:
     optimizer_state = list(trial.optimizer.state.values()) if trial.optimizer else []
-    largest_sample = max(sum(tensor.nbytes for tensor in named_tensors(one).values()) for one in trial.samples)
+    largest_sample = max(sum(map(byte_count, named_tensors(one, in_objects=True).values())) for one in trial.samples)
     kept = named_tensors([trial.state(), optimizer_state]).values()
-    return largest_sample + sum(local(tensor).nbytes for tensor in kept) + trial.unlisted_bytes()
+    return largest_sample + sum(map(byte_count, kept)) + trial.unlisted_bytes()
 
 
 def _peak_allocated(events: list[Any], steps_in_pass: int) -> int:

@@ -11,12 +11,13 @@ import torch
 
 import tunebench
 from tunebench import _capture
+from tunebench._casts import needed_gradients
 from tunebench._graphed_step import is_capturing
 from tunebench._quantization import unpacked
 from tunebench._training import Step
-from tunebench._tree import as_call, clone_tensors, leaves, map_each_once
+from tunebench._tree import as_call, clone_tensors, map_each_once
+from tunebench_runner import losses
 from tunebench_runner.device import Device, local
-from tunebench_runner.failures import KnownError
 from tunebench_runner.loaded_model import LoadedModel
 from tunebench_runner.protocol import Message
 
@@ -24,16 +25,9 @@ from tunebench_runner.protocol import Message
 _LEARNING_RATE = 1e-7
 
 
-def _loss_of(outputs: Any) -> torch.Tensor:
-    """The output named loss, or else the mean square of the first floating-point one."""
-    floats = [(path, leaf) for path, leaf in leaves(outputs) if torch.is_tensor(leaf) and leaf.is_floating_point()]
-    for path, tensor in floats:
-        if path == "loss":
-            return tensor.mean() if tensor.dim() else tensor
-    if not floats:
-        raise KnownError("bad_workload", "the task is training, but the model returns no floating-point tensor")
-    loss: torch.Tensor = floats[0][1].float().square().mean()
-    return loss
+def _has_sparse_gradients(module: torch.nn.Module) -> bool:
+    tables = (one for one in module.modules() if isinstance(one, torch.nn.Embedding | torch.nn.EmbeddingBag))
+    return any(table.sparse and table.weight.requires_grad for table in tables)
 
 
 class Trial:
@@ -43,14 +37,16 @@ class Trial:
         self.device = device
         self.training = training
         self.module = model.module.train(training)
-        self.samples = [map_each_once(lambda tensor: tensor.to(device.torch_device), one) for one in model.samples]
+        self.samples = map_each_once(lambda tensor: tensor.to(device.torch_device), model.samples, in_objects=True)
+        self.stand_ins: Message = {}  # what is measured in place of something that only the job has
         self._configure(settings)
         self.optimizer: torch.optim.Optimizer | None = None
         self.step: Callable[[Any], object] = self.forward
         if training:
-            self.optimizer = tunebench.make_optimizer(self.module, settings, lr=_LEARNING_RATE)
+            self.optimizer = self._make_optimizer(settings)
             self.step = tunebench.wrap_step(self._loss, self.optimizer, settings)
         self._scales_loss = settings.get("precision", {}).get("grad_scaler", False)
+        self._needs_gradients = training
         self._observing = False
         self._captured_outputs: dict[Hashable, Any] = {}
         self._outputs: Any = None
@@ -58,13 +54,23 @@ class Trial:
     def _configure(self, settings: Message) -> None:
         tunebench.apply(self.module.to(self.device.torch_device), settings, example_inputs=self.samples[0])
 
+    def _make_optimizer(self, settings: Message) -> torch.optim.Optimizer:
+        if not _has_sparse_gradients(self.module):
+            return tunebench.make_optimizer(self.module, settings, lr=_LEARNING_RATE)
+        if "optimizer" in settings.get("training", {}):
+            raise tunebench.UnsupportedSettingError("training.optimizer is AdamW's, which takes no sparse gradients.")
+        self.stand_ins["stand_in_optimizer"] = "SGD"
+        return torch.optim.SGD([one for one in self.module.parameters() if one.requires_grad], lr=_LEARNING_RATE)
+
     def _loss(self, sample: Any) -> torch.Tensor:
         outputs = self.forward(sample)
         if is_capturing():  # a replay runs no Python, but fills these tensors
             self._captured_outputs[self._key(sample)] = map_each_once(torch.detach, outputs)
         elif self._observing:
             self._outputs = outputs
-        return _loss_of(outputs)
+        if (loss := losses.own_loss(outputs)) is None:
+            self.stand_ins["stand_in_loss"], loss = losses.stand_in(outputs)
+        return loss
 
     def _key(self, sample: Any) -> Hashable:
         return _capture.signature(sample), self.module.training
@@ -108,9 +114,15 @@ class Trial:
 
     def forward(self, sample: Any) -> Any:
         args, kwargs = as_call(sample)
-        # no_grad, not inference_mode: callers get ordinary tensors.
-        with torch.set_grad_enabled(self.training):
-            return self.module(*args, **kwargs)
+        try:
+            # no_grad, not inference_mode: callers get ordinary tensors.
+            with torch.set_grad_enabled(self._needs_gradients):
+                return self.module(*args, **kwargs)
+        except RuntimeError as error:
+            if self._needs_gradients or not needed_gradients(error):
+                raise
+        self._needs_gradients = True
+        return self.forward(sample)
 
     def fresh_sample(self, index: int) -> Any:
         """A copy, since models may change their inputs in place."""

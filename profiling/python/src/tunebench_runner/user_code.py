@@ -21,6 +21,10 @@ def _run_file(path: Path, name: str, failure: str) -> ModuleType:
     if spec is None or not path.is_file():
         raise KnownError(failure, f"{path} is not a Python file")
     module = importlib.util.module_from_spec(spec)
+    if root == path.parent:  # a package needs no __init__.py: it lies in the working folder, or else in its parent
+        base = Path.cwd() if Path.cwd() in root.parents else root.parent
+        module.__spec__, module.__package__ = None, ".".join(root.relative_to(base).parts)
+        sys.path += [str(base), str(root.parent)]
     sys.modules[name] = module
     sys.path[:0] = dict.fromkeys([str(path.parent), str(root)])  # the first as when it is run as a script
     # Compiled here: cached bytecode would hide an edit made within the same second.

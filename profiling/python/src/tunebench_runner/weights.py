@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 import pickle
 import re
@@ -30,11 +31,26 @@ def require_trust(what: str, *, trusted: bool) -> None:
         raise KnownError("untrusted", f"{what} in a pickle, which can run code")
 
 
-def read_pickle(file: Path, kind: str) -> Any:
+class _Inert:
+    """Takes the place of any other object in a checkpoint, such as the run's arguments, so that no code runs."""
+
+    def __init__(self, *_: object) -> None:
+        pass
+
+    def __setstate__(self, _: object) -> None:
+        pass
+
+
+def read_pickle(file: Path, kind: str, *, skip_objects: bool = False) -> Any:
     """Of tensors and plain containers only. `kind` is that of the failure."""
+    zipped, objects = zipfile.is_zipfile(file), list[str]()
     try:
-        return torch.load(file, map_location="cpu", weights_only=True, mmap=zipfile.is_zipfile(file))
+        objects = sorted(torch.serialization.get_unsafe_globals_in_checkpoint(file)) if zipped else []
+        with torch.serialization.safe_globals([(_Inert, name) for name in objects if skip_objects]):
+            return torch.load(file, map_location="cpu", weights_only=True, mmap=zipped)
     except pickle.UnpicklingError as error:
+        if objects:
+            raise KnownError("pickled_objects", f"{file.name} holds {', '.join(objects[:_KEYS_SHOWN])}") from error
         raise KnownError(kind, f"{file.name} is damaged, or holds objects other than tensors") from error
     except Exception as error:  # a damaged pickle fails in many ways
         raise KnownError(kind, f"{file.name} is not from torch.save, or is cut short") from error
@@ -63,13 +79,25 @@ def _read_file(file: Path, trusted: bool) -> State:
     if file.suffix == ".safetensors":
         return read_safetensors(file, "bad_weights")
     require_trust(f"is given weights that {file.name} keeps", trusted=trusted)
-    content = read_pickle(file, "bad_weights")
-    while isinstance(content, Mapping) and (
-        inner := [content[key] for key in _CHECKPOINT_KEYS if isinstance(content.get(key), Mapping)]
-    ):
-        content = inner[0]
-    if not isinstance(content, Mapping) or not any(map(torch.is_tensor, content.values())):
-        raise KnownError("bad_weights", f"{file.name} holds no state dict")
+    return _state_dict_in(read_pickle(file, "bad_weights", skip_objects=True), file.name)
+
+
+def _holds_tensors(content: Any) -> bool:
+    return isinstance(content, Mapping) and any(map(torch.is_tensor, content.values()))
+
+
+def _state_dict_in(content: Any, name: str) -> State:
+    """Under a usual key of a checkpoint, or under the only one that has tensors."""
+    while isinstance(content, Mapping):
+        usual = [key for key in _CHECKPOINT_KEYS if isinstance(content.get(key), Mapping)]
+        keys = usual[:1] or [key for key, value in content.items() if _holds_tensors(value)]
+        if not usual and (_holds_tensors(content) or not keys):
+            break
+        if len(keys) > 1:
+            raise KnownError("no_state_dict", f"{name} holds several state dicts: {', '.join(map(str, keys))}")
+        content = content[keys[0]]
+    if not _holds_tensors(content):
+        raise KnownError("no_state_dict", f"{name} holds no state dict")
     return {str(key): value for key, value in content.items()}
 
 
@@ -105,6 +133,15 @@ def strip_prefixes(state: State, own_keys: Collection[str]) -> tuple[State, list
     return stripped, sorted(found)
 
 
+def _strip_holder(state: State, own_keys: Collection[str]) -> tuple[State, list[str]]:
+    """The prefix that every key has where the model was saved as an attribute of another, as Lightning does."""
+    parts = next(iter(state), "").split(".")[:-1]
+    for prefix in itertools.accumulate(f"{part}." for part in parts) if state.keys().isdisjoint(own_keys) else ():
+        if all(key.startswith(prefix) and key.removeprefix(prefix) in own_keys for key in state):
+            return {key.removeprefix(prefix): value for key, value in state.items()}, [prefix]
+    return state, []
+
+
 def require_match(missing: Iterable[str], unexpected: Iterable[str], misshapen: Iterable[str]) -> None:
     problems = []
     for keys, words in ((missing, "missing"), (unexpected, "not in the model"), (misshapen, "of another shape")):
@@ -119,6 +156,7 @@ def load_weights(module: torch.nn.Module, path: Path, *, trusted: bool) -> list[
     """Gives the prefixes that were stripped. A module on the meta device is only checked. Dtypes stay the module's."""
     own = module.state_dict(keep_vars=True)
     state, prefixes = strip_prefixes(read_state(path, trusted=trusted), own)
+    state, holder = _strip_holder(state, own)
     tensors = {key: value for key, value in own.items() if torch.is_tensor(value)}
     given = {id(own[key]) for key in state if key in own}  # safetensors hold tied weights under one name
     require_match(
@@ -128,4 +166,4 @@ def load_weights(module: torch.nn.Module, path: Path, *, trusted: bool) -> list[
     )
     if not any(tensor.is_meta for tensor in tensors.values()):
         module.load_state_dict(state, strict=False)
-    return prefixes
+    return prefixes + holder
