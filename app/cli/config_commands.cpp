@@ -34,7 +34,7 @@ void addOverrides(CLI::App& command, ConfigArguments& arguments) {
 
 void addWriteOptions(CLI::App& command, ConfigArguments& arguments) {
   command.add_flag("--dry-run", arguments.dryRun, "Show what would be written, and write nothing");
-  command.add_flag("-y,--yes", arguments.yes, "Do not ask before changing a file in place");
+  command.add_flag("-y,--yes", arguments.yes, "Do not ask before changing or replacing a file");
 }
 
 void addValidate(CommandLine& line) {

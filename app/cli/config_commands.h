@@ -29,7 +29,6 @@ struct ConfigArguments : Arguments {
   std::string model;
   bool skipUnsupported = false;
   bool dryRun = false;
-  bool yes = false;
 };
 
 int validate(const ConfigArguments& arguments);

@@ -2,6 +2,7 @@
 
 #include "app/cli/export_source.h"
 #include "app/cli/job_input.h"
+#include "app/cli/output_file.h"
 #include "app/cli/terminal.h"
 #include "core/base/error.h"
 #include "core/document/diff.h"
@@ -88,7 +89,9 @@ int exportSettings(const ConfigArguments& arguments) {
     wrote = changeInPlace(arguments, path, job, made.text);
     if (made.text == job.text) printLine(fmt::format("{} needs no change.", path), Style::Plain, stderr);
   } else if (!path.empty() && !arguments.dryRun) {
-    writeExport(path, made, provenance, context);
+    requireOnlySettings(path, made, context);  // a job file is never replaced, not even with --yes
+    writeOutput(path, made.text, arguments);
+    writeProvenance(path, made, provenance);
     wrote = true;
     printLine(fmt::format("Wrote {} to {}.", source.candidate.value_or("the settings"), path), Style::Plain, stderr);
   } else if (!arguments.json) {

@@ -78,6 +78,7 @@ void addRecord(CommandLine& line) {
   command.add_option("-o,--output", arguments.output, "The gzipped Chrome trace to write")
       ->type_name("TRACE")
       ->required();
+  command.add_flag("-y,--yes", arguments.yes, "Replace that file, whatever it holds");
   command.add_option("--delay", arguments.delay, "Begin to record this long after the start")
       ->type_name("SECONDS")
       ->check(seconds);
@@ -172,6 +173,7 @@ void addReport(CommandLine& line) {
       line.add(line.root(), "report", "Write a result as one HTML page, or as Markdown", report);
   command.add_option("RESULT", arguments.input, "A result folder, or its result.json")->required();
   command.add_option("-o,--output", arguments.output, "Default: standard output")->type_name("FILE");
+  command.add_flag("-y,--yes", arguments.yes, "Replace that file, whatever it holds");
   command.add_option("--format", arguments.format, "Default: by the file's name, or else html")
       ->check(CLI::IsMember({"html", "markdown", "md"}));
 }

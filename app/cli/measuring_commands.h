@@ -43,7 +43,6 @@ struct CancelArguments : Arguments {
 };
 
 struct SetupArguments : Arguments {
-  bool yes = false;
   std::vector<std::string> forPip;
 };
 

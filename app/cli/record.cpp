@@ -1,8 +1,10 @@
 #include <fmt/core.h>
 
 #include "app/cli/measuring_commands.h"
+#include "app/cli/output_file.h"
 #include "app/cli/terminal.h"
 #include "core/base/error.h"
+#include "core/base/own_outputs.h"
 #include "core/base/units.h"
 #include "core/document/json.h"
 #include "profiling/host/recorder.h"
@@ -36,7 +38,11 @@ int record(const RecordArguments& arguments) {
                 "For example: tunebench record -o trace.json.gz -- python train.py");
   }
   TraceTally tally;
-  const auto onWritten = [&](const TraceTally& written) { announce(tally = written, arguments.output); };
+  requireReplaceable(arguments.output, arguments);
+  const auto onWritten = [&](const TraceTally& written) {
+    rememberOutput(arguments.output);
+    announce(tally = written, arguments.output);
+  };
   Ending ending;
   if (arguments.recover.empty()) {
     ending = tb::record({arguments.command, arguments.output, arguments.delay, arguments.duration, arguments.json},

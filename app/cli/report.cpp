@@ -2,9 +2,9 @@
 
 #include "core/report/report.h"
 
+#include "app/cli/output_file.h"
 #include "app/cli/study_input.h"
 #include "app/cli/terminal.h"
-#include "core/base/error.h"
 #include "core/document/json.h"
 #include "core/results/history.h"
 #include "core/tuning/wording.h"
@@ -23,11 +23,7 @@ int report(const ReportArguments& arguments) {
   const bool markdown =
       arguments.format.empty() ? extension == ".md" || extension == ".markdown" : arguments.format != "html";
   const std::string text = markdown ? markdownReport(result) : htmlReport(result);
-  if (isFile(arguments.output) && !contains(Words{".html", ".htm", ".md", ".markdown"}, extension)) {
-    throw Error(Error::Kind::Usage, "would_overwrite", arguments.output + " exists, and is not named like a report.",
-                "Choose a name that ends in .html or .md.");
-  }
-  if (!arguments.output.empty()) writeFile(arguments.output, text);
+  if (!arguments.output.empty()) writeOutput(arguments.output, text, arguments);
   if (arguments.json) {
     printRaw(toJson(Value::map({{"ok", true},
                                 {"format", markdown ? "markdown" : "html"},

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "app/cli/output_file.h"
 #include "app/cli/terminal.h"
 #include "core/base/error.h"
 #include "core/base/files.h"
@@ -65,13 +66,7 @@ Value writeOut(const sharding::Plan& plan, const ShardInput& input, const ShardA
   const PlanExport made = exportPlan(plan, arguments.target, input.model, path);
   for (const std::string& note : made.notes) printLine("note: " + note, Style::Muted, stderr);
   if (!path.empty()) {
-    const bool differs = isFile(path) && readHead(path, made.text.size() + 1) != made.text;
-    if (differs && !arguments.yes && (arguments.json || !confirm(fmt::format("Replace {}?", path)))) {
-      throw Error(Error::Kind::Usage, "would_overwrite",
-                  fmt::format("{} exists, and what it holds would be lost.", path),
-                  "Choose another name, or pass --yes.");
-    }
-    writeFile(path, made.text);
+    writeOutput(path, made.text, arguments);
     printLine(fmt::format("Wrote {} to {}.", sharding::meshText(plan.names, plan.dims), path), Style::Plain, stderr);
   } else if (!arguments.json) {
     printRaw(made.text);

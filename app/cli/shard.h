@@ -34,7 +34,6 @@ struct ShardArguments : Arguments {
   std::string target;
   std::string output;
   std::string model;
-  bool yes = false;
 };
 
 /// What the arguments ask to have planned, and where it came from.

@@ -25,6 +25,7 @@ void addSharedOptions(CLI::App& command, TraceArguments& arguments, const std::v
   command.add_flag("--csv", arguments.csv, "Print one table as CSV (default: kernels, or operators without a GPU)")
       ->excludes("--json");
   command.add_option("-o,--output", arguments.output, "Write one table to a .csv or .json file")->type_name("FILE");
+  command.add_flag("-y,--yes", arguments.yes, "Replace that file, whatever it holds");
 }
 
 }  // namespace

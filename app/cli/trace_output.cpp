@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "app/cli/output_file.h"
 #include "app/cli/terminal.h"
 #include "core/base/files.h"
 #include "core/base/text.h"
@@ -53,7 +54,7 @@ void emitTable(const TraceArguments& arguments, const std::string& name, TraceTa
   table.rows.resize(top);
   if (!arguments.output.empty()) {
     const bool asJson = !arguments.csv && lowered(fs::path(arguments.output).extension().string()) == ".json";
-    writeFile(arguments.output, asJson ? toJson(toValue(table)) : toCsv(table));
+    writeOutput(arguments.output, asJson ? toJson(toValue(table)) : toCsv(table), arguments);
     printLine(fmt::format("Wrote {} to {}.", counted(top, "row"), arguments.output), Style::Plain, stderr);
   } else if (arguments.csv) {
     printRaw(toCsv(table));

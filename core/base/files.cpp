@@ -1,12 +1,11 @@
 #include "core/base/files.h"
 
-#include <atomic>
 #include <cerrno>
 #include <cstdlib>
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <sys/stat.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include "core/base/error.h"
@@ -21,19 +20,19 @@ Error cannotRead(const fs::path& path, int number) {
           number == EACCES ? "Check its permissions." : "Check the path."};
 }
 
-Error cannotWrite(const fs::path& path, int number) {
-  const bool full = number == ENOSPC || number == EDQUOT;
-  return {Error::Kind::Invalid, "unwritable_file",
-          fmt::format("Cannot write {}: {}.", path.string(), std::generic_category().message(number)),
-          full ? "Free some space, or choose another place." : "Choose an existing folder that you may write to."};
-}
-
 fs::path userFolder(const char* variable, const char* belowHome) {
   const fs::path chosen = environmentVariable(variable);
   return (chosen.is_absolute() ? chosen : fs::path(environmentVariable("HOME")) / belowHome) / "tunebench";
 }
 
 }  // namespace
+
+Error cannotWrite(const fs::path& path, int number) {
+  const bool full = number == ENOSPC || number == EDQUOT;
+  return {Error::Kind::Invalid, "unwritable_file",
+          fmt::format("Cannot write {}: {}.", path.string(), std::generic_category().message(number)),
+          full ? "Free some space, or choose another place." : "Choose an existing folder that you may write to."};
+}
 
 InputFile::InputFile(fs::path path) : path_(std::move(path)), descriptor_(::open(path_.c_str(), O_RDONLY | O_CLOEXEC)) {
   if (descriptor_ < 0) throw cannotRead(path_, errno);
@@ -54,40 +53,19 @@ std::size_t InputFile::read(char* buffer, std::size_t capacity) {
   return filled;
 }
 
-AtomicFile::AtomicFile(const fs::path& path) : path_(path) {
-  struct stat existing{};
-  const bool exists = ::stat(path.c_str(), &existing) == 0;
-  if (exists && !S_ISREG(existing.st_mode)) {
-    descriptor_ = ::open(path.c_str(), O_WRONLY | O_CLOEXEC);
-    if (descriptor_ < 0) throw cannotWrite(path_, errno);
-    return;
-  }
-  if (exists && ::access(path.c_str(), W_OK) != 0) throw cannotWrite(path_, errno);
-  if (exists) path_ = fs::canonical(path);
-  static std::atomic<unsigned> serial;
-  temporary_ = path_.parent_path() / fmt::format(".tunebench-{}-{}.tmp", ::getpid(), serial++);
-  descriptor_ = ::open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-  if (descriptor_ < 0) throw cannotWrite(path_, errno);
-  if (exists) ::fchmod(descriptor_, existing.st_mode & 07777);
-}
-
-AtomicFile::~AtomicFile() {
+FolderLock::FolderLock(const fs::path& folder) {
+  makeFolder(folder);
+  descriptor_ = ::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  // Any other failure means a file system without locks.
+  if (descriptor_ < 0 || ::flock(descriptor_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) return;
   ::close(descriptor_);
-  if (!temporary_.empty()) ::unlink(temporary_.c_str());
+  throw Error(Error::Kind::Usage, "folder_in_use", fmt::format("Another run is writing to {}.", folder.string()),
+              "Wait for it to end, or choose another folder.");
 }
 
-void AtomicFile::write(std::string_view bytes) {
-  while (!bytes.empty()) {
-    const ssize_t count = ::write(descriptor_, bytes.data(), bytes.size());
-    if (count < 0 && errno != EINTR) throw cannotWrite(path_, errno);
-    if (count > 0) bytes.remove_prefix(static_cast<std::size_t>(count));
-  }
-}
-
-void AtomicFile::commit() {
-  if (temporary_.empty()) return;
-  if (::fsync(descriptor_) != 0 || ::rename(temporary_.c_str(), path_.c_str()) != 0) throw cannotWrite(path_, errno);
-  temporary_.clear();
+FolderLock::~FolderLock() {
+  ::flock(descriptor_, LOCK_UN);  // a child that is between fork and exec has the descriptor too
+  ::close(descriptor_);
 }
 
 std::string readFile(const fs::path& path, std::size_t limit) {

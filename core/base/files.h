@@ -25,8 +25,9 @@ class InputFile {
   int descriptor_;
 };
 
-/// A file that appears whole on commit(), or not at all. It keeps the permissions of the file that it replaces, and
-/// writes through a symbolic link. Failures are thrown as Error.
+/// A file that appears whole on commit(), or not at all. It keeps the owner and attributes of the file that it
+/// replaces, and writes through a symbolic link. Where a new file could not, or would split hard links, the finished
+/// content is copied over the old. Failures are thrown as Error.
 class AtomicFile {
  public:
   explicit AtomicFile(const fs::path& path);
@@ -38,10 +39,30 @@ class AtomicFile {
   void commit();
 
  private:
+  void copyOver();
+
   fs::path path_;
   fs::path temporary_;  // empty once committed, and for devices and pipes, which are written directly
   int descriptor_ = -1;
+  bool nameless_ = false;
+  bool inPlace_ = false;
 };
+
+/// Makes the folder, and keeps other runs out of it for as long as it lives. Throws Error if one is there.
+class FolderLock {
+ public:
+  explicit FolderLock(const fs::path& folder);
+  ~FolderLock();
+  FolderLock(const FolderLock&) = delete;
+  FolderLock& operator=(const FolderLock&) = delete;
+
+ private:
+  int descriptor_ = -1;
+};
+
+class Error;
+/// `number` is errno's.
+Error cannotWrite(const fs::path& path, int number);
 
 /// Refuses a file of more than `limit` bytes.
 std::string readFile(const fs::path& path, std::size_t limit);

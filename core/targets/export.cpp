@@ -229,13 +229,15 @@ fs::path provenanceFile(const fs::path& exported) {
   return exported.string() + ".measured.txt";
 }
 
-void writeExport(const fs::path& path, const Export& made, const Provenance& provenance, const JobContext& context) {
+void requireOnlySettings(const fs::path& path, const Export& made, const JobContext& context) {
   if (isFile(path) && !isEarlierExport(TextFile::read(path).text, *made.file.target, context)) {
     throw Error(Error::Kind::Usage, "would_overwrite",
                 fmt::format("{} holds more than an earlier export, and that would be lost.", path.string()),
                 "Update it in place (--into), or choose another name.");
   }
-  writeFile(path, made.text);
+}
+
+void writeProvenance(const fs::path& path, const Export& made, const Provenance& provenance) {
   // An earlier record would describe other settings.
   if (made.file.json && isFile(path) && (provenance.measured || isFile(provenanceFile(path)))) {
     writeFile(provenanceFile(path), commentLines(provenance));

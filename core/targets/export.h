@@ -42,9 +42,10 @@ Export exportInto(const Chosen& chosen, const Target& target, const std::string&
 /// By the name's extension; nothing if that says nothing.
 std::optional<FileFormat> formatOfName(const fs::path& path);
 
-/// Writes a new file. It replaces an earlier export, but throws Error rather than replace a file that holds more.
-/// JSON has no comments, so what was measured goes into provenanceFile().
-void writeExport(const fs::path& path, const Export& made, const Provenance& provenance, const JobContext& context);
+/// Before a new file is written. Throws Error if the one that is there holds more than an export would.
+void requireOnlySettings(const fs::path& path, const Export& made, const JobContext& context);
+/// After that. JSON has no comments, so what was measured goes into provenanceFile().
+void writeProvenance(const fs::path& path, const Export& made, const Provenance& provenance);
 fs::path provenanceFile(const fs::path& exported);
 
 }  // namespace tb

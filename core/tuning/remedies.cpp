@@ -2,6 +2,7 @@
 
 #include "core/base/error.h"
 #include "core/base/files.h"
+#include "core/base/secrets.h"
 
 namespace tb {
 namespace {
@@ -54,7 +55,7 @@ void addExcerpt(Finding& finding) {
     finding.excerptLine = std::max<std::int64_t>(1, *finding.line - kLinesAround);
     for (auto line = finding.excerptLine; line <= std::min(*finding.line + kLinesAround, std::ssize(lines)); ++line) {
       const std::string& text = lines[static_cast<std::size_t>(line - 1)];
-      finding.excerpt.push_back(elided(std::string_view(text).substr(0, text.find('\r')), kLongestLine));
+      finding.excerpt.push_back(elided(withoutSecrets(text.substr(0, text.find('\r'))), kLongestLine));
     }
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the place alone is shown
   }

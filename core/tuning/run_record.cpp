@@ -1,5 +1,6 @@
 #include "core/tuning/run_record.h"
 
+#include "core/base/secrets.h"
 #include "core/tuning/evidence_findings.h"
 #include "core/tuning/failure_findings.h"
 #include "core/tuning/ranking.h"
@@ -15,6 +16,7 @@ void RunRecord::addFindings(std::size_t index, const Findings& findings) {
   for (Finding finding : findings) {
     addRemedyAndExcerpt(finding, result_.candidates[index].settings,
                         result_.environment["device"].text().starts_with("cuda"));
+    for (std::string* text : {&finding.message, &finding.details}) *text = withoutSecrets(*text);
     const auto same = [&](const Finding& other) {
       const bool samePlace = other.file == finding.file && other.line == finding.line;
       return other.code == finding.code && samePlace && (finding.line || other.message == finding.message);

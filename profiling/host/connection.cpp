@@ -42,6 +42,7 @@ Words launchCommand(const std::string& host, std::chrono::seconds patience) {
           "-T",
           "-x",
           "-oRemoteCommand=none",
+          "-oControlMaster=no",  // it uses the user's master; as one, it would take their other connections with it
           "-oClearAllForwardings=yes",
           fmt::format("-oServerAliveInterval={}", patience.count() / kBeatsInPatience),
           fmt::format("-oServerAliveCountMax={}", kBeatsInPatience - 1),

@@ -53,9 +53,10 @@ void JobMirror::copyLogsAndTraces() {
   if (const auto text = readIfChanged("slurm.log")) writeFile(logFile(), *text);
   for (const auto& [name, stamp] : listed_) {
     const fs::path member = fs::path(name).lexically_relative(kJobResultFolder);
+    if (member.empty() || member.lexically_normal() != member) continue;
     if (member.parent_path() == "logs") {
       if (const auto text = readIfChanged(name)) writeFile(submission_.folder / member, *text);
-    } else if (member.parent_path() == "traces" && hasChanged(name)) {
+    } else if (*member.begin() == "traces" && hasChanged(name)) {
       connection_.download(submission_.name + "/" + name, submission_.folder / member);
       copied_[name] = stamp;
     }

@@ -147,6 +147,7 @@ RunResult ServerMachine::run(const RunRequest& request, const RunObserver& obser
   RunResult fresh = describeWork(study, request);
   fresh.environment = describeEnvironment(study, capabilities, device, server);
   for (const auto& [key, value] : here.environment) fresh.environment.set(key, value);
+  const FolderLock lock(ResultFolder(request.resultFolder).path());
   const auto earlier = resultToResume(request, fresh, study);
   if (request.resume && !earlier && observer.onNotice) observer.onNotice(kStartingAfresh);
   const ResultFolder folder = earlier ? ResultFolder(request.resultFolder) : createResultFolder(study, request);

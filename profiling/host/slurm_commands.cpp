@@ -62,8 +62,9 @@ Words allocationOptions(const SlurmOptions& slurm, const Conditions& conditions)
 }
 
 bool QueuedJob::hasEnded() const {
+  // Not REVOKED: in a federation, a sibling cluster is then running it.
   return contains(Words{"BOOT_FAIL", "CANCELLED", "COMPLETED", "DEADLINE", "FAILED", "NODE_FAIL", "OUT_OF_MEMORY",
-                        "PREEMPTED", "REVOKED", "TIMEOUT"},
+                        "PREEMPTED", "TIMEOUT"},
                   state);
 }
 

@@ -95,6 +95,8 @@ Submission SlurmMachine::submit(Connection& connection, const Study& study, cons
   const std::string prefix = send(connection, studyParcel(study, placement().alsoSend), observer.onProgress);
 
   const RunResult fresh = nothingMeasured(study, request);
+  const FolderLock lock(ResultFolder(request.resultFolder).path());  // from then on, the submission guards it
+  requireNotAwaited(request.resultFolder);
   const auto earlier = unfinishedWork(request, fresh, study);
   if (request.resume && !earlier && observer.onNotice) observer.onNotice(kStartingAfresh);
   Submission submission{ResultFolder(request.resultFolder).path(),

@@ -133,6 +133,17 @@ def test_a_search_runs_as_a_job(work, slurm):
     assert work.cli("validate", work.out / "study.yaml").returncode == 0
 
 
+def test_the_traces_of_all_ranks_arrive_whatever_sbatch_would_inherit(work, slurm):
+    work.cli.environment |= {"SBATCH_ARRAY_INX": "0-3", "SBATCH_CLUSTERS": "elsewhere", "PET_NNODES": "4:8"}
+    workload = {"device": "cpu", "ranks": 2, "threads": 1}
+    study = {"model": "net.py", "workload": workload, "measure": {"budget_s": 0.1}, "candidates": {"eager": {}}}
+    work.study.write_text(json.dumps(study))
+    status, result = work.run("--slurm")
+    assert status == 0, result
+    traces = work.out / result["candidates"][0]["trace"]
+    assert sorted(file.name for file in traces.iterdir()) == ["rank-0.json.gz", "rank-1.json.gz"]
+
+
 def test_what_goes_wrong_inside_a_job_is_brought_back(work, slurm):
     venv.create(work.cli.folder / "bare")
     status, answer = work.run("--slurm", "--python", "bare/bin/python")

@@ -1,3 +1,9 @@
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+#include "core/base/secrets.h"
 #include "core/base/text.h"
 #include "core/base/units.h"
 #include "tests/support/checks.h"
@@ -33,6 +39,43 @@ class BaseTest : public QObject {
     AtomicFile(file).write("half");
     CHECK_TEXT(readFile(file, 100), "old");
     QCOMPARE(std::distance(fs::directory_iterator(scratch.path()), {}), 1);
+  }
+
+  void aWriteInProgressHasNothingToLeaveBehind() {
+    const Scratch scratch;
+    const int probe = ::open(scratch.path().c_str(), O_RDWR | O_TMPFILE, 0600);
+    if (::close(probe) != 0) QSKIP("This file system has no files without a name.");
+    AtomicFile file(scratch.path() / "a");
+    file.write("half");
+    QVERIFY(fs::is_empty(scratch.path()));
+  }
+
+  void aWriteKeepsTheOwnerTheAttributesAndHardLinks() {
+    for (const bool linked : {false, true}) {
+      const Scratch scratch;
+      const fs::path file = scratch.write("a", "the old and longer text");
+      if (linked) fs::create_hard_link(file, scratch.path() / "b");
+      const uid_t owner = ::chown(file.c_str(), 1234, 1234) == 0 ? 1234 : ::getuid();
+      const bool marked = ::setxattr(file.c_str(), "user.mine", "yes", 3, 0) == 0;
+      writeFile(file, "new");
+      struct stat status{};
+      QVERIFY(::stat(file.c_str(), &status) == 0 && status.st_uid == owner);
+      QCOMPARE(::getxattr(file.c_str(), "user.mine", nullptr, 0) == 3, marked);
+      CHECK_TEXT(readFile(scratch.path() / (linked ? "b" : "a"), 100), "new");
+      QCOMPARE(std::distance(fs::directory_iterator(scratch.path()), {}), linked ? 2 : 1);
+    }
+  }
+
+  void credentialsAreMaskedAndCodeIsNot() {
+    const std::string noise = "a1B2c3D4e5F6g7H8i9J0k1L2m3";
+    CHECK_TEXT(withoutSecrets("login(token='hunter2')"), "login(token='•••')");
+    CHECK_TEXT(withoutSecrets(R"(os.environ["DB_PASSWORD"] = "a b")"), R"(os.environ["DB_PASSWORD"] = "•••")");
+    CHECK_TEXT(withoutSecrets("get('https://me:pw@host/x')"), "get('https://•••@host/x')");
+    CHECK_TEXT(withoutSecrets("x = 1  # hf_" + noise), "x = 1  # •••");
+    CHECK_TEXT(withoutSecrets("connect('" + noise + "')"), "connect('•••')");
+    for (const std::string& code : {std::string("pad_token = '<pad>'"), std::string("tokens = self.embed(token)"),
+                                    std::string("Qwen2ForSequenceClassification(config)"), "/cache/" + noise + "/a.py"})
+      CHECK_TEXT(withoutSecrets(code), code);
   }
 
   void aWriteKeepsLinksAndPermissions() {

@@ -5,6 +5,7 @@
 #include <QPlainTextEdit>
 #include <QScrollArea>
 
+#include "core/base/own_outputs.h"
 #include "core/document/diff.h"
 #include "ui/pages/export/export_choices.h"
 #include "ui/widgets/code_view.h"
@@ -239,7 +240,10 @@ void ExportPage::write() {
       updated.text = made_->text;
       updated.writeBack(file);
     } else {
-      writeExport(file, *made_, provenance_, context());
+      requireOnlySettings(file, *made_, context());
+      writeFile(file, made_->text);
+      rememberOutput(file);
+      writeProvenance(file, *made_, provenance_);
     }
     if (workspace_.isJobFile(file) && !workspace_.job.isModified()) workspace_.reloadJob();
     skipped_.clear();

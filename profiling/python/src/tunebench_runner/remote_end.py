@@ -231,6 +231,9 @@ def _leave_allocation() -> None:
     for name in list(os.environ):
         if name.startswith(("SLURM_", "SQUEUE_", "SCANCEL_")) and not name.startswith(("SLURM_CONF", "SLURM_JWT")):
             del os.environ[name]
+    # With these, sbatch would start several jobs, block, or submit to a cluster that squeue does not show.
+    for name in ("SBATCH_ARRAY_INX", "SBATCH_WAIT", "SBATCH_CLUSTERS"):
+        os.environ.pop(name, None)
 
 
 def main(patience_s: float, for_slurm: bool) -> None:

@@ -73,6 +73,8 @@ class _Node:
         with rank_server.address_in(self._folder) as address:
             self._listener.bind(address)
         self._listener.listen(order["ranks"])
+        for name in [name for name in os.environ if name.startswith("PET_")]:  # another job's options for torchrun
+            del os.environ[name]
         os.environ[rank_server.FOLDER_VARIABLE] = str(self._folder)
         os.environ.setdefault("OMP_NUM_THREADS", "1")  # as torchrun would, with a warning
         # Its monitor would take a suspended rank for a hung one, and end it.
