@@ -16,6 +16,7 @@ bool Checker::recordBaseline(Trial& trial, Words modelDtypes) {
     if (one.status == Status::Pending && &one != &record_[baseline_]) precisions.insert(precisionOf(one.settings));
   }
   if (record_.result().search) precisions = {precisionOf({}), Precision::TenBit, Precision::Bfloat16};
+  if (repeat_.hasGradients() && !precisions.empty()) precisions.insert(ownPrecision());
   if (!record_.result().conditions["measure.tolerance"].isNull()) return true;
   try {
     for (const Precision precision : precisions) spreads_[precision] = trial.measureSpread(precision);
@@ -27,6 +28,10 @@ bool Checker::recordBaseline(Trial& trial, Words modelDtypes) {
 
 Precision Checker::precisionOf(const Settings& settings) const {
   return lowestPrecision(settings, record_[baseline_].settings, modelDtypes_, venue_.onGpu);
+}
+
+Precision Checker::ownPrecision() const {
+  return lowestPrecision({}, record_[baseline_].settings, modelDtypes_, false);  // TF32 may touch none of it
 }
 
 void Checker::check(std::size_t index, Lineup& lineup) {
@@ -63,8 +68,10 @@ void Checker::check(std::size_t index, Lineup& lineup) {
       !conditions["measure.tolerance"].isNull() || (chosenForGradients && !agreement.faultyParameter.empty());
   if (mayBeExcused() && lossy == 0 && !chosen) {
     const OutputCheck& spread = spreads_[precision];
-    const auto excused = excuseByConditioning(check, spread, precision);
-    if (!excused) tolerances = scaledTolerances(spread, precision);
+    const auto excused = magnifiesOwnRounding(spreads_[ownPrecision()], ownPrecision())
+                             ? excuseByConditioning(check, spread, precision)
+                             : std::nullopt;
+    tolerances = scaledTolerances(spread, precision);
     tolerances.gradient = chosenForGradients.value_or(tolerances.gradient);
     agreement = excused.value_or(judge(check, repeat_, tolerances));
     if (agreement.wrong && spread.outputs.empty()) agreement.findings.push_back(noteUnknownSpread());

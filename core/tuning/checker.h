@@ -22,6 +22,7 @@ class Checker {
 
  private:
   Precision precisionOf(const Settings& settings) const;
+  Precision ownPrecision() const;
   /// Empty if it cannot be found.
   std::string firstDivergingModule(std::size_t index, double tolerance, Lineup& lineup);
 

@@ -143,29 +143,30 @@ Tolerances scaledTolerances(const OutputCheck& spread, Precision precision) {
           std::clamp(kSpreadMargin * worstError(spread, true), gradient, kWidestGradientTolerance)};
 }
 
+bool magnifiesOwnRounding(const OutputCheck& spread, Precision own) {
+  return worstError(spread, true) > defaultTolerances(own).gradient;
+}
+
 std::optional<Agreement> excuseByConditioning(const OutputCheck& check, const OutputCheck& spread,
                                               Precision precision) {
+  const std::vector<OutputDistance> outputs = judged(check.outputs, false);
+  const std::vector<OutputDistance> gradients = judged(check.outputs, true);
+  if (outputs.empty() || gradients.empty()) return std::nullopt;
   const Tolerances widest = scaledTolerances(spread, precision);
-  Agreement excused;
-  for (const bool gradients : {false, true}) {
-    const std::vector<OutputDistance> outputs = judged(check.outputs, gradients);
-    if (outputs.empty()) continue;
-    const OutputDistance& worst = worstOf(outputs);
-    if (agrees(worst, gradients ? widest.gradient : widest.output)) {
-      (gradients ? excused.gradientError : excused.error) = worst.error;
-      continue;
-    }
-    const double predicted = worstError(spread, gradients);
-    if (!agrees(worst, kSpreadMargin * predicted)) return std::nullopt;
-    excused.findings.push_back(
-        unchecked(gradients,
-                  fmt::format("Inconclusive: its {} differ from the baseline's by {:.2g}, but this model magnifies "
-                              "rounding. Rounding each layer moves the baseline's own by {:.2g}.",
-                              gradients ? "gradients" : "outputs", worst.error, predicted),
-                  "Confirm it with a short job of your own.")
-            .findings.front());
-  }
-  return excused.findings.empty() ? std::nullopt : std::optional(excused);
+  const OutputDistance& worst = worstOf(gradients);
+  const double predicted = worstError(spread, true);
+  // Outputs that rounding ruins are wrong, however well that was foreseen.
+  if (!agrees(worstOf(outputs), widest.output) || agrees(worst, widest.gradient) ||
+      !agrees(worst, kSpreadMargin * predicted))
+    return std::nullopt;
+  Agreement excused = unchecked(
+      true,
+      fmt::format("Inconclusive: its gradients differ from the baseline's by {:.2g}, but this model magnifies "
+                  "rounding. Rounding each layer moves the baseline's own by {:.2g}.",
+                  worst.error, predicted),
+      "Confirm it with a short job of your own.");
+  excused.error = worstOf(outputs).error;
+  return excused;
 }
 
 Finding noteUnknownSpread() {

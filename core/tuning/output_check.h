@@ -27,11 +27,13 @@ struct Agreement {
 /// `repeat` is the baseline's distance from itself: where that is large, a mismatch proves nothing.
 Agreement judge(const OutputCheck& check, const OutputCheck& repeat, const Tolerances& tolerances);
 
-// In these two, `spread` is how far the baseline's own results move when each layer is rounded to that precision.
+// In these three, `spread` is how far the baseline's own results move when each layer is rounded to that precision.
 
 /// Widens the limits as far as the spread predicts, but not to that of a real fault.
 Tolerances scaledTolerances(const OutputCheck& spread, Precision precision);
-/// "Inconclusive", if rounding alone moves the results too far for a mismatch to prove anything.
+/// Whether even the baseline's own precision moves its gradients beyond their limit.
+bool magnifiesOwnRounding(const OutputCheck& spread, Precision own);
+/// "Inconclusive", if the outputs agree, and rounding alone moves the gradients too far for theirs to prove anything.
 std::optional<Agreement> excuseByConditioning(const OutputCheck& check, const OutputCheck& spread, Precision precision);
 Finding noteUnknownSpread();
 

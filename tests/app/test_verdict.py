@@ -52,6 +52,26 @@ def test_a_wrong_gradient_behind_right_outputs_is_caught_and_placed(cli):
     assert result["winner"] != "bf16"
 
 
+def test_noise_neither_excuses_ruined_outputs_nor_fails_compiled_ones(cli):
+    model = cli.write(
+        "net.py",
+        """
+        import torch
+        class Net(torch.nn.Linear):
+            def forward(self, reading):
+                mean = super().forward(reading).float() - 1000
+                return mean + torch.randn_like(mean)
+        def build():
+            net = Net(64, 64, bias=False)
+            torch.nn.init.eye_(net.weight)
+            return net, (1000 + torch.randn(32, 64),)
+        """,
+    )
+    rows = cli.compare(model, {"eager": {}, "bf16": BF16, "compiled": {"compile": {"enabled": True}}})[2]
+    assert (rows["bf16"]["status"], rows["compiled"]["status"]) == ("wrong", "ok")
+    assert (rows["compiled"]["output_error"] < 1e-4, rows["compiled"]["findings"]) == (True, [])
+
+
 def test_the_first_module_that_diverges_is_named(cli):
     model = cli.write(
         "net.py",

@@ -149,6 +149,9 @@ class VerdictTest : public QObject {
     CHECK_TEXT(outcome(errors(0.004, 0.22), errors(0.0095, 0.01)), "wrong");
     CHECK_TEXT(outcome(errors(0.97, 1.1), errors(0.061, 1.5)), "wrong");
     CHECK_TEXT(outcome(errors(0.004, 0.22), {}), "wrong");
+    CHECK_TEXT(outcome(errors(0.83, 0), errors(2, 0)), "wrong");  // readings near 1000, where bfloat16 has steps of 4
+    QVERIFY(magnifiesOwnRounding(errors(2.7e-5, 0.021), Precision::Float32));
+    QVERIFY(!magnifiesOwnRounding(errors(2.3e-6, 2.6e-5), Precision::Float32));
     // Pretrained whisper-tiny; then as large an error from a steadier model, and a larger one from the same.
     CHECK_TEXT(outcome(errors(0.045, 0), errors(0.016, 0)), "passes");
     CHECK_TEXT(outcome(errors(0.045, 0), errors(0.0036, 0)), "wrong");

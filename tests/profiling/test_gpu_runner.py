@@ -12,9 +12,12 @@ import torch
 from support import nvidia_double as double
 from tunebench_runner import health, nvml, trace_facts
 from tunebench_runner.device import Device
-from tunebench_runner.failures import describe_failure
+from tunebench_runner.failures import KnownError, describe_failure
+from tunebench_runner.loaded_model import LoadedModel
+from tunebench_runner.native_subject import export_once
 from tunebench_runner.self_test import judges
 from tunebench_runner.self_test import main as self_test
+from tunebench_runner.subject import Job
 
 pytestmark = pytest.mark.skipif(not double.is_available(), reason="this torch brings no CUPTI")
 
@@ -185,6 +188,28 @@ def test_a_graphs_pool_counts_in_the_peak_although_a_replay_allocates_nothing(mo
 )
 def test_errors_that_sharing_the_gpu_can_cause_are_told_from_the_models(text, kind):
     assert describe_failure(RuntimeError(text))["kind"] == kind
+
+
+def test_aotinductor_without_a_toolkit_says_so(monkeypatch, tmp_path):
+    monkeypatch.setattr("torch.utils.cpp_extension.CUDA_HOME", None)
+    job = Job({"runtime": "aoti"}, SimpleNamespace(is_cuda=True), False, "checking", False, tmp_path, print)
+    with pytest.raises(KnownError) as raised:
+        export_once(LoadedModel(torch.nn.Linear(2, 2), [(torch.ones(2),)], "custom"), job)
+    assert raised.value.kind == "no_toolkit"
+
+
+@pytest.mark.parametrize("initialises", [False, True])
+def test_an_import_that_would_initialise_cuda_is_left_to_the_workers(tmp_path, initialises):
+    (tmp_path / "greedy.py").write_text(f"import torch\ntorch.cuda._initialized = {initialises}")
+    script = """
+        import sys, torch
+        from tunebench_runner import preload
+        torch.cuda.is_available = lambda: True
+        preload._MODULES["transformers"] = ["greedy"]
+        preload.preload(["transformers"])
+        print("greedy" in sys.modules, torch.cuda.is_initialized())
+        """
+    assert double.run(tmp_path, script).stdout.split() == [str(not initialises), "False"]
 
 
 def test_the_self_test_keeps_its_report_when_a_judge_or_the_whole_of_it_breaks(tmp_path, monkeypatch):

@@ -102,10 +102,14 @@ def _dropout_off(model: nn.Module) -> Iterator[None]:
         module.training = training and isinstance(module, _KEEP_TRAINING)
     for recurrent in rates:
         recurrent.dropout = 0.0
+    strict, warns = torch.are_deterministic_algorithms_enabled(), torch.is_deterministic_algorithms_warn_only_enabled()
     try:
+        # Compiled code is guarded on this flag and not on Inductor's, so it compiles anew even if no mode has changed.
+        torch._C._set_deterministic_algorithms(strict, warn_only=strict or not warns)
         with config.patch(fallback_random=True):
             yield
     finally:
+        torch._C._set_deterministic_algorithms(strict, warn_only=warns)
         for module, training in modes.items():
             module.training = training
         for recurrent, rate in rates.items():
