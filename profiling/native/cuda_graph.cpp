@@ -3,6 +3,7 @@
 #include <memory>
 
 #include <ATen/cuda/CUDAGraph.h>
+#include <c10/cuda/CUDAGuard.h>
 
 namespace tb::native {
 namespace {

@@ -6,6 +6,7 @@ import contextlib
 import ctypes
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -110,7 +111,12 @@ class Stage:
         except OSError:
             built_for = None
         if built_for is None or not (only_for_collector or built_for == self.machine.torch_version):
-            built = self.tunebench("build-native", "build-native", "--json")
+            try:
+                built = self.tunebench("build-native", "build-native", "--json")
+            finally:
+                cache = Path(self._environment.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+                for log in (cache / "tunebench" / "native" / self.machine.torch_version).glob("build.log"):
+                    shutil.copy(log, self.folder)
             self._environment["TUNEBENCH_NATIVE_FOLDER"] = built["folder"]
 
     def write(self, name: str, content: Json) -> str:

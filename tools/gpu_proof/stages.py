@@ -128,7 +128,7 @@ def tune(stage: Stage) -> None:
     workload = {"random_weights": True, "batch_size": 32 if stage.on_gpu else 1}
     measure = {"budget_s": 4 if stage.on_gpu else 0.1}
     study = stage.write("tune.study.json", {"model": "./resnet", "workload": workload, "measure": measure})
-    budget = "80s" if stage.on_gpu else "20s"
+    budget = "80s" if stage.on_gpu else "30s"
     result = stage.tunebench("tune", "tune", study, "--budget", budget, "--out", "tune", "--json")
     stage.judge("verdict", judges.has_winner(result))
     broken = [one["name"] for one in result["candidates"] if one["status"] in ("wrong", "error", "crash")]
