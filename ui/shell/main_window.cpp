@@ -81,8 +81,8 @@ MainWindow::MainWindow(Workspace& workspace)
   column->addWidget(new RecoveryBanner(workspace, *files_));
   column->addWidget(new DiskBanner(workspace.document));
   column->addWidget(new DiskBanner(workspace.job));
-  column->addWidget(makeRunNotice(workspace.run));
   column->addWidget(body_, 1);
+  column->addWidget(makeRunNotice(workspace.run));  // below, so that Stop does not move
   setCentralWidget(central);
   setStatusBar(makeStatusBar(workspace));
   makeMenus(run, stop);
