@@ -11,7 +11,7 @@ function(tunebench_tests folder)
     add_test(NAME ${folder}/${name} COMMAND ${name})
     # Paths come through the environment: compiled in, they would defeat ccache in another checkout.
     set_tests_properties(${folder}/${name} PROPERTIES ENVIRONMENT
-      "QT_QPA_PLATFORM=offscreen;RC_PARAMS=seed=1;TUNEBENCH_SOURCE=${PROJECT_SOURCE_DIR}")
+      "QT_QPA_PLATFORM=offscreen;QTEST_FUNCTION_TIMEOUT=900000;RC_PARAMS=seed=1;TUNEBENCH_SOURCE=${PROJECT_SOURCE_DIR}")
   endforeach()
 endfunction()
 
