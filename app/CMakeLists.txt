@@ -1,7 +1,8 @@
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 
-file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
+file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(tunebench ${cli_sources})
+tunebench_unity(tunebench WHOLE)
 target_link_libraries(tunebench PRIVATE tunebench_host CLI11::CLI11)
 install(TARGETS tunebench)
 add_custom_target(programs DEPENDS tunebench)

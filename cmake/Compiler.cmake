@@ -25,6 +25,23 @@ if(HAVE_MOLD)
   add_link_options(-fuse-ld=mold)
 endif()
 
+# Compiles each folder of a target as one unit. Most of a small file's time goes on headers and on templates that its
+# neighbours instantiate too. Names in anonymous namespaces must therefore be unique within a folder.
+# With WHOLE, the target is one unit.
+function(tunebench_unity target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(RELATIVE_PATH folder BASE_DIRECTORY "${PROJECT_SOURCE_DIR}")
+    string(MAKE_C_IDENTIFIER "${folder}" group)
+    if("WHOLE" IN_LIST ARGN)
+      set(group ${target})
+    endif()
+    set_source_files_properties("${source}" PROPERTIES UNITY_GROUP ${group})
+  endforeach()
+endfunction()
+
 # Programs find these at ../share/tunebench, in the build folder as in an installation.
 function(tunebench_share source name)
   cmake_path(GET name PARENT_PATH parent)

@@ -4,10 +4,12 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
 # One program for each FOLDER/*_test.cpp.
 function(tunebench_tests folder)
   file(GLOB files CONFIGURE_DEPENDS "${folder}/*_test.cpp")
+  add_custom_target(${folder}_tests)
   foreach(file IN LISTS files)
     cmake_path(GET file STEM name)
     add_executable(${name} "${file}")
     target_link_libraries(${name} PRIVATE Qt6::Test rapidcheck ${ARGN})
+    add_dependencies(${folder}_tests ${name})
     add_test(NAME ${folder}/${name} COMMAND ${name})
     # Paths come through the environment: compiled in, they would defeat ccache in another checkout.
     set_tests_properties(${folder}/${name} PROPERTIES ENVIRONMENT
@@ -16,12 +18,14 @@ function(tunebench_tests folder)
 endfunction()
 
 tunebench_tests(core tunebench_core)
+set_tests_properties(core/search_test PROPERTIES COST 100) # the slowest starts first
 add_subdirectory(fuzz)
 if(TUNEBENCH_SANITIZE)
   return()
 endif()
 
 tunebench_tests(ui tunebench_ui tunebench_host)
+add_dependencies(ui_tests programs)
 
 # Started by the tests in that folder, once their servers are up.
 add_executable(cluster_window cluster/cluster_window.cpp)

@@ -9,9 +9,18 @@ from pathlib import Path
 
 import pytest
 
+from support.findings import FROM_NOISE
+
 ROOT = Path(__file__).resolve().parent.parent
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # some tests import ONNX Runtime themselves
+
+
+def pytest_configure(config):
+    """Gives each of xdist's workers its own cores, or one test's steps would disturb those that another is timing."""
+    if worker := getattr(config, "workerinput", None):
+        cores = sorted(os.sched_getaffinity(0))
+        os.sched_setaffinity(0, cores[int(worker["workerid"][2:]) % len(cores) :: worker["workercount"]])
 
 
 def refuse_constant(word):
@@ -42,7 +51,8 @@ class Cli:
 
     def json(self, *arguments):
         """The exit status, and the one strict JSON document on standard output."""
-        done = self(*arguments, "--json")
+        ours = arguments.index("--") if "--" in arguments else len(arguments)
+        done = self(*arguments[:ours], "--json", *arguments[ours:])
         return done.returncode, json.loads(done.stdout, parse_constant=refuse_constant)
 
     def write(self, name, content):
@@ -57,8 +67,15 @@ class Cli:
     def compare(self, *arguments, options=(), **named):
         """Runs a study: the exit status, the result, and its candidates by name."""
         status, result = self.json("run", self.study(*arguments, **named), "--out", "result", *options)
-        for candidate in result.get("candidates", []):  # noise can give any of them this one
-            candidate["findings"] = [one for one in candidate["findings"] if one["code"] != "lead_not_confirmed"]
+        for candidate in result.get(
+            "candidates", []
+        ):  # noise can give any of them these, but each must have its effect
+            noise = {one["code"] for one in candidate["findings"]}.intersection(FROM_NOISE)
+            if noise & {"lead_not_confirmed", "slows_down"}:
+                assert result["winner"] != candidate["name"]
+            if "disturbed" in noise and result["winner"] == candidate["name"] != result["baseline"]:
+                assert candidate["speedup_interval"][0] > 1.1 or options
+            candidate["findings"] = [one for one in candidate["findings"] if one["code"] not in FROM_NOISE]
         return status, result, {candidate["name"]: candidate for candidate in result.get("candidates", [])}
 
 

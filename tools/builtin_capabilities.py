@@ -1,4 +1,4 @@
-"""Prints core/settings/builtin_capabilities.json from the installed torch: the names that it takes, not the machine."""
+"""Prints core/hardware/builtin_capabilities.json from the installed torch: the names that it takes, not the machine."""
 
 import json
 

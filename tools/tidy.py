@@ -23,7 +23,7 @@ ROOT = Path(__file__).resolve().parent.parent
 
 @functools.cache
 def digest_of(file: Path) -> bytes:
-    return hashlib.sha256(file.read_bytes()).digest()
+    return hashlib.sha256(file.read_bytes().replace(os.fsencode(ROOT), b"")).digest()
 
 
 def inputs_by_source(build: Path) -> dict[Path, list[Path]]:
@@ -31,6 +31,11 @@ def inputs_by_source(build: Path) -> dict[Path, list[Path]]:
     listing = subprocess.run(["ninja", "-C", build, "-t", "deps"], check=True, capture_output=True, text=True).stdout
     records = [[build / line.strip() for line in record.splitlines()[1:]] for record in listing.split("\n\n")]
     return {files[0].resolve(): files for files in records if files}
+
+
+def is_ours(source: Path, build: Path) -> bool:
+    """A unity file is generated, but holds nothing except our sources."""
+    return source.parent.name == "Unity" or not source.is_relative_to(build)
 
 
 def main(build: Path, cache: Path) -> int:
@@ -56,10 +61,11 @@ def main(build: Path, cache: Path) -> int:
         return done.returncode == 0
 
     entries = json.loads((build / "compile_commands.json").read_text())
-    ours = [entry for entry in entries if not Path(entry["file"]).resolve().is_relative_to(build)]
+    ours = [entry for entry in entries if is_ours(Path(entry["file"]).resolve(), build)]
+    ours.sort(key=lambda entry: -len(inputs[Path(entry["file"]).resolve()]))  # the slowest first
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         failures = list(pool.map(passes, ours)).count(False)
-    print(f"clang-tidy: {len(ours)} files, {failures} with findings")
+    print(f"clang-tidy: {len(ours)} units, {failures} with findings")
     return 1 if failures else 0
 
 

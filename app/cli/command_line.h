@@ -1,10 +1,11 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
 
-#include "app/cli/arguments.h"
+#include "app/cli/input/arguments.h"
 
 namespace CLI {
 class App;
@@ -12,14 +13,14 @@ class App;
 
 namespace tb::cli {
 
-/// Where each group of commands declares its options. A command returns the exit status, or throws Error or Cancelled.
+/// The registry of commands and their options. A command returns the exit status, or throws Error or Cancelled.
 class CommandLine {
  public:
   explicit CommandLine(CLI::App& app);
 
   CLI::App& root() { return app_; }
 
-  /// Adds a command with the common options, and gives it with the arguments to bind its own options to.
+  /// Adds a command with the common options. Returns it, and the arguments struct to bind its own options to.
   template <typename Own>
   std::pair<CLI::App&, Own&> add(CLI::App& parent, const char* name, const char* description,
                                  int (*command)(const Own&)) {
@@ -27,7 +28,12 @@ class CommandLine {
     return {add(parent, name, description, *own, [own, command] { return command(*own); }), *own};
   }
 
-  /// After parsing. With no command, it opens the window.
+  /// Has this command take the words after `--` as they are, as a user's command. CLI11 would split "[a,b]".
+  void takeCommand(CLI::App& command, Arguments& arguments);
+
+  /// Throws what CLI11 throws.
+  void parse(int count, char** words);
+  /// Runs the parsed command, or opens the window if there is none.
   int runChosen() const { return chosen_(); }
 
  private:
@@ -35,13 +41,9 @@ class CommandLine {
                 std::function<int()> command);
 
   CLI::App& app_;
-  Arguments leading_;  // those before the command
+  Arguments leading_;  // options given before the command
   std::function<int()> chosen_;
+  std::map<std::string, Arguments*> takers_;  // by the name of the command
 };
-
-void addMeasuringCommands(CommandLine& line);
-void addConfigCommands(CommandLine& line);
-void addTraceCommands(CommandLine& line);
-void addHelpCommands(CommandLine& line);
 
 }  // namespace tb::cli

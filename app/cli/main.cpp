@@ -1,18 +1,20 @@
 #include <CLI/CLI.hpp>
 
-#include "app/cli/command_line.h"
-#include "app/cli/examples.h"
-#include "app/cli/terminal.h"
+#include "app/cli/commands/commands.h"
+#include "app/cli/help/examples.h"
+#include "app/cli/output/terminal.h"
 #include "core/base/error.h"
 #include "core/base/installation.h"
+#include "core/base/unexpected.h"
 #include "core/document/json.h"
 
 namespace tb::cli {
 namespace {
 
-int report(const Error& error, bool json) {
-  printRaw(styled("error:", Style::Bad, stderr) + " " + styled(error.what(), Style::Plain, stderr) + "\n", stderr);
-  if (!error.remedy().empty()) printLine("       " + error.remedy(), Style::Plain, stderr);
+int reportError(const Error& error, bool json) {
+  printRaw(styled("error:", Emphasis::Bad, stderr) + " " + styled(error.what(), Emphasis::Plain, stderr) + "\n",
+           stderr);
+  if (!error.remedy().empty()) printLine("       " + error.remedy(), Emphasis::Plain, stderr);
   if (json) {
     const Value details = Value::map({{"code", error.code()}, {"message", error.what()}, {"fix", error.remedy()}});
     printRaw(toJson(Value::map({{"ok", false}, {"error", details}})));
@@ -24,10 +26,10 @@ int parseAndRun(int count, char** words) {
   CLI::App app("Find the PyTorch configuration to ship: validate, measure, compare, inspect and export.", "tunebench");
   app.set_version_flag("--version", "tunebench " + std::string(version()));
   CommandLine line(app);
-  for (const auto add : {addMeasuringCommands, addConfigCommands, addTraceCommands, addHelpCommands}) add(line);
+  for (const auto add : kCommands) add(line);
   addExamples(app);
   try {
-    app.parse(count, words);
+    line.parse(count, words);
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const CLI::ParseError& error) {
@@ -49,11 +51,10 @@ int main(int count, char** words) {
   try {
     return tb::cli::parseAndRun(count, words);
   } catch (const Error& error) {
-    return tb::cli::report(error, json);
+    return tb::cli::reportError(error, json);
   } catch (const tb::Cancelled& stop) {
-    return tb::cli::report({Error::Kind::Invalid, "cancelled", stop.what(), ""}, json);
+    return tb::cli::reportError({Error::Kind::Invalid, "cancelled", stop.what(), ""}, json);
   } catch (const std::exception& error) {
-    return tb::cli::report({Error::Kind::Invalid, "internal", error.what(), "Please report this, with the command."},
-                           json);
+    return tb::cli::reportError(tb::asError(error), json);
   }
 }

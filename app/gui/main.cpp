@@ -4,7 +4,7 @@
 #include <QTimer>
 
 #include "core/base/installation.h"
-#include "profiling/host/local_machine.h"
+#include "profiling/host/local/local_machine.h"
 #include "profiling/host/machines.h"
 #include "ui/base/strings.h"
 #include "ui/shell/main_window.h"

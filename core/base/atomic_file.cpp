@@ -15,18 +15,18 @@
 namespace tb {
 namespace {
 
-constexpr std::size_t kMostAttributeBytes = 1 << 16;  // Linux's limit for a value, and for the list of names
+constexpr std::size_t kMaxAttributeBytes = 1 << 16;  // Linux's limit for a value, and for the list of names
 constexpr std::size_t kCopiedAtOnce = 1 << 20;
 
 std::string linkTo(int descriptor) {
   return fmt::format("/proc/self/fd/{}", descriptor);
 }
 
-/// Its owner, permissions, access lists and other extended attributes. False if any is beyond this user.
-bool copyIdentity(const fs::path& from, const struct stat& status, int to) {
+/// Copies a file's owner, mode, ACLs and other extended attributes. False if the owner or an attribute cannot be set.
+bool copyMetadata(const fs::path& from, const struct stat& status, int to) {
   bool whole = ::fchown(to, status.st_uid, status.st_gid) == 0;
-  std::string names(kMostAttributeBytes, '\0');
-  std::string value(kMostAttributeBytes, '\0');
+  std::string names(kMaxAttributeBytes, '\0');
+  std::string value(kMaxAttributeBytes, '\0');
   names.resize(static_cast<std::size_t>(std::max<ssize_t>(0, ::listxattr(from.c_str(), names.data(), names.size()))));
   for (const std::string& name : split(names, '\0')) {
     const ssize_t size = name.empty() ? -1 : ::getxattr(from.c_str(), name.c_str(), value.data(), value.size());
@@ -50,12 +50,12 @@ AtomicFile::AtomicFile(const fs::path& path) : path_(path) {
   path_ = exists ? fs::canonical(path) : path;
   static std::atomic<unsigned> serial;
   temporary_ = path_.parent_path() / fmt::format(".tunebench-{}-{}.tmp", ::getpid(), serial++);
-  // Without a name, it is gone however this process ends. NFS has no such files.
+  // An O_TMPFILE file leaves nothing behind, however this process ends. NFS does not support it.
   descriptor_ = ::open((path_.parent_path() / ".").c_str(), O_RDWR | O_TMPFILE | O_CLOEXEC, 0666);
   nameless_ = descriptor_ >= 0;
   if (!nameless_) descriptor_ = ::open(temporary_.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
   if (descriptor_ < 0) throw cannotWrite(path_, errno);
-  inPlace_ = exists && (!copyIdentity(path_, existing, descriptor_) || existing.st_nlink > 1);
+  inPlace_ = exists && (!copyMetadata(path_, existing, descriptor_) || existing.st_nlink > 1);
 }
 
 AtomicFile::~AtomicFile() {
@@ -75,7 +75,7 @@ void AtomicFile::commit() {
   if (temporary_.empty()) return;
   if (::fsync(descriptor_) != 0) throw cannotWrite(path_, errno);
   if (nameless_) {
-    ::unlink(temporary_.c_str());  // of an earlier process with our id
+    ::unlink(temporary_.c_str());  // a leftover from an earlier process with the same pid
     if (::linkat(AT_FDCWD, linkTo(descriptor_).c_str(), AT_FDCWD, temporary_.c_str(), AT_SYMLINK_FOLLOW) != 0)
       throw cannotWrite(path_, errno);
     nameless_ = false;

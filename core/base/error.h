@@ -6,7 +6,7 @@
 
 namespace tb {
 
-/// Something the user can put right. what() is the cause and remedy() the next step, each in whole sentences.
+/// An error that the user can fix. what() is the cause and remedy() the next step, each in whole sentences.
 class Error : public std::runtime_error {
  public:
   enum class Kind { Invalid, Unreadable, Usage };

@@ -64,7 +64,7 @@ FolderLock::FolderLock(const fs::path& folder) {
 }
 
 FolderLock::~FolderLock() {
-  ::flock(descriptor_, LOCK_UN);  // a child that is between fork and exec has the descriptor too
+  ::flock(descriptor_, LOCK_UN);  // close() is not enough: a child between fork and exec shares the descriptor
   ::close(descriptor_);
 }
 

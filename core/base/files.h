@@ -25,9 +25,9 @@ class InputFile {
   int descriptor_;
 };
 
-/// A file that appears whole on commit(), or not at all. It keeps the owner and attributes of the file that it
-/// replaces, and writes through a symbolic link. Where a new file could not, or would split hard links, the finished
-/// content is copied over the old. Failures are thrown as Error.
+/// Writes a file atomically: it appears whole on commit(), or not at all. It keeps the owner and attributes of the file
+/// that it replaces, and follows a symbolic link. If a rename would lose those or break hard links, the finished
+/// content is copied over the old file instead. Failures are thrown as Error.
 class AtomicFile {
  public:
   explicit AtomicFile(const fs::path& path);
@@ -48,7 +48,7 @@ class AtomicFile {
   bool inPlace_ = false;
 };
 
-/// Makes the folder, and keeps other runs out of it for as long as it lives. Throws Error if one is there.
+/// Creates a folder and locks it against other runs until destruction. Throws Error if another run holds the lock.
 class FolderLock {
  public:
   explicit FolderLock(const fs::path& folder);
@@ -61,25 +61,25 @@ class FolderLock {
 };
 
 class Error;
-/// `number` is errno's.
+/// The Error for a failed write. `number` is the errno value.
 Error cannotWrite(const fs::path& path, int number);
 
-/// Refuses a file of more than `limit` bytes.
+/// Reads a whole file. Throws Error if it is larger than `limit` bytes.
 std::string readFile(const fs::path& path, std::size_t limit);
-/// The first `count` bytes, or fewer.
+/// Reads the first `count` bytes of a file, or all of a shorter one.
 std::string readHead(const fs::path& path, std::size_t count);
 void writeFile(const fs::path& path, std::string_view content);
 void makeFolder(const fs::path& path);
 
-/// False also where the path cannot be looked at.
+/// Like fs::is_regular_file and fs::is_directory, but an inaccessible path gives false instead of throwing.
 bool isFile(const fs::path& path);
 bool isFolder(const fs::path& path);
 
-/// Follows XDG_CACHE_HOME and XDG_DATA_HOME.
+/// tunebench's per-user folders, under XDG_CACHE_HOME and XDG_DATA_HOME or their defaults.
 fs::path cacheFolder();
 fs::path dataFolder();
 
-/// Empty if unset.
+/// The variable's value; empty if it is unset.
 std::string environmentVariable(const char* name);
 
 }  // namespace tb

@@ -8,7 +8,7 @@ namespace tb {
 std::string_view version();
 /// The folder of the running program.
 std::filesystem::path programFolder();
-/// Holds `python` and `examples`. Found from the program, so that an installation can be moved.
+/// The folder that holds `python` and `examples`. It is relative to the program, so an installation can be moved.
 std::filesystem::path sharedFolder();
 
 }  // namespace tb

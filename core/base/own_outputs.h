@@ -4,12 +4,12 @@
 
 namespace tb {
 
-// A list, in the user's data folder, of the files that tunebench wrote for the user. No name or content can tell them
-// from the user's own, or show that one has been edited since.
+// A registry, in the user's data folder, of the files that tunebench wrote. A name or content alone cannot tell them
+// from the user's own files, or show that one has been edited since.
 
-/// After writing it.
+/// Registers a file that tunebench has just written.
 void rememberOutput(const fs::path& path);
-/// Whether nothing would be lost: there is no such file, it is empty, or it is as tunebench left it.
+/// Whether overwriting the file loses nothing: it is missing, empty, or unchanged since tunebench wrote it.
 bool isFreeToReplace(const fs::path& path);
 
 }  // namespace tb

@@ -8,9 +8,8 @@
 namespace tb {
 namespace {
 
-constexpr std::string_view kMask = "•••";
 constexpr const char* kSecret =
-    // A string that is given to a name such as HF_TOKEN or api_key.
+    // A string literal assigned to a name such as HF_TOKEN or api_key.
     R"((?i:(?:(?<!pad_|eos_|bos_|unk_|sep_|cls_|mask_)token|secret|passw(?:or)?d|pwd|credentials?|authorization)"
     R"(|(?:api|access|private|secret)_?key)["'\]]{0,2}\s{0,9}(?::\s?str\s?)?[=:,]\s{0,9}[bfr]?["'])\K[^"'\n]++)"
     // The credentials in a URL.

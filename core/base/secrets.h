@@ -5,7 +5,9 @@
 
 namespace tb {
 
-/// The user's source or a stack trace, for a file that may be shared: whatever looks like a credential becomes "•••".
+inline constexpr std::string_view kMask = "•••";
+
+/// Redacts source code or a stack trace for sharing: whatever looks like a credential becomes "•••".
 std::string withoutSecrets(std::string_view text);
 
 }  // namespace tb

@@ -5,7 +5,7 @@
 
 namespace tb {
 
-/// In hexadecimal.
+/// The SHA-256 digest, in hexadecimal.
 std::string sha256(std::string_view bytes);
 
 }  // namespace tb

@@ -5,7 +5,7 @@
 namespace tb {
 namespace {
 
-/// Counts a swap of two neighbours as one slip.
+/// The Levenshtein distance, with a transposition of adjacent characters counted as one edit.
 std::size_t editDistance(std::string_view a, std::string_view b) {
   std::vector<std::size_t> older(b.size() + 1), previous(b.size() + 1), current(b.size() + 1);
   std::iota(previous.begin(), previous.end(), 0);

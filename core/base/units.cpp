@@ -15,7 +15,7 @@ int decimalsFor(double value) {
   return value < 0.9995 ? 3 : value < 9.995 ? 2 : value < 99.95 ? 1 : 0;
 }
 
-/// Rounds before it picks the unit, so there is never a "1000 ms". The first unit has no fractions.
+/// Picks the unit that suits the rounded value, so there is never a "1000 ms". The smallest unit gets no decimals.
 Scale pickScale(double value, double step, std::initializer_list<std::string_view> units) {
   Scale scale;
   for (const std::string_view& unit : units) {
@@ -76,7 +76,7 @@ namespace {
 
 using Units = std::initializer_list<std::pair<std::string_view, double>>;
 
-/// The sum of its numbers, each with a unit.
+/// Parses and sums a sequence of numbers with units, such as "1h30m".
 std::optional<double> parseQuantity(std::string_view given, Units units) {
   const std::string text = lowered(given);
   double sum = 0;
@@ -113,7 +113,8 @@ std::optional<double> parseBytes(std::string_view text) {
                               {"tib", 0x1p40},
                               {"k", 0x1p10},
                               {"m", 0x1p20},
-                              {"g", 0x1p30}});
+                              {"g", 0x1p30},
+                              {"t", 0x1p40}});
 }
 
 }  // namespace tb

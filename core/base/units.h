@@ -7,10 +7,10 @@
 
 namespace tb {
 
-/// Stands for a figure that was not measured.
+/// The placeholder for a figure that was not measured.
 inline constexpr std::string_view kNotMeasured = "–";
 
-/// One unit and number of decimals, for a whole column.
+/// Formats numbers with a fixed unit and number of decimals, so that a whole column matches.
 struct Scale {
   double divisor = 1;
   std::string_view unit;
@@ -27,18 +27,18 @@ std::string formatDuration(double nanoseconds);
 std::string formatMilliseconds(double milliseconds);
 std::string formatSeconds(double seconds);
 std::string formatBytes(double bytes);
-/// "81.9M".
+/// Abbreviates a count: "81.9M".
 std::string formatCount(double count);
-/// "81,912,576".
+/// Adds thousands separators: "81,912,576".
 std::string formatExactCount(std::int64_t count);
-/// "1.85", without the sign for "times".
+/// Formats a ratio without the "×": "1.85".
 std::string formatRatio(double ratio);
-/// "1:05".
+/// Formats minutes and seconds: "1:05".
 std::string formatClock(double seconds);
 
-/// "20ms", "90", "10m", "1h30m": a bare number is seconds. Empty unless it is positive.
+/// Parses a duration such as "20ms", "10m" or "1h30m"; a bare number is seconds. Empty unless it is valid and positive.
 std::optional<double> parseSeconds(std::string_view text);
-/// "500MB", "24GiB", "24G", which is GiB too. Empty unless it is positive and has a unit.
+/// Parses a size such as "500MB", "24GiB" or "24G" (also GiB). Empty unless it is positive and has a unit.
 std::optional<double> parseBytes(std::string_view text);
 
 }  // namespace tb

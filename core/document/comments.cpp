@@ -20,7 +20,7 @@ void collectScalars(const Value& value, std::vector<Span>& spans) {
 }  // namespace
 
 std::vector<std::string_view> commentsOf(std::string_view text, const Document& document) {
-  std::vector<Span> scalars;  // outside these, a comment mark can be nothing else
+  std::vector<Span> scalars;  // outside these, a comment marker always starts a comment
   collectScalars(document.root, scalars);
   std::sort(scalars.begin(), scalars.end(), [](const Span& a, const Span& b) { return a.begin < b.begin; });
   std::vector<std::string_view> comments;

@@ -12,12 +12,12 @@ namespace tb {
 enum class Severity { Error, Warning };
 
 struct Fix {
-  std::string title;  // an order: "Use static shapes"
+  std::string title;  // in the imperative: "Use static shapes"
   std::vector<Edit> edits;
-  bool safe = false;  // it only respells what was plainly meant, so `validate --fix` may apply it unseen
+  bool safe = false;  // it only respells what was plainly meant, so `validate --fix` may apply it without review
 };
 
-/// Something wrong or doubtful in a document.
+/// An error or warning about a document, with its location and perhaps a fix.
 struct Diagnostic {
   Severity severity = Severity::Error;
   std::string code;
@@ -30,15 +30,15 @@ struct Diagnostic {
 
 using Diagnostics = std::vector<Diagnostic>;
 
-/// Null if there are at most warnings.
+/// The first diagnostic that is an error; null if there is none.
 const Diagnostic* firstError(const Diagnostics& diagnostics);
 inline bool hasErrors(const Diagnostics& diagnostics) {
   return firstError(diagnostics) != nullptr;
 }
 bool startsWith(const Path& path, const Path& prefix);
-/// What to underline for a value: itself if it is a written scalar, otherwise its key.
+/// The span to underline for a value: its own text for a scalar or a flow list, otherwise its key.
 Span markedSpan(const Value& value);
-/// The place of a byte of the text.
+/// An empty span at a byte offset, with its line and column.
 Span spanAt(std::string_view text, std::size_t offset);
 Value toValue(const Diagnostic& diagnostic);
 

@@ -2,7 +2,7 @@
 
 namespace tb {
 
-/// Whose reading of a text to follow.
+/// The syntax and typing rules to parse a text with.
 enum class Dialect {
   Lenient,  // our own YAML or JSON
   PyYaml,   // a framework's YAML or JSON: YAML 1.1's types, and the last of two equal keys wins

@@ -21,8 +21,9 @@ std::vector<std::string_view> linesOf(std::string_view text) {
 using Lines = std::vector<std::string_view>;
 
 /// Myers's shortest edit script, from its end to its start. Nothing if it would be longer than any edit of ours.
+/// Debian's dtl 1.20 would do this, but clang 22 refuses its header.
 std::optional<std::vector<DiffLine>> reversedScript(const Lines& before, const Lines& after) {
-  constexpr std::ptrdiff_t kMostChanges = 2000;  // the search keeps their square in memory
+  constexpr std::ptrdiff_t kMaxChanges = 2000;  // the search keeps their square in memory
   // reach[d][i]: how many old lines d changes can get past, if i of them are removals.
   std::vector<std::vector<std::ptrdiff_t>> reach;
   const auto comesByAdding = [&](std::ptrdiff_t d, std::ptrdiff_t i) {
@@ -43,7 +44,7 @@ std::optional<std::vector<DiffLine>> reversedScript(const Lines& before, const L
     }
     return script;
   };
-  for (std::ptrdiff_t d = 0; d <= kMostChanges; ++d) {
+  for (std::ptrdiff_t d = 0; d <= kMaxChanges; ++d) {
     reach.emplace_back(d + 1);
     for (std::ptrdiff_t i = 0; i <= d; ++i) {
       std::ptrdiff_t x = startOf(d, i);

@@ -4,9 +4,9 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
-#include "core/document/command_line.h"
 #include "core/document/comments.h"
 #include "core/document/parse.h"
+#include "core/document/scripts/command_line.h"
 #include "core/document/splice.h"
 
 namespace tb {
@@ -30,11 +30,11 @@ Value edited(Value root, const Edit& edit) {
   return root;
 }
 
-/// Splices that may give `wanted`, the smallest first. With `mayRewrite`, the last rewrites the innermost mapping that
-/// can hold the change.
+/// The splices to try for turning the document into `wanted`, smallest first. With `mayRewrite`, the last one rewrites
+/// the innermost mapping that can hold the change.
 std::vector<Splice> planSplices(const Splicer& splicer, const Value& root, const Edit& edit, const Value& wanted,
                                 bool mayRewrite) {
-  // Descend for as long as the text holds the value itself.
+  // Follow the path until a key is missing, or is reached only through an alias or a merge.
   const Value* parent = nullptr;
   const Value* node = &root;
   Path reached;
@@ -68,11 +68,11 @@ std::vector<Splice> planSplices(const Splicer& splicer, const Value& root, const
   return splices;
 }
 
-/// Writes out the aliases of whatever the splice touches.
+/// Expands the aliases of every anchor that the splice touches.
 std::string detachAliases(const std::string& original, const Document& document, const Splice& splice) {
   const Splicer splicer(original, document);
   std::string text = original;
-  for (std::size_t index = document.aliases.size(); index-- > 0;) {  // the last first, so that the others stay put
+  for (std::size_t index = document.aliases.size(); index-- > 0;) {  // backwards, so that offsets stay valid
     const Alias& alias = document.aliases[index];
     const std::size_t anchorLineEnd = original.find('\n', alias.anchor.end);
     if (splice.end < alias.anchor.begin || splice.begin > anchorLineEnd) continue;
@@ -82,7 +82,7 @@ std::string detachAliases(const std::string& original, const Document& document,
   return text;
 }
 
-/// Applies the splice, and puts the comments that it would take away on lines of their own above it.
+/// Applies the splice, and moves the comments that it would delete to lines of their own above it.
 std::string spliceKeepingComments(const std::string& text, const Document& document, const Splice& splice) {
   const std::size_t lineStart = std::string_view(text).substr(0, splice.begin).rfind('\n') + 1;
   const std::string margin = text.substr(lineStart, text.find_first_not_of(" \t", lineStart) - lineStart);
@@ -104,7 +104,7 @@ std::string applyEdit(const std::string& text, const Edit& edit, Dialect dialect
   const Document document = parse(text);
   if (document.error) {
     throw Error(Error::Kind::Invalid, "syntax", fmt::format("Line {} cannot be parsed.", document.error->span.line),
-                "Mend it first.");
+                "Fix it first.");
   }
   const Value wanted = edited(document.root, edit);
   if (wanted == document.root) return text;

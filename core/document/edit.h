@@ -9,6 +9,7 @@
 
 namespace tb {
 
+/// One change to a document: set, remove or rename the value at a path.
 struct Edit {
   enum class Action { Set, Remove, Rename };
 
@@ -21,10 +22,10 @@ struct Edit {
   static Edit rename(Path path, std::string key) { return {Action::Rename, std::move(path), std::move(key)}; }
 };
 
-/// Changes only the text of the values concerned, so that comments, order and quoting elsewhere survive. An alias of a
-/// changed value is written out, and so keeps its meaning. Each result is parsed again and compared with what was
-/// meant. Throws Error if the text is malformed or cannot be edited safely. Line ends must be "\n". In our own files a
-/// comment goes with the value that is removed; in other dialects it stays.
+/// Applies edits to a document's text, preserving comments, order and quoting elsewhere. An alias of a changed value is
+/// expanded, so that it keeps its old value. Each result is parsed again and compared with the intended one. Throws
+/// Error if the text is malformed or cannot be edited safely. Line ends must be "\n". In our own files, removing a
+/// value removes its comment too; in other dialects the comment stays.
 std::string applyEdits(std::string text, const std::vector<Edit>& edits, Dialect dialect = Dialect::Lenient);
 
 }  // namespace tb

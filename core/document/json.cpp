@@ -16,7 +16,8 @@ struct TooDeep : std::exception {};
 
 Value convert(const Json& json) {
   if (json.is_boolean()) return json.get<bool>();
-  if (json.is_number_integer()) return json.get<std::int64_t>();
+  const bool fits = !json.is_number_unsigned() || std::in_range<std::int64_t>(json.get<std::uint64_t>());
+  if (json.is_number_integer() && fits) return json.get<std::int64_t>();
   if (json.is_number()) return json.get<double>();
   if (json.is_string()) return json.get<std::string>();
   if (json.is_array()) {
@@ -38,8 +39,8 @@ bool isCollection(const Value& value) {
   return value.isList() || value.isMap();
 }
 
-/// Written here so that floats keep a form that YAML 1.1 also reads as a number, and lists of samples one line.
-void write(std::string& out, const Value& value, std::optional<std::size_t> indent) {
+/// A custom serializer, so that YAML 1.1 also reads its floats as numbers, and a list of scalars stays on one line.
+void write(std::string& out, const Value& value, bool onLines, std::size_t indent = 0) {
   if (value.isText()) {
     out += quote(value.text());
     return;
@@ -48,24 +49,25 @@ void write(std::string& out, const Value& value, std::optional<std::size_t> inde
     out += value.isFloat() && !std::isfinite(*value.number()) ? "null" : scalarToYaml(value);
     return;
   }
-  if (value.entries().empty() && std::none_of(value.items().begin(), value.items().end(), isCollection)) indent.reset();
-  const auto inner = indent ? std::optional(*indent + 2) : std::nullopt;
+  if (value.entries().empty() && std::none_of(value.items().begin(), value.items().end(), isCollection))
+    onLines = false;
+  const std::size_t inner = indent + 2;
   bool first = true;
   const auto separate = [&] {
-    if (!std::exchange(first, false)) out += inner ? "," : ", ";
-    if (inner) out += "\n" + std::string(*inner, ' ');
+    if (!std::exchange(first, false)) out += onLines ? "," : ", ";
+    if (onLines) out += "\n" + std::string(inner, ' ');
   };
   out += value.isMap() ? '{' : '[';
   for (const Value& item : value.items()) {
     separate();
-    write(out, item, inner);
+    write(out, item, onLines, inner);
   }
   for (const auto& [key, item] : value.entries()) {
     separate();
     out += quote(key) + ": ";
-    write(out, item, inner);
+    write(out, item, onLines, inner);
   }
-  if (indent) out += "\n" + std::string(*indent, ' ');
+  if (onLines) out += "\n" + std::string(indent, ' ');
   out += value.isMap() ? '}' : ']';
 }
 
@@ -75,7 +77,7 @@ std::optional<Value> parseJson(std::string_view text) {
   try {
     // The callback refuses deep nesting before it is built: copying it would overflow the stack.
     const auto guard = [](int depth, Json::parse_event_t, Json&) {
-      return depth <= kMostNesting ? true : throw TooDeep();
+      return depth <= kMaxNesting ? true : throw TooDeep();
     };
     return convert(Json::parse(text, guard));
   } catch (const Json::exception&) {
@@ -87,13 +89,13 @@ std::optional<Value> parseJson(std::string_view text) {
 
 std::string toJsonLine(const Value& value) {
   std::string out;
-  write(out, value, std::nullopt);
+  write(out, value, false);
   return out;
 }
 
 std::string toJson(const Value& value) {
   std::string out;
-  write(out, value, 0);
+  write(out, value, true);
   return out + "\n";
 }
 

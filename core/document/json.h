@@ -8,12 +8,12 @@
 
 namespace tb {
 
-/// Strict JSON that a program wrote; no positions are kept. Empty if it is malformed. For users' files see parse.h.
+/// Parses strict, machine-written JSON without keeping positions. Empty if malformed. For users' files see parse.h.
 std::optional<Value> parseJson(std::string_view text);
 
-/// Always strict JSON: numbers that are not finite become null, and invalid UTF-8 is replaced.
+/// Serializes to one line of strict JSON: non-finite numbers become null, and invalid UTF-8 is replaced.
 std::string toJsonLine(const Value& value);
-/// Indented, with a final newline.
+/// Like toJsonLine(), but indented and with a final newline.
 std::string toJson(const Value& value);
 
 }  // namespace tb

@@ -48,7 +48,7 @@ std::size_t copyString(std::string_view json, std::size_t at, std::string& out) 
     }
   }
   if (at < json.size()) out += json[at++];
-  out.resize(at, ' ');  // the shorter escapes are made up for after the quote
+  out.resize(at, ' ');  // pad after the quote, since rewritten escapes are shorter and offsets must not shift
   return at;
 }
 

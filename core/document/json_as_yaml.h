@@ -8,7 +8,7 @@ namespace tb {
 /// Whether the text opens like a JSON object or array, rather than like YAML.
 bool looksLikeJson(std::string_view text);
 
-/// Rewrites what JSON has and libyaml refuses: comments, tabs between values, and escaped surrogate pairs.
+/// Makes JSON acceptable to libyaml by rewriting comments, tabs between values, and escaped surrogate pairs.
 /// Every value keeps its offset and line.
 std::string jsonAsYaml(std::string_view json);
 

@@ -5,9 +5,9 @@
 #include <fmt/core.h>
 
 #include "core/base/text.h"
-#include "core/document/command_line.h"
 #include "core/document/json_as_yaml.h"
 #include "core/document/scalar.h"
+#include "core/document/scripts/command_line.h"
 #include "core/document/yaml_events.h"
 
 namespace tb {
@@ -17,13 +17,13 @@ std::string textOf(const yaml_char_t* text) {
   return text != nullptr ? reinterpret_cast<const char*>(text) : "";
 }
 
-/// Where each key of a mapping is. Most mappings are so small that a search is quicker than an index.
+/// Finds keys in a mapping being built. Most mappings are so small that a linear search beats a hash table.
 class KeyIndex {
  public:
-  /// The place of the key in `entries`; if it is new, the place that the caller must now give it, which is the end.
+  /// The key's index in `entries`. A new key gets entries.size(), and the caller must then append it.
   std::size_t placeOf(const std::string& key, const Value::Map& entries) {
-    constexpr std::size_t kMostSearched = 16;
-    if (entries.size() < kMostSearched) {
+    constexpr std::size_t kMaxSearched = 16;
+    if (entries.size() < kMaxSearched) {
       return static_cast<std::size_t>(std::ranges::find(entries, key, &Value::Map::value_type::first) -
                                       entries.begin());
     }
@@ -71,11 +71,11 @@ class Composer {
   void count(Size added, int depth) {
     size_ = {size_.values + added.values, size_.bytes + added.bytes};
     deepest_ = std::max(deepest_, depth);
-    if (depth > kMostNesting) {
-      throw ParseFailure("too_deep", fmt::format("Values are nested over {} deep. Flatten them.", kMostNesting),
+    if (depth > kMaxNesting) {
+      throw ParseFailure("too_deep", fmt::format("Values are nested over {} deep. Flatten them.", kMaxNesting),
                          events_.span());
     }
-    if (size_.values > kMostValues || size_.bytes > kMostExpandedBytes) {
+    if (size_.values > kMaxValues || size_.bytes > kMaxExpandedBytes) {
       throw ParseFailure("too_large",
                          "With its aliases expanded, the file has over a million values or 64 MiB. Use fewer of them.",
                          events_.span());
@@ -158,7 +158,7 @@ class Composer {
     const auto& scalar = events_.current().data.scalar;
     if (type() == YAML_SCALAR_EVENT && scalar.anchor == nullptr && scalar.style == YAML_PLAIN_SCALAR_STYLE &&
         scalar.length > 0) {
-      count({1, scalar.length}, depth);  // nearly every key, and it needs no Value
+      count({1, scalar.length}, depth);  // the fast path for a plain key, which needs no Value
       span = events_.span();
       return {reinterpret_cast<const char*>(scalar.value), scalar.length};
     }

@@ -57,7 +57,7 @@ class LiteralParser {
     return true;
   }
 
-  /// Items up to `close`, which is 0 for the end of the text.
+  /// Parses items up to the bracket `close`, or to the end of the text if `close` is 0.
   std::optional<Value> sequence(char close, int depth) {
     Value::List items;
     Value mapping = Value::map();
@@ -82,7 +82,7 @@ class LiteralParser {
   }
 
   std::optional<Value> value(int depth) {
-    if (depth > kMostNesting) return std::nullopt;
+    if (depth > kMaxNesting) return std::nullopt;
     for (const std::string_view pair : {"()", "[]", "{}"}) {
       if (take(pair.front())) return sequence(pair.back(), depth);
     }
@@ -128,7 +128,7 @@ class LiteralParser {
   std::string_view rest_;
 };
 
-/// Takes one character off valid UTF-8.
+/// Removes the first character from valid UTF-8, and returns its code point and bytes.
 std::pair<unsigned, std::string_view> takeCharacter(std::string_view& text) {
   std::size_t length = 1;
   while (length < text.size() && continuesCharacter(text[length])) ++length;

@@ -8,7 +8,7 @@
 
 namespace tb {
 
-/// What Python's ast.literal_eval makes of the text, with tuples and sets as lists. Nothing if it is no literal.
+/// Parses text as Python's ast.literal_eval does, with tuples and sets as lists. Empty if it is not a literal.
 std::optional<Value> parsePythonLiteral(std::string_view text);
 
 /// Python's repr(), on one line.

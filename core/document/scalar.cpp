@@ -39,7 +39,7 @@ Value typeNumber(std::string_view plain) {
   return plain;
 }
 
-/// YAML 1.1's integers without their sign: binary, octal, hexadecimal, and base 60 as in `1:30`.
+/// Parses an unsigned YAML 1.1 integer: decimal, binary, octal, hexadecimal, or base 60 as in `1:30`.
 std::optional<std::int64_t> parseOldInteger(std::string_view digits) {
   if (digits.starts_with("0x") || digits.starts_with("0b")) {
     return parseWhole<std::int64_t>(digits.substr(2), digits[1] == 'x' ? 16 : 2);
@@ -59,7 +59,7 @@ std::string floatToYaml(double number) {
   if (std::isnan(number)) return ".nan";
   if (std::isinf(number)) return number > 0 ? ".inf" : "-.inf";
   std::string text = fmt::format("{}", number);
-  // YAML 1.1 takes 1e-05 for text, and 2 for an integer.
+  // YAML 1.1 reads 1e-05 as a string and 2 as an integer, so a float needs a dot.
   if (!contains(text, ".")) text.insert(std::min(text.find('e'), text.size()), ".0");
   return text;
 }

@@ -7,7 +7,7 @@
 
 namespace tb {
 
-/// Puts `text` in place of the bytes from `begin` to `end`.
+/// A text replacement: `text` takes the place of the bytes from `begin` to `end`.
 struct Splice {
   std::size_t begin = 0;
   std::size_t end = 0;
@@ -16,7 +16,7 @@ struct Splice {
   std::string appliedTo(std::string_view document) const;
 };
 
-/// Works out the smallest change to a document's text, in the style of its surroundings. Values that it is asked about
+/// Computes the smallest change to a document's text, in the style of its surroundings. The values passed to it
 /// must have been parsed from that text, and not be reached through an alias or a merge.
 class Splicer {
  public:
@@ -25,12 +25,12 @@ class Splicer {
   Splice replace(const Value& parent, const Value& old, const Value& replacement) const;
   Splice replaceRoot(const Value& old, const Value& replacement) const;
   Splice insert(const Value& mapping, const std::string& key, const Value& value) const;
-  /// For a block mapping whose last value, a block scalar, would be changed by a line after it.
+  /// Inserts above the last key, for a mapping that ends in a block scalar which a line after it would change.
   Splice insertBeforeLast(const Value& mapping, const std::string& key, const Value& value) const;
   Splice remove(const Value& mapping, const Value& old) const;
   Splice rename(const Value& old, const std::string& key) const;
   std::string onOneLine(const Value& value) const;
-  /// The same, with numbers and the like spelled as they were written, since readers differ on what those mean.
+  /// Like onOneLine(), but plain scalars keep their original spelling, since YAML parsers differ on what they mean.
   std::string copyOnOneLine(const Value& value) const;
 
  private:
@@ -38,9 +38,9 @@ class Splicer {
   std::size_t lineEnd(std::size_t at) const;
   std::size_t afterColon(const Value& value) const;
   std::string slice(std::size_t begin, std::size_t end) const;
-  /// Lines to put at the end of an existing one.
+  /// The mapping in block style at this column, to append to the end of an existing line.
   std::string blockBelow(const Value& mapping, int column) const;
-  /// With the anchor and the kind of quotes that the old value had.
+  /// Serializes the replacement with the old value's anchor and kind of quotes.
   std::string inStyleOf(const Value& old, const Value& replacement) const;
 
   std::string_view text_;

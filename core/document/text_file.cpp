@@ -66,7 +66,7 @@ std::string withLineEndsOf(std::string_view original, const std::string& text) {
 
 TextFile TextFile::read(const fs::path& path) {
   TextFile file;
-  std::string bytes = readFile(path, kMostDocumentBytes);
+  std::string bytes = readFile(path, kMaxDocumentBytes);
   if (bytes.starts_with(kMark)) file.encoding = Encoding::Utf8WithMark;
   if (bytes.starts_with("\xFF\xFE")) file.encoding = Encoding::Utf16LittleEndian;
   if (bytes.starts_with("\xFE\xFF")) file.encoding = Encoding::Utf16BigEndian;

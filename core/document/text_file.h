@@ -6,7 +6,7 @@
 
 namespace tb {
 
-inline constexpr std::size_t kMostDocumentBytes = std::size_t{16} << 20;
+inline constexpr std::size_t kMaxDocumentBytes = std::size_t{16} << 20;
 
 /// A user's text file as UTF-8 with "\n" line ends, and what is needed to write it back as it was.
 struct TextFile {
@@ -14,11 +14,11 @@ struct TextFile {
 
   std::string text;
   Encoding encoding = Encoding::Utf8;
-  std::string asRead = {};  // decoded, with the line ends that it had
+  std::string asRead = {};  // decoded, but with its original line ends
 
-  /// Throws Error.
+  /// Reads and decodes a file. Throws Error if it is unreadable, too large, or neither UTF-8 nor UTF-16.
   static TextFile read(const fs::path& path);
-  /// Lines that are as they were read keep their ends, and a new line takes that of the one before it.
+  /// The text in its original encoding. Unchanged lines keep their line ends; a new line copies the previous line's.
   std::string encoded() const;
   /// Whether the file at `path` is no longer what was read.
   bool changedOnDisk(const fs::path& path) const;

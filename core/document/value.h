@@ -15,7 +15,7 @@ namespace tb {
 /// Keys from a document's root down to one value.
 using Path = std::vector<std::string>;
 
-/// A stretch of a document. Offsets are in bytes; the line and column of its start count from 1, in characters.
+/// A range of a document's text. Offsets are in bytes; the line and column of its start count from 1, in characters.
 struct Span {
   std::size_t begin = 0;
   std::size_t end = 0;
@@ -26,17 +26,17 @@ struct Span {
 /// Where and how a value was written.
 struct Source {
   Span span;                   // with its anchor and tag, without the comments after it
-  Span key;                    // line 0 unless the value is in a mapping
-  Span lastKey;                // of a mapping, a merge key included
-  std::size_t contentEnd = 0;  // of a collection: where its last value ends, or 0 if it has none
-  std::string spelling;        // of a plain scalar: "no", "1e-4"
+  Span key;                    // its key; line 0 unless the value is in a mapping
+  Span lastKey;                // a mapping's last key, which may be a merge key
+  std::size_t contentEnd = 0;  // where a collection's last value ends; 0 if it is empty
+  std::string spelling;        // a plain scalar's original text: "no", "1e-4"
   bool flow = false;           // a collection in brackets
   bool alias = false;
   bool merged = false;  // came into its mapping through "<<"
 };
 
-/// A YAML or JSON value. Mappings keep their order. Reading a value as another type gives an empty answer, so that
-/// readers of untrusted documents cannot go wrong.
+/// A YAML or JSON value. Mappings keep their order. Reading a value as the wrong type gives an empty result instead of
+/// throwing, so that untrusted documents are safe to read.
 class Value {
  public:
   using List = std::vector<Value>;
@@ -57,7 +57,7 @@ class Value {
   template <typename T>
   Value(const std::vector<T>& items) : Value(List(items.begin(), items.end())) {}
 
-  // Out of line: inlined, the recursive variant costs seconds in every file.
+  // Defined out of line: inlining the recursive variant adds seconds to the compile time of every file.
   Value(const Value& other);
   Value(Value&& other) noexcept;
   Value& operator=(const Value& other);
@@ -77,30 +77,30 @@ class Value {
 
   bool isTrue() const;
   std::optional<std::int64_t> integer() const;
-  /// Of an integer or a float.
+  /// An integer or a float as a double; empty for any other type.
   std::optional<double> number() const;
   const std::string& text() const;
-  /// The texts in a list.
+  /// A list's items as strings. An item of another type gives "".
   std::vector<std::string> texts() const;
   const List& items() const;
   const Map& entries() const;
 
   const Value* find(std::string_view key) const;
   const Value* findPath(const Path& path) const;
-  /// Null if absent.
+  /// The value under `key`; a null Value if there is none.
   const Value& operator[](std::string_view key) const;
 
-  /// These turn a value of another type into a mapping or list first.
+  /// Mutators. set(), setPath() and append() first replace a value of another type with an empty mapping or list.
   void set(std::string_view key, Value value);
   void setPath(const Path& path, Value value);
   void append(Value item);
   void erasePath(const Path& path);
 
-  /// All zeros for a value that was not parsed from a document.
+  /// Where the value was written; all zeros if it was not parsed from a document.
   const Source& source() const;
   void setSource(Source source);
 
-  /// Ignores sources and the order of keys. An integer never equals a float.
+  /// Compares content, ignoring sources and the order of keys. An integer never equals a float.
   bool operator==(const Value& other) const;
 
  private:

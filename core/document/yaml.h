@@ -6,9 +6,9 @@
 
 namespace tb {
 
-/// On one line, in flow style.
+/// Serializes to one line of flow-style YAML.
 std::string toYamlLine(const Value& value);
-/// Mappings in block style, every line ended and indented by `indent` spaces, and `step` more for each level.
+/// Serializes with block-style mappings, indented by `indent` spaces and `step` more a level. Ends in a newline.
 std::string toYaml(const Value& value, std::size_t indent = 0, std::size_t step = 2);
 
 }  // namespace tb

@@ -10,14 +10,14 @@
 
 namespace tb {
 
-/// Ends parsing; parseDocument() turns it into Document::error.
+/// Thrown to abort parsing; parseDocument() turns it into Document::error.
 struct ParseFailure : std::exception {
   ParseFailure(std::string code, std::string message, Span span)
       : diagnostic{.code = std::move(code), .message = std::move(message), .span = span} {}
   Diagnostic diagnostic;
 };
 
-/// libyaml's events, with positions in bytes and its errors in plain words. The text must outlive it.
+/// Wraps libyaml's event parser, giving byte offsets and readable error messages. The text must outlive it.
 class YamlEvents {
  public:
   explicit YamlEvents(std::string_view text);
@@ -25,7 +25,7 @@ class YamlEvents {
   YamlEvents(const YamlEvents&) = delete;
   YamlEvents& operator=(const YamlEvents&) = delete;
 
-  /// Throws ParseFailure.
+  /// Moves to the next event. Throws ParseFailure.
   void advance();
   const yaml_event_t& current() const { return event_; }
   Span span() const { return spanOf(event_.start_mark, event_.end_mark); }
@@ -36,7 +36,7 @@ class YamlEvents {
   ParseFailure encodingFailure() const;
 
   std::string_view text_;
-  std::vector<std::uint32_t> offsets_;  // of each character, since libyaml counts those; empty for ASCII
+  std::vector<std::uint32_t> offsets_;  // each character's byte offset, as libyaml counts characters; empty for ASCII
   yaml_parser_t parser_{};
   yaml_event_t event_{};
 };

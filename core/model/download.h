@@ -5,9 +5,9 @@
 
 namespace tb {
 
-/// Whether a runner's phase tells of a download, as in "downloading weights, 42% of 522.7 MiB".
+/// Whether a runner's phase text reports a download, as in "downloading weights, 42% of 522.7 MiB".
 bool isDownloading(std::string_view phase);
-/// Empty for another phase, and where the file's size is not known.
+/// The percentage in a download's phase text; empty for another phase, or if the file's size is unknown.
 std::optional<int> downloadedPercent(std::string_view phase);
 
 }  // namespace tb

@@ -7,7 +7,7 @@
 namespace tb {
 namespace {
 
-constexpr std::size_t kMostConfigBytes = std::size_t{4} << 20;
+constexpr std::size_t kMaxConfigBytes = std::size_t{4} << 20;
 
 fs::path hubCache() {
   for (const char* variable : {"HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"}) {
@@ -26,13 +26,13 @@ Value readConfig(const ModelSource& model) {
     } else if (model.kind != ModelSource::Kind::Folder) {
       return {};
     }
-    return parseJson(readFile(folder / "config.json", kMostConfigBytes)).value_or(Value());
+    return parseJson(readFile(folder / "config.json", kMaxConfigBytes)).value_or(Value());
   } catch (const Error&) {
     return {};
   }
 }
 
-/// Each family of models has its own name for the same thing.
+/// The value of the first key that is set, since model families name the same thing differently.
 const Value& firstOf(const Value& config, std::initializer_list<std::string_view> keys) {
   for (const std::string_view key : keys) {
     if (!config[key].isNull()) return config[key];

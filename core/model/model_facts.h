@@ -10,21 +10,21 @@
 
 namespace tb {
 
-/// What the rules ask of a model. Whatever is not known is empty.
+/// The properties of a model that the validation rules depend on. Unknown ones are empty.
 struct ModelFacts {
-  std::string architecture;  // these two as in config.json: "LlamaForCausalLM", "llama"
+  std::string architecture;  // this and modelType are as in config.json: "LlamaForCausalLM", "llama"
   std::string modelType;
   std::string dtype;  // as loaded
   std::vector<AttentionCall> attention;
   std::optional<std::int64_t> experts;  // 0 for a dense model
   bool shapesVary = false;
 
-  /// From a config.json that is already on this machine, in the model's folder or the Hub's cache. Runs nothing.
+  /// Reads a config.json that is already on this machine, in the model's folder or the Hub's cache. Runs no code.
   static ModelFacts fromConfig(const ModelSource& model, std::optional<std::int64_t> sequenceLength);
-  /// The same for a name in another framework's file, which need not be that of a model at hand.
+  /// Like fromConfig(), for a model named in another framework's file. Empty if the name cannot be resolved.
   static ModelFacts fromName(const std::string& name, const fs::path& folder,
                              std::optional<std::int64_t> sequenceLength);
-  /// Prefers what was seen in the loaded model.
+  /// A copy in which what a runner saw in the loaded model overrides the config.
   ModelFacts with(const ModelInfo& info) const;
 };
 

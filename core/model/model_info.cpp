@@ -56,11 +56,12 @@ ModelInfo ModelInfo::fromValue(const Value& value) {
   info.fullLayerCount = value["full_layer_count"].integer();
   info.strippedPrefixes = value["stripped_prefixes"].texts();
   info.unloadedParameters = value["unloaded_parameters"].texts();
+  info.script = value["script"];
   return info;
 }
 
 Value ModelInfo::toValue() const {
-  // A compiled package shows neither modules nor weights.
+  // A compiled package exposes no modules or weights, so its counts are null rather than 0.
   const auto ifSeen = [&](std::int64_t count) { return modules.empty() ? Value() : Value(count); };
   Value::List inputRows;
   for (const InputInfo& input : inputs) {
@@ -96,7 +97,8 @@ Value ModelInfo::toValue() const {
                      {"modules", moduleRows},
                      {"attention", attentionRows},
                      {"full_layer_count", fullLayerCount},
-                     {"stripped_prefixes", strippedPrefixes}});
+                     {"stripped_prefixes", strippedPrefixes},
+                     {"script", script}});
 }
 
 std::string ModelInfo::taskText() const {
@@ -106,6 +108,7 @@ std::string ModelInfo::taskText() const {
   if (task == "image_text_to_text") return "vision-language model";
   if (task == "speech_seq2seq") return "speech to text";
   if (task == "speech_ctc") return "speech to text, by CTC";
+  if (task == "script") return script["task"].text() + " script";
   if (task == "weights") return "weights only";
   return task == "custom" ? "custom model" : replaced(task, '_', ' ');
 }

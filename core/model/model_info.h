@@ -13,7 +13,7 @@ struct ModuleInfo {
   std::string name;  // within its parent; empty for the root
   std::string type;
   int depth = 0;
-  std::int64_t parameterCount = 0;  // with its children's
+  std::int64_t parameterCount = 0;  // including its children's
   std::int64_t parameterBytes = 0;
 };
 
@@ -27,11 +27,11 @@ struct InputInfo {
   std::string name;
   std::string dtype;
   std::vector<std::int64_t> shape;        // of the first sample
-  std::vector<std::int64_t> dynamicAxes;  // those that differ between samples
-  std::optional<double> least = {};       // of the first sample's values
+  std::vector<std::int64_t> dynamicAxes;  // the axes whose size differs between samples
+  std::optional<double> least = {};       // the range of the first sample's values
   std::optional<double> most = {};
 
-  /// "4 × 128", with a star on each dynamic axis.
+  /// The shape as "4 × 128", with a star on each dynamic axis.
   std::string shapeText() const;
 };
 
@@ -58,18 +58,23 @@ struct ModelInfo {
   std::vector<InputInfo> inputs;
   std::vector<ModuleInfo> modules;       // depth first
   std::vector<AttentionCall> attention;  // each distinct call that was seen
-  /// Tied weights once, under their first name. Like `config`, it is left out of toValue().
+  /// Lists a tied weight once, under its first name. Like `config`, it is left out of toValue().
   std::vector<ParameterInfo> parameters;
-  Value config;                                 // of a transformers model, with its defaults filled in; otherwise null
-  std::optional<std::int64_t> fullLayerCount;   // where workload.layers has cut the model
-  std::vector<std::string> strippedPrefixes;    // from the keys of its weights
-  std::vector<std::string> unloadedParameters;  // those that its own weights lack
+  Value config;                                 // the transformers config, defaults included; otherwise null
+  std::optional<std::int64_t> fullLayerCount;   // the original count, if workload.layers cut the model
+  std::vector<std::string> strippedPrefixes;    // removed from the checkpoint's keys
+  std::vector<std::string> unloadedParameters;  // those missing from the model's own checkpoint
+  Value script;                                 // for a command, what it was seen to do: see docs/results.md
 
   static ModelInfo fromValue(const Value& value);
   Value toValue() const;
 
-  /// "causal language model".
+  /// The task in words: "causal language model".
   std::string taskText() const;
+  /// Adds the noun to a count: "124M parameters", or "stored values" for a weights file whose integers may be packed.
+  std::string countText(const std::string& count) const {
+    return count + (task == "weights" && trainableParameterCount < parameterCount ? " stored values" : " parameters");
+  }
   std::vector<std::string> dtypes() const;
 };
 

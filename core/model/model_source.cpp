@@ -32,7 +32,7 @@ bool isIdentifier(const std::string& word) {
          std::ranges::all_of(word, allowed);
 }
 
-/// "timm:resnet18" or "package.module:function". A module that lies in `base` is taken as the file that it is.
+/// Resolves "timm:resnet18" or "package.module:function". A module found in `base` becomes a PythonFile.
 std::optional<ModelSource> resolvePair(std::string_view given, const fs::path& base) {
   using enum ModelSource::Kind;
   const Words parts = split(given, ':');
@@ -60,6 +60,7 @@ fs::path absolutePath(std::string_view given, const fs::path& base) {
 ModelSource ModelSource::resolve(std::string_view given, const fs::path& base) {
   given = trimmed(given);
   if (given.empty()) throw Error(Error::Kind::Invalid, "no_model", "No model is named.", kForms);
+  if (startsWithCd(given)) return of(Command::parse(given, base));
   std::string_view function = kDefaultFunction;
   if (const std::size_t colon = given.rfind(".py:"); colon != std::string_view::npos) {
     function = given.substr(colon + 4);
@@ -75,7 +76,7 @@ ModelSource ModelSource::resolve(std::string_view given, const fs::path& base) {
   if (isFile(path)) {
     if (extension == ".py") return {Kind::PythonFile, path.string(), std::string(function)};
     if (extension == ".pt" || extension == ".pt2") return {Kind::Exported, path.string(), ""};
-    // These keep the folder that they were named in: in the Hub's cache, each is a link to a nameless blob.
+    // Resolve only the folder's links: in the Hub's cache, each file links to a blob named by its hash.
     const fs::path name = fs::path(given).filename();
     const fs::path folder = absolutePath(fs::path(given).replace_filename(".").string(), base);
     if (name == "config.json") return {Kind::Folder, (folder / name).parent_path().string(), ""};
@@ -93,11 +94,17 @@ ModelSource ModelSource::resolve(std::string_view given, const fs::path& base) {
               "Check the path.");
 }
 
+ModelSource ModelSource::of(const Command& command) {
+  const fs::path folder = command.folder.has_filename() ? command.folder : command.folder.parent_path();
+  return {Kind::Command, folder.string(), "", command.words};
+}
+
 std::string ModelSource::shortName() const {
-  return fs::path(location).filename().string();
+  return isCommand() ? command().shortName() : fs::path(location).filename().string();
 }
 
 std::string ModelSource::absoluteName() const {
+  if (isCommand()) return command().textWithFolder();
   const bool namesFunction = kind == Kind::PythonModule || (kind == Kind::PythonFile && function != kDefaultFunction);
   return namesFunction ? location + ":" + function : location;
 }
@@ -107,6 +114,13 @@ std::string ModelSource::nameFrom(const fs::path& base) const {
   const std::string folder = prefix.ends_with('/') ? prefix : prefix + "/";
   const std::string name = absoluteName();
   return isLocal() && name.starts_with(folder) ? name.substr(folder.size()) : name;
+}
+
+Value::Map ModelSource::studyEntries(const fs::path& base) const {
+  if (!isCommand()) return {{"model", base.empty() ? absoluteName() : nameFrom(base)}};
+  Value::Map entries{{"command", words}};
+  if (base.empty() || of({words, absolutePath(".", base)}) != *this) entries.emplace_back("directory", location);
+  return entries;
 }
 
 }  // namespace tb

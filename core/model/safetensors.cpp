@@ -1,4 +1,4 @@
-// A file is the length of its header in 8 little-endian bytes, the header as JSON, and then the data without gaps.
+// The format: the header's length in 8 little-endian bytes, the header as JSON, and then the data without gaps.
 
 #include "core/model/safetensors.h"
 
@@ -16,7 +16,7 @@ namespace tb {
 namespace {
 
 constexpr std::size_t kLengthBytes = 8;
-constexpr std::size_t kMostHeaderBytes = 100'000'000;  // the format's own limit
+constexpr std::size_t kMaxHeaderBytes = 100'000'000;  // the format's own limit
 constexpr std::size_t kLongestName = 120;
 constexpr std::size_t kDeepestTree = 64;
 
@@ -32,6 +32,8 @@ constexpr Dtype kDtypes[] = {{"F64", "float64", 64},
                              {"BF16", "bfloat16", 16},
                              {"F8_E4M3", "float8_e4m3fn", 8},
                              {"F8_E5M2", "float8_e5m2", 8},
+                             {"F8_E4M3FNUZ", "float8_e4m3fnuz", 8},
+                             {"F8_E5M2FNUZ", "float8_e5m2fnuz", 8},
                              {"F8_E8M0", "float8_e8m0fnu", 8},
                              {"F4", "float4_e2m1fn", 4},
                              {"C64", "complex64", 64},
@@ -69,7 +71,7 @@ std::string readHeader(const fs::path& file, std::uint64_t size) {
   }
   std::uint64_t length = 0;
   for (std::size_t index = kLengthBytes; index-- > 0;) length = length << 8U | static_cast<unsigned char>(text[index]);
-  if (length == 0 || length > kMostHeaderBytes || text.back() != '{') throw damage(file, "is not a safetensors file");
+  if (length == 0 || length > kMaxHeaderBytes || text.back() != '{') throw damage(file, "is not a safetensors file");
   if (kLengthBytes + length > size) throw damage(file, "is cut short, within its header");
   text.assign(length, '{');
   input.read(text.data() + 1, length - 1);
@@ -81,7 +83,7 @@ struct Entry {
   std::int64_t begin = 0;
 };
 
-/// Throws simdjson_error where a part is missing or of another type.
+/// Reads and checks one tensor's header entry. Throws simdjson_error if a field is missing or of the wrong type.
 Entry readEntry(const fs::path& file, std::string_view name, simdjson::dom::element described) {
   const auto refuse = [&](const char* what) {
     return damage(file, fmt::format("is damaged: {} {}", shown(name), what));
@@ -101,7 +103,7 @@ Entry readEntry(const fs::path& file, std::string_view name, simdjson::dom::elem
 
   const std::string_view stored = described["dtype"].get_string();
   const Dtype* dtype = std::ranges::find(kDtypes, stored, &Dtype::stored);
-  const bool known = dtype != std::end(kDtypes);  // the format gains dtypes
+  const bool known = dtype != std::end(kDtypes);  // newer files may have dtypes that are not listed
   tensor.parameter.dtype = known ? std::string(dtype->torch) : lowered(shown(stored));
   std::int64_t bits = 0;
   if (known ? __builtin_mul_overflow(tensor.count, dtype->bits, &bits) || bits != tensor.bytes * 8
@@ -141,29 +143,21 @@ void readFileInto(std::vector<StoredTensor>& tensors, const fs::path& file, simd
 }
 
 std::vector<StoredTensor> readShards(const fs::path& index, simdjson::dom::parser& parser) {
-  std::map<std::string, Words, std::less<>> namesByShard;
+  // The index's tensor names are not checked against the shards: it often lists a tied weight that none of them has.
+  std::set<std::string> shards;
   try {
-    const std::string text = readFile(index, kMostHeaderBytes);
-    for (const auto [name, shard] : parser.parse(text)["weight_map"].get_object())
-      namesByShard[std::string(shard.get_string().value())].emplace_back(name);
+    const std::string text = readFile(index, kMaxHeaderBytes);
+    for (const auto entry : parser.parse(text)["weight_map"].get_object())
+      shards.emplace(entry.value.get_string().value());
   } catch (const simdjson::simdjson_error&) {
     throw damage(index, "is not an index of shards, or is cut short");
   }
   std::vector<StoredTensor> tensors;
-  for (const auto& [shard, names] : namesByShard) {
-    const std::size_t first = tensors.size();
-    const fs::path file = index.parent_path() / shard;
-    readFileInto(tensors, file, parser);
-    std::set<std::string_view> found;
-    for (std::size_t at = first; at < tensors.size(); ++at) found.insert(tensors[at].parameter.name);
-    for (const std::string& name : names) {
-      if (!found.contains(name)) throw damage(file, fmt::format("lacks {}, which its index lists", shown(name)));
-    }
-  }
+  for (const std::string& shard : shards) readFileInto(tensors, index.parent_path() / shard, parser);
   return tensors;
 }
 
-/// Numbers come first, and in their order: layer 2 before layer 10.
+/// Orders module names with numbers first, numerically: layer 2 before layer 10.
 struct NameOrder {
   bool operator()(const std::string& a, const std::string& b) const {
     const auto digits = [](const std::string& name) {
@@ -187,7 +181,9 @@ struct Branch {
 }  // namespace
 
 bool isSafetensors(const fs::path& path) {
-  return path.extension() == ".safetensors" || path.string().ends_with(".safetensors.index.json");
+  // An index may name a variant: model.safetensors.index.fp16.json.
+  return path.extension() == ".safetensors" ||
+         (path.extension() == ".json" && contains(path.filename().string(), ".safetensors.index."));
 }
 
 fs::path safetensorsIn(const fs::path& folder) {
@@ -221,10 +217,11 @@ ModelInfo describeWeights(const fs::path& path) {
       if (depth < parents.size()) branch = &branch->children[parents[depth]];
     }
     byDtype[tensor.parameter.dtype] += tensor.count;
+    if (contains(tensor.parameter.dtype, "float")) info.trainableParameterCount += tensor.count;
     info.parameters.push_back(std::move(tensor.parameter));
   }
   root.listInto(info.modules, "", 0);
-  info.parameterCount = info.trainableParameterCount = root.count;
+  info.parameterCount = root.count;
   info.parameterBytes = root.bytes;
   info.parametersByDtype.assign(byDtype.begin(), byDtype.end());
   return info;

@@ -17,14 +17,14 @@ struct StoredTensor {
 /// Whether the name is that of a safetensors file, or of an index of such shards.
 bool isSafetensors(const fs::path& path);
 
-/// The index or the one file in a folder, by their usual names; empty if it has neither.
+/// Finds model.safetensors or its shard index in a folder; empty if it has neither.
 fs::path safetensorsIn(const fs::path& folder);
 
-/// From the headers of a file, or of every shard of an index. No data is read. Throws Error if a file is missing,
-/// damaged, or not as long as its header says.
+/// Lists the tensors of a file, or of every shard of an index, reading only the headers. Throws Error if a file is
+/// missing, damaged, or not as long as its header says.
 std::vector<StoredTensor> readSafetensors(const fs::path& path);
 
-/// The module tree that the names imply. It has no types, and buffers count as parameters.
+/// Builds a module tree from the tensors' names. Its modules have no types, and buffers count as parameters.
 ModelInfo describeWeights(const fs::path& path);
 
 }  // namespace tb

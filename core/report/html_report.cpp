@@ -3,6 +3,7 @@
 #include "core/document/yaml.h"
 #include "core/report/outline.h"
 #include "core/report/report.h"
+#include "core/report/script_outline.h"
 #include "core/report/svg_charts.h"
 
 namespace tb {
@@ -37,16 +38,17 @@ std::string element(std::string_view tag, std::string_view text, std::string_vie
                      escapedHtml(text));
 }
 
-std::string tableOf(const TextTable& table) {
+std::string htmlTable(const Table& table) {
   if (table.rows.empty()) return {};
-  const auto look = [&](std::size_t column) { return table.headings[column].starts_with('>') ? "number" : ""; };
+  const auto look = [&](std::size_t column) { return table.columns[column].alignsRight() ? "number" : ""; };
   std::string out = R"(<div class="wide"><table><tr>)";
-  for (std::size_t column = 0; column < table.headings.size(); ++column) {
-    out += element("th", table.headings[column].substr(*look(column) != 0 ? 1 : 0), look(column));
-  }
-  for (const Words& row : table.rows) {
+  for (std::size_t column = 0; column < table.columns.size(); ++column)
+    out += element("th", table.columns[column].heading, look(column));
+  const CellFormat format(table);
+  for (const TableRow& row : table.rows) {
     out += "</tr>\n<tr>";
-    for (std::size_t column = 0; column < row.size(); ++column) out += element("td", row[column], look(column));
+    for (std::size_t column = 0; column < row.cells.size(); ++column)
+      out += element("td", format(row, column), look(column));
   }
   return out + "</tr></table></div>\n";
 }
@@ -55,9 +57,10 @@ std::string sectionOf(const RunResult& result, const CandidateResult& candidate)
   const bool open = result.winner == candidate.name || candidate.mainFinding() != nullptr;
   std::string out = fmt::format("<details{}><summary>{} {}</summary>", open ? " open" : "",
                                 element("b", candidate.name), element("span", outcomeText(result, candidate), "muted"));
-  out += candidate.settings.changedFields().empty() ? element("p", "PyTorch's defaults", "muted")
-                                                    : element("pre", toYaml(candidate.settings.toValue()));
-  if (candidate.medianMs) out += tableOf(factTable(candidate));
+  out += candidate.settings == Settings()
+             ? element("p", result.isCommand() ? "The script's own settings" : "PyTorch's defaults", "muted")
+             : element("pre", toYaml(candidate.settings.toValue()));
+  if (candidate.medianMs) out += htmlTable(factTable(candidate));
   for (const Finding& finding : candidate.findings) {
     out += fmt::format(R"(<div class="finding {}">)", nameOf(finding.weight)) +
            element("p", finding.messageWithPlace()) + element("p", finding.fix, "muted");
@@ -73,8 +76,11 @@ std::string htmlReport(const RunResult& result) {
   std::string out = kHead + element("title", verdict.title) + "\n<body>" + element("h1", verdict.title) +
                     element("p", verdict.detail);
   out += element("p", join(verdict.notes, " "), "muted");
-  out += tableOf(resultTable(result, bestFirst(result))) + tableOf(sweepTable(result)) + sampleChart(result) +
-         frontChart(result);
+  out += htmlTable(resultTable(result)) + htmlTable(sweepTable(result)) + htmlTable(stepPartsTable(result)) +
+         sampleChart(result) + frontChart(result);
+  if (!result.script.isNull())
+    out += "\n<h2>The script</h2>\n" + element("p", join(describeScript(result.script), " ")) +
+           htmlTable(scriptModelTable(result.script));
   out += "\n<h2>Candidates</h2>\n";
   for (const CandidateResult* candidate : bestFirst(result)) out += sectionOf(result, *candidate);
   return out + "<br>" +

@@ -3,11 +3,12 @@
 #include "core/document/yaml.h"
 #include "core/report/outline.h"
 #include "core/report/report.h"
+#include "core/report/script_outline.h"
 
 namespace tb {
 namespace {
 
-/// As one line of text that cannot become markup, a link or a mention.
+/// Escapes text into one line that cannot become markup, a link or a mention.
 std::string escaped(std::string_view text) {
   std::string out;
   for (const char c : printable(text)) {
@@ -24,15 +25,16 @@ std::string fenced(std::string_view text, std::string_view language) {
   return fmt::format("{0}{1}\n{2}{3}{0}\n\n", fence, language, text, text.ends_with('\n') ? "" : "\n");
 }
 
-std::string tableOf(const TextTable& table) {
+std::string markdownTable(const Table& table) {
   Words headings, rules;
-  for (const std::string& heading : table.headings) {
-    headings.push_back(heading.substr(heading.starts_with('>') ? 1 : 0));
-    rules.emplace_back(heading.starts_with('>') ? "--:" : "---");
+  for (const TableColumn& column : table.columns) {
+    headings.push_back(column.heading);
+    rules.emplace_back(column.alignsRight() ? "--:" : "---");
   }
   std::string out = fmt::format("| {} |\n| {} |\n", join(headings, " | "), join(rules, " | "));
-  for (const Words& row : table.rows) {
-    for (const std::string& cell : row) out += "| " + escaped(cell) + " ";
+  const CellFormat format(table);
+  for (const TableRow& row : table.rows) {
+    for (std::size_t column = 0; column < row.cells.size(); ++column) out += "| " + escaped(format(row, column)) + " ";
     out += "|\n";
   }
   return out + "\n";
@@ -44,12 +46,14 @@ std::string markdownReport(const RunResult& result) {
   const Headline verdict = headline(result);
   std::string out = fmt::format("## {}\n\n{}\n\n", escaped(verdict.title), escaped(verdict.detail));
   if (!verdict.notes.empty()) out += "Note: " + escaped(join(verdict.notes, " ")) + "\n\n";
-  out += tableOf(resultTable(result, bestFirst(result)));
-  if (const TextTable sweep = sweepTable(result); !sweep.rows.empty()) out += tableOf(sweep);
+  out += markdownTable(resultTable(result));
+  if (const Table sweep = sweepTable(result); !sweep.rows.empty()) out += markdownTable(sweep);
+  if (const Table parts = stepPartsTable(result); !parts.rows.empty())
+    out += markdownTable(parts) + escaped(join(describeScript(result.script), " ")) + "\n\n";
   if (const CandidateResult* winner = result.find(result.winner.value_or(""))) {
     out += fmt::format("### {}\n\n", escaped(winner->name));
-    if (!winner->settings.changedFields().empty()) out += fenced(toYaml(winner->settings.toValue()), "yaml");
-    out += tableOf(factTable(*winner));
+    if (winner->settings != Settings()) out += fenced(toYaml(winner->settings.toValue()), "yaml");
+    out += markdownTable(factTable(*winner));
   }
   std::string findings;
   for (const CandidateResult& candidate : result.candidates) {

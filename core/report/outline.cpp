@@ -2,19 +2,18 @@
 
 #include <fmt/core.h>
 
-#include "core/settings/rank_rules.h"
-#include "core/tuning/fact_sheet.h"
+#include "core/measure/findings/fact_sheet.h"
+#include "core/measure/verdict/eligibility.h"
+#include "core/settings/study/rank_rules.h"
 
 namespace tb {
 namespace {
 
-template <typename Cell>
-void addColumn(TextTable& table, std::string_view after, const char* heading,
-               const std::vector<const CandidateResult*>& candidates, Cell cell) {
-  const auto column = std::ranges::find(table.headings, after) - table.headings.begin() + 1;
-  table.headings.insert(table.headings.begin() + column, heading);
-  for (std::size_t row = 0; row < candidates.size(); ++row)
-    table.rows[row].insert(table.rows[row].begin() + column, cell(*candidates[row]));
+Emphasis emphasisOf(const RunResult& result, const CandidateResult& candidate) {
+  if (result.winner == candidate.name) return Emphasis::Good;
+  if (candidate.status != Status::Ok) return Emphasis::Bad;
+  if (whyIneligible(result, candidate)) return Emphasis::Warning;
+  return candidate.wasOnlyScreened() ? Emphasis::Muted : Emphasis::Plain;
 }
 
 }  // namespace
@@ -24,27 +23,41 @@ std::vector<const CandidateResult*> bestFirst(const RunResult& result) {
   rows.reserve(result.candidates.size());
   for (const CandidateResult& candidate : result.candidates) rows.push_back(&candidate);
   std::ranges::stable_sort(rows, std::greater(), [&](const CandidateResult* one) {
-    return std::tuple(result.winner == one->name, one->speedup && !one->fellBack(), !one->wasOnlyScreened(),
+    return std::tuple(result.winner == one->name, one->speedup && !whyIneligible(result, *one), !one->wasOnlyScreened(),
                       one->speedup);
   });
   return rows;
 }
 
-TextTable resultTable(const RunResult& result, const std::vector<const CandidateResult*>& candidates) {
+Table resultTable(const RunResult& result) {
   const ResultCells cells(result);
-  TextTable table{{"Candidate", "Outcome", ">Median", ">Speed-up", ">95% interval", ">Compile", ">Repaid in",
-                   ">Peak memory", ">Tracing", "Outputs"}};
-  if (cells.hasEnergy()) table.headings.emplace_back(">Energy");
-  for (const CandidateResult* candidate : candidates) {
-    const CandidateResult& one = *candidate;
-    table.rows.push_back({elided(one.name, 40), outcomeText(result, one), cells.median(one), speedupText(one),
-                          intervalText(one), ResultCells::compileTime(one), ResultCells::stepsToRepay(one),
-                          cells.memory(one), ResultCells::traceOverhead(one), ResultCells::outputs(one)});
-    if (cells.hasEnergy()) table.rows.back().push_back(cells.energy(one));
+  const bool hasRanks = rankCount(result.conditions) > 1;
+  const auto namedCells = [&](const CandidateResult& one) {
+    std::vector<std::pair<std::string, std::string>> row{{"Candidate", elided(one.name, 40)}};
+    if (hasRanks) row.emplace_back("Mesh", meshText(one.settings));
+    row.insert(row.end(), {{"Outcome", outcomeText(result, one)},
+                           {">Median", cells.median(one)},
+                           {">Mean", cells.mean(one)},
+                           {">Speed-up", speedupText(one)},
+                           {">95% interval", intervalText(one)},
+                           {">Compile", ResultCells::compileTime(one)},
+                           {">Repaid in", ResultCells::stepsToRepay(one)},
+                           {">Peak memory", cells.memory(one)}});
+    if (hasRanks) row.emplace_back(">Planned", plannedText(cells, one));
+    row.insert(row.end(), {{">Tracing", ResultCells::traceOverhead(one)}, {"Outputs", cells.outputs(one)}});
+    if (cells.hasEnergy()) row.emplace_back(">Energy", cells.energy(one));
+    return row;
+  };
+  Table table;
+  for (const CandidateResult* candidate : bestFirst(result)) {
+    Words headings, texts;
+    for (auto& [heading, text] : namedCells(*candidate)) {
+      headings.push_back(std::move(heading));
+      texts.push_back(std::move(text));
+    }
+    if (table.rows.empty()) table = Table::withHeadings(headings);
+    table.addRow(texts, emphasisOf(result, *candidate));
   }
-  if (rankCount(result.conditions) == 1) return table;
-  addColumn(table, ">Peak memory", ">Planned", candidates, [&](const auto& one) { return plannedText(cells, one); });
-  addColumn(table, "Candidate", "Mesh", candidates, [](const auto& one) { return meshText(one.settings); });
   return table;
 }
 
@@ -54,19 +67,19 @@ std::string plannedText(const ResultCells& cells, const CandidateResult& candida
   return cells.memory(planned);
 }
 
-TextTable factTable(const CandidateResult& candidate) {
-  TextTable table{{"", "Requested", "Ran"}};
+Table factTable(const CandidateResult& candidate) {
+  Table table = Table::withHeadings({"", "Requested", "Ran"});
   for (const auto& facts : {requestedAgainstRan(candidate), furtherFigures(candidate)}) {
-    for (const Fact& fact : facts) table.rows.push_back({fact.label, fact.requested, fact.found});
+    for (const Fact& fact : facts) table.addRow({fact.label, fact.requested, fact.found});
   }
   return table;
 }
 
-TextTable sweepTable(const RunResult& result) {
-  TextTable table{{">Batch size", ">Median", ">Samples a second", ">Peak memory", ""}};
+Table sweepTable(const RunResult& result) {
+  Table table = Table::withHeadings({">Batch size", ">Median", ">Samples a second", ">Peak memory", ""});
   if (!result.search) return table;
   for (const BatchPoint& point : result.search->sweep) {
-    table.rows.push_back(
+    table.addRow(
         {std::to_string(point.batchSize), formatMilliseconds(point.medianMs), fmt::format("{:.1f}", point.throughput),
          point.peakMemoryBytes ? formatBytes(static_cast<double>(*point.peakMemoryBytes)) : std::string(kNotMeasured),
          point.batchSize == result.search->bestBatchSize ? "best" : ""});

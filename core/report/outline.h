@@ -2,29 +2,24 @@
 
 #include <vector>
 
-#include "core/tuning/wording.h"
+#include "core/measure/verdict/wording.h"
+#include "core/tables/table.h"
 
 namespace tb {
 
-/// In plain text. A heading that starts with ">" is that of a right-aligned column.
-struct TextTable {
-  Words headings;
-  std::vector<Words> rows = {};
-};
-
-/// The winner first, then by speed.
+/// The candidates in display order: the winner first, then by speed, with ineligible ones last.
 std::vector<const CandidateResult*> bestFirst(const RunResult& result);
 
-/// A row for each of `candidates`.
-TextTable resultTable(const RunResult& result, const std::vector<const CandidateResult*>& candidates);
-/// The planner's estimate, in the unit of the measured memory.
+/// The main comparison table, in that order.
+Table resultTable(const RunResult& result);
+/// The sharding planner's memory estimate, in the same unit as the measured memory.
 std::string plannedText(const ResultCells& cells, const CandidateResult& candidate);
-/// Requested against ran, and the further figures.
-TextTable factTable(const CandidateResult& candidate);
-/// Without rows unless batch sizes were swept.
-TextTable sweepTable(const RunResult& result);
+/// One candidate's requested settings beside what ran, followed by its secondary figures.
+Table factTable(const CandidateResult& candidate);
+/// The batch-size sweep. It has no rows if there was no sweep.
+Table sweepTable(const RunResult& result);
 
-/// The finding's lines of source, numbered, with its own marked.
+/// The finding's source excerpt with line numbers, and ">" on the line that it points to.
 std::string numberedExcerpt(const Finding& finding);
 
 }  // namespace tb

@@ -6,9 +6,9 @@
 
 namespace tb {
 
-/// One page with no script, and nothing to fetch.
+/// The result as a self-contained HTML page, with no scripts or external resources.
 std::string htmlReport(const RunResult& result);
-/// For a pull request, in GitHub's dialect.
+/// The result in GitHub-flavoured Markdown, for a pull request.
 std::string markdownReport(const RunResult& result);
 
 }  // namespace tb

@@ -4,17 +4,17 @@
 
 #include <fmt/core.h>
 
+#include "core/measure/verdict/goal.h"
 #include "core/report/outline.h"
-#include "core/tuning/goal.h"
 
 namespace tb {
 namespace {
 
 constexpr double kWidth = 920;
 
-/// From zero to a round number, over a stretch of pixels.
-struct Ruler {
-  Ruler(double largest, Scale unit, double fromPixel, double toPixel) : scale(unit), from(fromPixel), to(toPixel) {
+/// A linear axis: maps values from zero to a round maximum onto a range of pixels.
+struct LinearAxis {
+  LinearAxis(double largest, Scale unit, double fromPixel, double toPixel) : scale(unit), from(fromPixel), to(toPixel) {
     const double rough = std::max(largest / scale.divisor / 5, 1e-9);
     const double power = std::pow(10, std::floor(std::log10(rough)));
     step = scale.divisor * power * (rough <= power ? 1 : rough <= 2 * power ? 2 : rough <= 5 * power ? 5 : 10);
@@ -41,7 +41,7 @@ std::string dot(double x, double y, double radius, std::string_view look, std::s
                      tip.empty() ? "" : "<title>" + escapedHtml(tip) + "</title>");
 }
 
-std::string timeGrid(const Ruler& time, double bottom) {
+std::string timeGrid(const LinearAxis& time, double bottom) {
   std::string out;
   for (int tick = 0; tick <= time.ticks; ++tick) {
     out += fmt::format(R"(<path d="M{:.1f} 0V{}" class="grid"/>)", time(tick * time.step), bottom);
@@ -75,16 +75,17 @@ std::string sampleChart(const RunResult& result) {
   if (rows.empty()) return {};
   double longest = 0;
   for (const CandidateResult* one : rows) longest = std::max(longest, *one->medianMs * 1.15e6);
-  const Ruler time(longest, durationScale(longest), 200, kWidth - 30);
+  const LinearAxis time(longest, durationScale(longest), 200, kWidth - 30);
   const double bottom = kRow * static_cast<double>(rows.size());
   std::string out = timeGrid(time, bottom);
   double y = kRow / 2;
   for (const CandidateResult* one : rows) {
     const std::string look = lookOf(result, *one);
     out += text(188, y + 4, "end", look, elided(one->name, 26));
-    for (std::size_t round = 0; round < one->samplesMs.size(); ++round) {
+    const std::vector<double> samplesMs = one->comparableSamplesMs();
+    for (std::size_t round = 0; round < samplesMs.size(); ++round) {
       const double scatter = (std::fmod(static_cast<double>(round) * 0.618, 1.0) - 0.5) * kRow / 2;
-      out += dot(std::min(time(one->samplesMs[round] * 1e6), kWidth - 3), y + scatter, 2.5, look + " faint");
+      out += dot(std::min(time(samplesMs[round] * 1e6), kWidth - 3), y + scatter, 2.5, look + " faint");
     }
     out += dot(time(*one->medianMs * 1e6), y, 5, look, formatMilliseconds(*one->medianMs));
     y += kRow;
@@ -105,8 +106,8 @@ std::string frontChart(const RunResult& result) {
     longest = std::max(longest, *comparableStepMs(result, *one) * 1e6);
     largest = std::max(largest, static_cast<double>(*one->peakMemoryBytes));
   }
-  const Ruler time(longest, durationScale(longest), 80, kWidth - 30);
-  const Ruler memory(largest, byteScale(largest), kBottom, 8);
+  const LinearAxis time(longest, durationScale(longest), 80, kWidth - 30);
+  const LinearAxis memory(largest, byteScale(largest), kBottom, 8);
   const auto x = [&](const CandidateResult* one) { return time(*comparableStepMs(result, *one) * 1e6); };
   const auto y = [&](const CandidateResult* one) { return memory(static_cast<double>(*one->peakMemoryBytes)); };
   std::string out = timeGrid(time, kBottom);

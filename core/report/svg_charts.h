@@ -6,11 +6,11 @@
 
 namespace tb {
 
-// For html_report.cpp, whose style sheet colours them. Each is empty if there is too little to draw.
+// Inline SVG charts, coloured by the style sheet in html_report.cpp. Each is empty if there is too little to draw.
 
-/// A row of each candidate's rounds, on one axis from zero.
+/// A strip plot of each candidate's step time in each round, on one axis from zero.
 std::string sampleChart(const RunResult& result);
-/// Time against memory, with the Pareto front.
+/// A scatter plot of step time against peak memory, with the Pareto front.
 std::string frontChart(const RunResult& result);
 
 std::string escapedHtml(std::string_view text);

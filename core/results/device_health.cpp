@@ -12,6 +12,7 @@ DeviceHealth DeviceHealth::fromValue(const Value& value) {
   }
   if (value["throttling"].isList()) health.throttling = value["throttling"].texts();
   health.otherProcesses = value["other_processes"].integer();
+  health.busyProcesses = value["busy_processes"].integer();
   return health;
 }
 
@@ -21,7 +22,8 @@ Value DeviceHealth::toValue() const {
                      {"energy_j", energyJoules},
                      {"clock_mhz", lowestClockMhz ? Value::list({lowestClockMhz, highestClockMhz}) : Value()},
                      {"throttling", throttling},
-                     {"other_processes", otherProcesses}});
+                     {"other_processes", otherProcesses},
+                     {"busy_processes", busyProcesses}});
 }
 
 }  // namespace tb

@@ -5,18 +5,19 @@
 #include <fmt/core.h>
 
 #include "core/base/error.h"
+#include "core/base/sha256.h"
 #include "core/document/yaml.h"
-#include "core/settings/study_files.h"
-#include "core/settings/target_defaults.h"
+#include "core/settings/schema/target_defaults.h"
+#include "core/settings/sections/study_files.h"
 
 namespace tb {
 namespace {
 
-/// Larger files are weights, and are known by their size and time.
-constexpr std::uintmax_t kMostHashedBytes = 4 << 20;
+/// Larger files are taken to be weights, and are identified by their size and modification time.
+constexpr std::uintmax_t kMaxHashedBytes = 4 << 20;
 constexpr std::size_t kLongestPath = 1 << 16;
 
-/// FNV-1a, because it is stored: std::hash may change between releases.
+/// FNV-1a, because the hash is stored and std::hash may change between releases.
 std::string hashOf(std::string_view bytes) {
   std::uint64_t hash = 0xCBF29CE484222325;
   for (const char byte : bytes) hash = (hash ^ static_cast<unsigned char>(byte)) * 0x100000001B3;
@@ -25,12 +26,12 @@ std::string hashOf(std::string_view bytes) {
 
 std::string identityOf(const fs::path& file) {
   const std::uintmax_t size = fs::file_size(file);
-  if (size <= kMostHashedBytes) return readFile(file, kMostHashedBytes);
+  if (size <= kMaxHashedBytes) return readFile(file, kMaxHashedBytes);
   return fmt::format("{} {}", size, fs::last_write_time(file).time_since_epoch().count());
 }
 
-fs::path indexOf(const ModelSource& model) {
-  return dataFolder() / "runs" / hashOf(model.absoluteName());
+fs::path indexOf(const std::string& model) {
+  return dataFolder() / "runs" / hashOf(model);
 }
 
 std::set<fs::path> entriesOf(const fs::path& folder) {
@@ -40,13 +41,30 @@ std::set<fs::path> entriesOf(const fs::path& folder) {
   return paths;
 }
 
+bool hasChangedSource(const RunResult& result) {
+  return std::ranges::any_of(result.sources.entries(), [](const auto& source) {
+    try {
+      return isFile(source.first) && sha256(readFile(source.first, kMaxHashedBytes)) != source.second.text();
+    } catch (const Error&) {
+      return false;
+    }
+  });
+}
+
 }  // namespace
 
 std::string digestOf(const ModelSource& model) {
   if (!model.isLocal()) return {};
   try {
-    if (model.isCode()) return hashOf(identityOf(model.location));
+    if (model.isCode() && !model.isCommand()) return hashOf(identityOf(model.location));
     std::string all;
+    if (model.isCommand()) {  // only its code and configuration: the job rewrites other files that it names
+      for (const fs::path& file : model.command().namedFiles()) {
+        if (contains(Words{".py", ".sh", ".yaml", ".yml", ".toml"}, file.extension().string()))
+          all += hashOf(identityOf(file));
+      }
+      return all.empty() ? all : hashOf(all);
+    }
     for (const fs::path& file : entriesOf(model.location)) {
       const bool matters =
           file.filename() == "config.json" || contains(Words{".safetensors", ".bin", ".py"}, file.extension().string());
@@ -73,18 +91,38 @@ std::string digestOf(const ModelSource& model, const Conditions& conditions) {
   return digest;
 }
 
-Words staleReasons(const RunResult& result, const Study& study, const Capabilities& capabilities) {
+bool modelHasChanged(const RunResult& result) {
+  if (hasChangedSource(result)) return true;
+  try {
+    const std::string now = digestOf(ModelSource::resolve(result.model, "/"), result.conditions);
+    return !now.empty() && !result.modelDigest.empty() && now != result.modelDigest;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+Value statedConditions(const RunResult& result, const Study& study) {
+  Conditions stated = result.conditions;
+  if (result.isCommand() && !study.conditions.training()) stated.copyAt(keys::workload::task, study.conditions);
+  return stated.toValue();
+}
+
+Words modelOrWorkloadChanges(const RunResult& result, const Study& study) {
   Words reasons;
-  // A result from another machine names a model that is not here; that alone does not date it.
-  if (study.model && study.model->absoluteName() != result.model) {
-    reasons.emplace_back("the model is another");
-  } else if (study.model && !result.modelDigest.empty() &&
-             digestOf(*study.model, study.conditions) != result.modelDigest) {
+  // A result from another machine names a model that is not here; that alone does not make it stale.
+  if (study.model && study.model->stored().absoluteName() != result.model) {
+    reasons.emplace_back("the model is different");
+  } else if (study.model && modelHasChanged(result)) {
     reasons.emplace_back("the model's files have changed");
   }
-  if (study.conditions.toValue()["workload"] != result.conditions.toValue()["workload"]) {
+  if (study.conditions.toValue()["workload"] != statedConditions(result, study)["workload"]) {
     reasons.emplace_back("the workload has changed");
   }
+  return reasons;
+}
+
+Words staleReasons(const RunResult& result, const Study& study, const Capabilities& capabilities) {
+  Words reasons = modelOrWorkloadChanges(result, study);
   const auto differs = [&](const Candidate& candidate) {
     const CandidateResult* measured = result.find(candidate.name);
     return measured != nullptr ? measured->settings != candidate.settings : !result.search;
@@ -93,25 +131,32 @@ Words staleReasons(const RunResult& result, const Study& study, const Capabiliti
     reasons.emplace_back("the candidates have changed");
   }
   if (!capabilities.probed) return reasons;
-  const auto compare = [&](const char* what, const char* key, const std::string& now) {
-    const std::string& then = result.environment[key].text();
+  const auto compare = [&](const char* what, Key<std::string> key, const std::string& now) {
+    const std::string& then = result.environment.get(key);
     if (!then.empty() && !now.empty() && then != now)
       reasons.push_back(fmt::format("{} was {}, and is {} here", what, then, now));
   };
-  compare("torch", "torch_version", capabilities.torchVersion);
-  compare("the device", "device_name",
-          capabilities.deviceName(capabilities.resolveDevice(study.conditions["workload.device"].text())));
+  compare("torch", env::torch_version, capabilities.torchVersion);
+  compare("the device", env::device_name,
+          capabilities.deviceName(capabilities.resolveDevice(study.conditions.get(keys::workload::device))));
   if (study.model && !study.model->isCode())
-    compare("transformers", "transformers_version", capabilities.transformersVersion);
+    compare("transformers", env::transformers_version, capabilities.transformersVersion);
   return reasons;
 }
 
 void rememberRun(const ModelSource& model, const ResultFolder& folder) {
   try {
-    makeFolder(indexOf(model));
-    writeFile(indexOf(model) / hashOf(folder.path().string()), folder.path().string());
+    makeFolder(indexOf(model.stored().absoluteName()));
+    writeFile(indexOf(model.stored().absoluteName()) / hashOf(folder.path().string()), folder.path().string());
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): see the header
   }
+}
+
+bool wasRunHere(const RunResult& result, const ResultFolder& folder) {
+  return std::ranges::any_of(entriesOf(indexOf(result.model)), [&](const fs::path& entry) {
+    const fs::path known = absolutePath(readHead(entry, kLongestPath), {});
+    return known == result.madeIn || known == absolutePath(folder.path().string(), {});
+  });
 }
 
 std::vector<PastRun> pastRuns(const ModelSource& model, std::size_t most) {
@@ -121,7 +166,7 @@ std::vector<PastRun> pastRuns(const ModelSource& model, std::size_t most) {
     const auto time = fs::last_write_time(folder / "result.json", missing);
     if (!missing) latestFirst.emplace(time, folder);
   };
-  for (const fs::path& entry : entriesOf(indexOf(model))) {
+  for (const fs::path& entry : entriesOf(indexOf(model.stored().absoluteName()))) {
     const fs::path folder = isFile(entry) ? readHead(entry, kLongestPath) : "";
     if (!folder.is_absolute()) continue;
     note(folder);
@@ -132,21 +177,24 @@ std::vector<PastRun> pastRuns(const ModelSource& model, std::size_t most) {
     if (runs.size() == most) break;
     try {
       RunResult result = ResultFolder(folder).load();
-      if (result.model == model.absoluteName()) runs.push_back({folder, std::move(result)});
-    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): something else is in that folder now
+      if (result.model == model.stored().absoluteName()) runs.push_back({folder, std::move(result)});
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the folder holds no readable result
     }
   }
   return runs;
 }
 
 std::string studyTextOf(const RunResult& result, const std::vector<const CandidateResult*>& candidates) {
-  Value study = Value::map({{"version", kSettingsVersion}, {"model", result.model}});
+  Value study = Value::map({{"version", kSettingsVersion}});
+  const Value::Map source = result.isCommand() ? ModelSource::resolve(result.model, "/").studyEntries({})
+                                               : Value::Map{{"model", result.model}};
+  for (const auto& [key, value] : source) study.set(key, value);
   const Value conditions = result.conditions.toValue();
   for (const auto& [section, values] : conditions.entries()) study.set(section, values);
   study.set("baseline", result.baseline);
   for (const CandidateResult* candidate : candidates) {
     study.setPath({"candidates", candidate->name},
-                  writtenUnder(result.conditions["measure.target"].text(), candidate->settings));
+                  toValueForTarget(result.conditions.get(keys::measure::target), candidate->settings));
   }
   return toYaml(study);
 }

@@ -3,27 +3,37 @@
 #include <vector>
 
 #include "core/results/result_folder.h"
-#include "core/settings/study.h"
+#include "core/settings/study/study.h"
 
 namespace tb {
 
-/// Changes when the model's own files do. Empty for a Hub id, and for what cannot be read.
+/// A hash of the model's local files, to detect changes. Empty for a model that is not local, or cannot be read.
 std::string digestOf(const ModelSource& model);
-/// With the weights, inputs and loss that the workload names.
+/// A hash that also covers the weights, inputs and loss files that the workload names.
 std::string digestOf(const ModelSource& model, const Conditions& conditions);
 
-/// Why a result no longer speaks for the study on this machine, such as "the model's file has changed".
+/// Whether the model's code, weights or inputs exist on this machine and differ from those that were measured.
+bool modelHasChanged(const RunResult& result);
+/// The result's conditions, without the task that was found in a command and that the study leaves open.
+Value statedConditions(const RunResult& result, const Study& study);
+/// How the study's model or workload differs from what was measured, such as "the model's files have changed".
+Words modelOrWorkloadChanges(const RunResult& result, const Study& study);
+/// Why a result is stale for this study and machine: modelOrWorkloadChanges(), and changed candidates, software or
+/// device.
 Words staleReasons(const RunResult& result, const Study& study, const Capabilities& capabilities);
 
-/// Notes where a run of this model is kept. Failing to is no error: the result itself is whole.
+/// Adds a result folder to the model's run history. A failure is ignored, since the result itself is intact.
 void rememberRun(const ModelSource& model, const ResultFolder& folder);
+
+/// Whether this user's own run made the result, in that folder or in the one from which it was copied.
+bool wasRunHere(const RunResult& result, const ResultFolder& folder);
 
 struct PastRun {
   fs::path folder;
   RunResult result;
 };
 
-/// The latest first, without those that have been moved or deleted.
+/// The model's recorded runs, latest first, without those that have been moved or deleted.
 std::vector<PastRun> pastRuns(const ModelSource& model, std::size_t most);
 
 /// The study that would measure these candidates of a result again.

@@ -1,21 +1,35 @@
 #include "core/results/result.h"
 
-#include <filesystem>
-
 #include <fmt/core.h>
 
-#include "core/settings/model_rules.h"
+#include "core/base/averages.h"
+#include "core/settings/rules/model_rules.h"
 
 namespace tb {
-
-std::string Finding::place() const {
-  const std::string name = std::filesystem::path(file).filename().string();
-  return line && !name.empty() ? fmt::format("{}:{}", name, *line) : name;
-}
 
 bool CandidateResult::fellBack() const {
   return std::any_of(findings.begin(), findings.end(),
                      [](const Finding& finding) { return finding.weight == Finding::Weight::Fallback; });
+}
+
+void CandidateResult::clearRounds() {
+  for (auto* rounds : {&samplesMs, &baselineSamplesMs, &meanSamplesMs, &baselineMeanSamplesMs}) rounds->clear();
+}
+
+std::vector<double> CandidateResult::comparableSamplesMs() const {
+  if (!medianMs || samplesMs.empty()) return samplesMs;
+  std::vector<double> scaled = samplesMs;
+  const double scale = *medianMs / median(samplesMs);
+  for (double& sample : scaled) sample *= scale;
+  return scaled;
+}
+
+Value CandidateResult::partsMs() const {
+  Value parts;
+  const std::optional<double> step = stepMs();
+  if (!step) return parts;
+  for (const auto& [name, share] : partShares.entries()) parts.set(name, share.number().value_or(0) * *step);
+  return parts;
 }
 
 bool CandidateResult::has(std::string_view findingCode) const {
@@ -41,21 +55,23 @@ bool RunResult::succeeded() const {
 }
 
 std::string RunResult::describe() const {
-  Words parts{std::filesystem::path(model).filename().string(), conditions["workload.task"].text()};
-  if (const std::string label = standInLabel(conditions); !label.empty()) parts.front() += " (" + label + ")";
+  Words parts{isCommand() ? Command::parse(model, "/").shortName() : fs::path(model).filename().string()};
+  if (!isCommand() || !script.isNull()) parts.push_back(conditions.get(keys::workload::task));
+  if (const std::string label = modelReductionLabel(conditions); !label.empty()) parts.front() += " (" + label + ")";
   if (const auto batch = inputs["batch_size"].integer()) {
     const auto length = inputs["sequence_length"].integer();
     parts.push_back(length ? fmt::format("batch {} × {}", *batch, *length) : fmt::format("batch {}", *batch));
   }
-  if (const auto ranks = conditions["workload.ranks"].integer(); ranks > 1)
+  if (const auto ranks = (isCommand() ? script["ranks"] : conditions[keys::workload::ranks]).integer(); ranks > 1)
     parts.push_back(fmt::format("{} ranks", *ranks));
-  parts.push_back(environment["device_name"].text());
-  if (const auto threads = environment["threads"].integer(); threads && environment["device"].text() == "cpu") {
+  parts.push_back(environment.get(env::device_name));
+  if (const auto threads = script.isNull() ? environment.get(env::threads) : script["threads"].integer();
+      threads && environment.get(env::device) == "cpu") {
     parts.push_back(counted(static_cast<std::size_t>(*threads), "thread"));
   }
-  parts.push_back("torch " + environment["torch_version"].text());
+  parts.push_back("torch " + (script.isNull() ? environment.get(env::torch_version) : script["torch_version"].text()));
   if (environment.isNull()) parts.resize(parts.size() - 2);  // its job has not started
-  for (const Value& place : {environment["host"], environment["slurm"]["nodes"]}) {
+  for (const Value& place : {environment[env::host], environment[env::slurm]["nodes"]}) {
     if (place.isText()) parts.push_back(place.text());
   }
   return join(parts, " · ");

@@ -8,13 +8,13 @@
 #include "core/base/error.h"
 #include "core/document/json.h"
 #include "core/results/result_format.h"
-#include "core/settings/study.h"
+#include "core/settings/study/study.h"
 
 namespace tb {
 namespace {
 
-constexpr std::size_t kMostResultBytes = std::size_t{256} << 20;
-constexpr std::array kMembers{"result.json", "study.yaml", "logs", "traces"};
+constexpr std::size_t kMaxResultBytes = std::size_t{256} << 20;
+constexpr std::array kMembers{"result.json", "study.yaml", "searched-job.txt", "logs", "traces"};
 
 std::string slug(std::string_view name) {
   std::string result(name.substr(0, 48));
@@ -96,7 +96,7 @@ void ResultFolder::save(const RunResult& result) const {
 }
 
 RunResult ResultFolder::load() const {
-  return resultFromValue(parseJson(readFile(path_ / file_, kMostResultBytes)).value_or(Value()));
+  return resultFromValue(parseJson(readFile(path_ / file_, kMaxResultBytes)).value_or(Value()));
 }
 
 }  // namespace tb

@@ -9,7 +9,7 @@
 
 namespace tb {
 
-/// result.json, study.yaml, logs/ and traces/. Failures are thrown as Error.
+/// The folder that a run writes: result.json, study.yaml, logs/ and traces/. Failures are thrown as Error.
 class ResultFolder {
  public:
   /// Takes the folder, or its result.json under any name.
@@ -19,16 +19,18 @@ class ResultFolder {
   static ResultFolder create(const fs::path& path);
   /// A path under `parent` that does not exist yet, named for the study and the time.
   static fs::path freshPath(const fs::path& parent, std::string_view studyName);
-  /// The same path each time, so that a search can be taken up again.
+  /// A search's path under `parent`. It is the same each time, so that the search can be resumed.
   static fs::path searchPath(const fs::path& parent, std::string_view studyName);
 
-  /// Relative to the folder. Candidates' names are only a hint, so that any name is safe.
+  /// Paths relative to the folder. The index makes them unique and the name is sanitized, so any name is safe.
   static std::string logName(std::size_t index, std::string_view candidate);
   static std::string traceName(std::size_t index, std::string_view candidate);
 
   const fs::path& path() const { return path_; }
   fs::path studyFile() const { return path_ / "study.yaml"; }
-  /// A log or trace that result.json names. Empty if it is missing or lies outside the folder.
+  /// A copy of the job file that constrains a search.
+  fs::path jobFile() const { return path_ / "searched-job.txt"; }
+  /// Resolves a log or trace path from result.json. Empty if it is missing or lies outside the folder.
   std::optional<fs::path> member(const std::string& relative) const;
 
   void save(const RunResult& result) const;

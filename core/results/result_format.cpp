@@ -5,7 +5,7 @@
 #include "core/base/error.h"
 #include "core/base/installation.h"
 #include "core/document/json.h"
-#include "core/settings/rules.h"
+#include "core/settings/rules/rules.h"
 
 namespace tb {
 namespace {
@@ -75,13 +75,16 @@ Finding findingFromValue(const Value& value) {
 Value candidateToValue(const CandidateResult& candidate) {
   Value::List findings;
   for (const Finding& finding : candidate.findings) findings.push_back(findingToValue(finding));
-  const Ran& ran = candidate.ran;
+  const TracedKernels& ran = candidate.ran;
   const auto& interval = candidate.speedupInterval;
   const auto& cacheHit = candidate.compileCacheHit;
   return Value::map({{"name", candidate.name},
                      {"status", nameOf(candidate.status)},
                      {"verdict", candidate.verdict ? Value(nameOf(*candidate.verdict)) : Value()},
                      {"median_ms", candidate.medianMs},
+                     {"mean_ms", candidate.meanMs},
+                     {"parts_ms", candidate.partsMs()},
+                     {"steps_seen", candidate.stepsSeen},
                      {"speedup", candidate.speedup},
                      {"speedup_interval", interval ? Value::list({interval->low, interval->high}) : Value()},
                      {"ties_winner", candidate.tiesWinner},
@@ -97,7 +100,7 @@ Value candidateToValue(const CandidateResult& candidate) {
                                          {"matmul_shares", ran.matmulShares},
                                          {"cuda_graph_launches", ran.graphLaunches},
                                          {"cuda_graph_share", ran.graphShare}})},
-                     {"applied", candidate.applied},
+                     {"applied", candidate.applied.toValue()},
                      {"compile_s", candidate.compileSeconds},
                      {"compile_cache", cacheHit ? Value(*cacheHit ? "warm" : "cold") : Value()},
                      {"steps_to_repay", candidate.stepsToRepay},
@@ -119,6 +122,8 @@ Value candidateToValue(const CandidateResult& candidate) {
                      {"findings", findings},
                      {"settings", candidate.settings.toValue()},
                      {"schedule", textOrNull(candidate.schedule)},
+                     {"mean_samples_ms", candidate.meanSamplesMs},
+                     {"baseline_mean_samples_ms", candidate.baselineMeanSamplesMs},
                      {"samples_ms", candidate.samplesMs},
                      {"baseline_samples_ms", candidate.baselineSamplesMs}});
 }
@@ -134,6 +139,13 @@ CandidateResult candidateFromValue(const Value& value) {
   for (const Value& finding : value["findings"].items()) candidate.findings.push_back(findingFromValue(finding));
   candidate.samplesMs = numbers(value["samples_ms"]);
   candidate.baselineSamplesMs = numbers(value["baseline_samples_ms"]);
+  candidate.meanSamplesMs = numbers(value["mean_samples_ms"]);
+  candidate.baselineMeanSamplesMs = numbers(value["baseline_mean_samples_ms"]);
+  candidate.meanMs = value["mean_ms"].number();
+  for (const auto& [name, ms] : value["parts_ms"].entries()) {
+    if (candidate.meanMs > 0) candidate.partShares.set(name, ms.number().value_or(0) / candidate.meanMs.value_or(1));
+  }
+  candidate.stepsSeen = value["steps_seen"].integer();
   candidate.schedule = value["schedule"].text();
   candidate.verdict = named(value["verdict"], {Baseline, Faster, Slower, Tie});
   candidate.medianMs = value["median_ms"].number();
@@ -152,7 +164,7 @@ CandidateResult candidateFromValue(const Value& value) {
   const Value& ran = value["ran"];
   candidate.ran = {wordsIfList(ran["attention"]), wordsIfList(ran["matmul_dtypes"]),
                    ran["cuda_graph_launches"].integer(), ran["cuda_graph_share"].number(), ran["matmul_shares"]};
-  candidate.applied = value["applied"];
+  candidate.applied = Applied(value["applied"]);
   candidate.divergesAt = value["diverges_at"].text();
   candidate.compileSeconds = value["compile_s"].number();
   if (value["compile_cache"].isText()) candidate.compileCacheHit = value["compile_cache"].text() == "warm";
@@ -172,6 +184,16 @@ CandidateResult candidateFromValue(const Value& value) {
   return candidate;
 }
 
+/// The script's facts, with the baseline's step.
+Value scriptToValue(const RunResult& result) {
+  Value script = result.script;
+  const CandidateResult* baseline = result.find(result.baseline);
+  if (script.isNull() || baseline == nullptr) return script;
+  script.set("step_ms", baseline->stepMs());
+  script.set("parts_ms", baseline->partsMs());
+  return script;
+}
+
 }  // namespace
 
 Value toValue(const RunResult& result) {
@@ -182,13 +204,23 @@ Value toValue(const RunResult& result) {
                             {"started_at", result.startedAt},
                             {"model", result.model},
                             {"model_digest", textOrNull(result.modelDigest)},
+                            {"fingerprint", textOrNull(result.fingerprint)},
+                            {"sources", result.sources},
+                            {"made_in", textOrNull(result.madeIn)},
                             {"objective", result.objective.toValue()}});
   // Defaults are written too: they may change, and a result says what was in force.
-  for (const Field& field : studyFields()) value.setPath(field.path(), result.conditions[field.key]);
+  for (const Field& field : studyFields()) value.setPath(field.path(), result.conditions.valueAt(field.key));
+  if (result.isCommand()) {
+    const Command command = Command::parse(result.model, "/");
+    value.set("command", command.words);
+    value.set("directory", command.folder.string());
+  }
+  value.set("script", scriptToValue(result));
   value.set("inputs", result.inputs);
-  value.set("environment", result.environment);
+  value.set("environment", result.environment.toValue());
   value.set("baseline", result.baseline);
   value.set("winner", result.winner);
+  value.set("open_question", textOrNull(result.openQuestion));
   value.set("noise_floor", ratioToValue(result.noiseFloor));
   value.set("flops_per_step", result.flopsPerStep);
   value.set("search", result.search ? result.search->toValue() : Value());
@@ -213,16 +245,24 @@ RunResult resultFromValue(const Value& value) {
   result.state = value["complete"].isTrue() ? RunResult::State::Complete : RunResult::State::Stopped;
   result.startedAt = value["started_at"].text();
   result.model = value["model"].text();
+  if (const Words words = value["command"].texts(); !words.empty())
+    result.model = Command{words, value["directory"].text()}.textWithFolder();
+  if (result.isCommand()) Command::parse(result.model, "/");  // a damaged one is reported now, and not when it is shown
+  result.script = value["script"];
   result.modelDigest = value["model_digest"].text();
+  result.fingerprint = value["fingerprint"].text();
+  result.sources = value["sources"];
+  result.madeIn = value["made_in"].text();
+  result.openQuestion = value["open_question"].text();
   result.objective = Objective::fromValue(value["objective"]);
   result.noiseFloor = ratioFromValue(value["noise_floor"]);
   result.flopsPerStep = value["flops_per_step"].number();
   if (value["search"].isMap()) result.search = SearchRecord::fromValue(value["search"]);
   for (const Field& field : studyFields()) {
-    if (const Value* stored = value.findPath(field.path())) result.conditions.set(field.key, *stored);
+    if (const Value* stored = value.findPath(field.path())) result.conditions.setAt(field.key, *stored);
   }
   result.inputs = value["inputs"];
-  result.environment = value["environment"];
+  result.environment = Record(value["environment"]);
   result.baseline = value["baseline"].text();
   for (const Value& candidate : value["candidates"].items()) result.candidates.push_back(candidateFromValue(candidate));
   if (value["winner"].isText() && result.find(value["winner"].text()) != nullptr)

@@ -12,7 +12,7 @@ inline constexpr int kResultVersion = 1;
 
 /// The content of result.json.
 Value toValue(const RunResult& result);
-/// Throws Error for something else, or a newer version. A run that was still going is read as stopped.
+/// Reads result.json; an unfinished run is read as stopped. Throws Error for another format or version.
 RunResult resultFromValue(const Value& value);
 
 }  // namespace tb

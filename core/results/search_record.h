@@ -19,8 +19,8 @@ struct BatchPoint {
 /// What `tune` adds to a result.
 struct SearchRecord {
   bool exhaustive = false;
-  bool finished = false;               // it ran out of ideas, rather than of time
-  double spentSeconds = 0;             // over all its starts
+  bool finished = false;               // it ran out of candidates, rather than of time
+  double spentSeconds = 0;             // in total, including resumed runs
   std::vector<BatchPoint> sweep = {};  // by batch size, with the winner's settings
   std::string sweepEnd = {};           // "saturated", "memory", "limit", "budget", "fixed_size" or "failed"
   std::optional<std::int64_t> bestBatchSize = {};

@@ -2,27 +2,27 @@
 
 #include <array>
 
-#include "core/tuning/failure_findings.h"
-#include "core/tuning/lineup.h"
+#include "core/measure/findings/failure_findings.h"
+#include "core/measure/schedule/device_scheduler.h"
 
 namespace tb {
 namespace {
 
 constexpr int kRounds = 7;
-/// Doubling the batch for less than this is not worth its latency and memory.
+/// The least throughput gain for which doubling the batch is worth its latency and memory.
 constexpr double kSmallestGain = 1.03;
 
 struct Point : BatchPoint {
   std::optional<double> latencyMs;
-  std::optional<std::int64_t> heldBytes;  // of a GPU
+  std::optional<std::int64_t> heldBytes;  // device memory held; only on a GPU
 };
 
 class Sweep {
  public:
-  Sweep(const TrialStarter& starter, const Room& room, RunRecord& record, std::size_t index)
+  Sweep(const TrialStarter& starter, const Capacity& room, RunRecord& record, std::size_t index)
       : starter_(starter), room_(room), record_(record), index_(index), search_(*record.result().search) {}
 
-  /// Gives the reason that it ended. Throws TrialFailure.
+  /// Runs the sweep, and returns why it ended. Throws TrialFailure.
   const char* run(double seconds) {
     const Stopwatch clock;
     const CandidateResult& winner = record_[index_];
@@ -51,56 +51,60 @@ class Sweep {
   }
 
  private:
-  enum : Lineup::Seat { kLast, kNext };
+  enum : DeviceScheduler::TrialId { kLast, kNext };
 
   bool isWithinLimits(const Point& point) const {
     return record_.result().objective.excess(point.latencyMs.value_or(point.medianMs),
                                              point.heldBytes ? point.heldBytes : point.peakMemoryBytes) == 0;
   }
 
-  Preparation start(Lineup& lineup, Lineup::Seat seat, std::int64_t batchSize, const Footprint& expected) {
-    lineup.start({seat, expected, [&] { return starter_.startAt(index_, batchSize); }});
-    return lineup.warmUp(seat);
+  Preparation start(DeviceScheduler& scheduler, DeviceScheduler::TrialId seat, std::int64_t batchSize,
+                    const Footprint& expected) {
+    scheduler.start({seat, expected, [&] { return starter_.startAt(index_, batchSize); }});
+    return scheduler.warmUp(seat);
   }
 
-  /// Beside the last size where both fit, so that drift is not taken for saturation. Empty if it would not fit alone.
+  /// Times a batch size, interleaved with the last one if both fit, so that drift cancels. Empty if it will not fit.
   std::optional<Point> measure(std::int64_t batchSize, const Point& last) {
-    Lineup lineup(room_);
-    Footprint needed = start(lineup, kLast, last.batchSize, {}).footprint;
-    // The step's own memory doubles at most. On a CPU, running out would invite the kernel to kill anything.
+    DeviceScheduler scheduler(room_);
+    Footprint needed = start(scheduler, kLast, last.batchSize, {}).footprint;
+    // The step's own memory at most doubles. On a CPU, running out could make the OOM killer end any process.
     needed.deviceBytes += batchSize > last.batchSize ? last.peakMemoryBytes.value_or(0) : 0;
-    if (!last.heldBytes && !lineup.holdsAtOnce({needed})) return std::nullopt;
+    if (!last.heldBytes && !scheduler.holdsAtOnce({needed})) return std::nullopt;
     try {
-      if (lineup.hasRoomFor(needed)) return time(lineup, batchSize, needed, last);
+      if (scheduler.hasRoomFor(needed)) return time(scheduler, batchSize, needed, last);
     } catch (const TrialFailure& failure) {
       if (!mayComeFromSharing(failure)) throw;
-    } catch (const Crowded&) {  // NOLINT(bugprone-empty-catch): it is timed alone
+    } catch (const RetryIsolated&) {  // NOLINT(bugprone-empty-catch): it is timed alone
     }
-    lineup.keepOnly({});
-    return time(lineup, batchSize, needed, last);
+    scheduler.keepOnly({});
+    return time(scheduler, batchSize, needed, last);
   }
 
-  Point time(Lineup& lineup, std::int64_t batchSize, const Footprint& needed, const Point& last) {
-    const Preparation preparation = start(lineup, kNext, batchSize, needed);
+  Point time(DeviceScheduler& scheduler, std::int64_t batchSize, const Footprint& needed, const Point& last) {
+    const Preparation preparation = start(scheduler, kNext, batchSize, needed);
     std::vector<double> stepsMs;
     for (int round = 0; round < kRounds; ++round) {
       record_.report({"batch " + std::to_string(batchSize), "sweeping", round, kRounds});
       std::array<double, 2> turns{last.medianMs, 0};
-      for (const Lineup::Seat seat : shuffled(lineup.seats())) turns.at(seat) = median(lineup.takeTurn(seat));
+      for (const DeviceScheduler::TrialId seat : shuffled(scheduler.seats()))
+        turns.at(seat) = scheduler.takeTurn(seat).medianMs;
       stepsMs.push_back(turns[kNext] / turns[kLast] * last.medianMs);
     }
-    lineup.end(kLast);
+    scheduler.end(kLast);
     const double stepMs = median(stepsMs);
-    const auto latencyMs = lineup.latencyMs(kNext);
-    const auto peak =
-        preparation.peakMemoryBytes ? preparation.peakMemoryBytes : lineup.use(kNext).glance().peakMemoryBytes;
-    return {{batchSize, stepMs, static_cast<double>(batchSize) * 1000 / stepMs, peak},
+    const auto latencyMs = scheduler.latencyMs(kNext);
+    const auto peak = preparation.peakMemoryBytes ? preparation.peakMemoryBytes
+                                                  : scheduler.use(kNext).profileBriefly().peakMemoryBytes;
+    // Scale the previous throughput rather than invert the median, so that uneven steps still count.
+    const double growth = static_cast<double>(batchSize) / static_cast<double>(last.batchSize);
+    return {{batchSize, stepMs, last.throughput * growth * last.medianMs / stepMs, peak},
             latencyMs,
             last.heldBytes ? std::optional(preparation.footprint.deviceBytes) : std::nullopt};
   }
 
   const TrialStarter& starter_;
-  Room room_;
+  Capacity room_;
   RunRecord& record_;
   std::size_t index_;
   SearchRecord& search_;
@@ -108,7 +112,7 @@ class Sweep {
 
 }  // namespace
 
-void sweepBatchSize(const TrialStarter& starter, const Room& room, RunRecord& record, std::size_t index,
+void sweepBatchSize(const TrialStarter& starter, const Capacity& room, RunRecord& record, std::size_t index,
                     double seconds) {
   std::string& end = record.result().search->sweepEnd;
   try {

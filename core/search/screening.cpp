@@ -6,29 +6,29 @@ namespace tb {
 namespace {
 
 constexpr int kBaselineTurns = 3;
-constexpr int kMostScreeningRounds = 12;
+constexpr int kMinScreeningRounds = 2;
+constexpr int kMaxScreeningRounds = 12;
 
-/// From the second round on. The margin starts wide, as a stall can spoil a few.
+/// Whether even its best round is well behind `bestSpeedup`. The margin starts wide, as a stall can spoil a few rounds.
 bool isOutOfReach(const CandidateResult& candidate, double bestSpeedup) {
   const std::size_t rounds = candidate.samplesMs.size();
   double best = 0;
   for (std::size_t round = 0; round < rounds; ++round) {
     best = std::max(best, candidate.baselineSamplesMs[round] / candidate.samplesMs[round]);
   }
-  return rounds >= 2 && best * (1 + 0.5 / static_cast<double>(rounds)) < bestSpeedup;
+  return rounds >= kMinScreeningRounds && best * (1 + 0.5 / static_cast<double>(rounds)) < bestSpeedup;
 }
 
 }  // namespace
 
 void Screening::lookAtBaseline() {
-  contestants_.size();
-  contestants_.admit(baseline_);
+  pool_.size();
+  pool_.startAndCheck(baseline_);
   record_[baseline_].schedule = kScreening;
-  for (int turn = 0; turn < kBaselineTurns; ++turn)
-    record_[baseline_].samplesMs.push_back(contestants_.timeTurn(baseline_));
-  if (record_.result().objective.mostLatencyMs) contestants_.measureLatency(baseline_);
-  followUp_.glanceAt(baseline_, contestants_.lineup().use(baseline_));
-  contestants_.lineup().end(baseline_);  // the profiler has slowed it for good
+  for (int turn = 0; turn < kBaselineTurns; ++turn) addRound(record_[baseline_], pool_.timeTurn(baseline_), nullptr);
+  if (record_.result().objective.mostLatencyMs) pool_.measureLatency(baseline_);
+  followUp_.profileBrieflyAt(baseline_, pool_.scheduler().use(baseline_));
+  pool_.scheduler().end(baseline_);  // the profiler has slowed the process permanently
 }
 
 void Screening::lookAt(const std::vector<std::size_t>& indices, double bestSpeedup) {
@@ -36,7 +36,7 @@ void Screening::lookAt(const std::vector<std::size_t>& indices, double bestSpeed
     record_[*next].schedule = kScreening;
     while (!time({next, indices.end()}, bestSpeedup)) {
     }
-    contestants_.lineup().end(*next);
+    pool_.scheduler().end(*next);
     if (record_[*next].status == Status::Pending) record_[*next].status = Status::Ok;
     record_.save();
   }
@@ -44,37 +44,40 @@ void Screening::lookAt(const std::vector<std::size_t>& indices, double bestSpeed
 
 bool Screening::time(const std::vector<std::size_t>& waiting, double bestSpeedup) {
   const std::size_t index = waiting.front();
-  Lineup& lineup = contestants_.lineup();
+  DeviceScheduler& scheduler = pool_.scheduler();
   CandidateResult& candidate = record_[index];
-  candidate.samplesMs.clear();
-  candidate.baselineSamplesMs.clear();
+  candidate.clearRounds();
   std::size_t running = baseline_;
   try {
-    if (lineup.seating(index) != Seating::Shared) lineup.keepOnly({baseline_});
-    if (lineup.seating(index) != Seating::Alone) contestants_.admit(baseline_);
-    const bool besideBaseline = contestants_.haveRoomFor(index);
-    if (!besideBaseline) lineup.keepOnly({});
+    if (scheduler.seating(index) != Isolation::Shared) scheduler.keepOnly({baseline_});
+    if (scheduler.seating(index) != Isolation::Alone) pool_.startAndCheck(baseline_);
+    const bool besideBaseline = pool_.haveRoomFor(index);
+    if (!besideBaseline) scheduler.keepOnly({});
     running = index;
-    if (besideBaseline) contestants_.prepareTogether(waiting, HUGE_VAL);
-    contestants_.admit(index);
+    if (besideBaseline) pool_.prepareTogether(waiting, HUGE_VAL);
+    pool_.startAndCheck(index);
     if (candidate.status != Status::Pending) return true;
-    for (int round = 0; round < kMostScreeningRounds && !isOutOfReach(candidate, bestSpeedup); ++round) {
-      record_.report({candidate.name, "screening", round, kMostScreeningRounds});
-      // Alone, it can only be held against an earlier time. The final comparison does better.
+    std::size_t disturbed = 0;
+    for (int round = 0; round < kMaxScreeningRounds && !isOutOfReach(candidate, bestSpeedup); ++round) {
+      if (round >= kMinScreeningRounds && !hasTime_()) break;
+      record_.report({candidate.name, "screening", round, kMaxScreeningRounds});
+      // If the baseline does not fit beside it, use the baseline's earlier times. The final pairs them properly.
       running = baseline_;
-      const double baselineMs =
-          besideBaseline ? contestants_.timeTurn(baseline_) : median(record_[baseline_].samplesMs);
+      const TurnTimes baseline =
+          besideBaseline ? pool_.timeTurn(baseline_) : TurnTimes::of(record_[baseline_].samplesMs, 0);
       running = index;
-      candidate.samplesMs.push_back(contestants_.timeTurn(index));
-      candidate.baselineSamplesMs.push_back(baselineMs);
+      const TurnTimes own = pool_.timeTurn(index);
+      addRound(candidate, own, &baseline);
+      disturbed += baseline.disturbed || own.disturbed ? 1 : 0;
     }
-    if (record_.result().objective.mostLatencyMs) contestants_.measureLatency(index);
-    contestants_.takeEvidence(index, lineup.use(index).evidence());
-    followUp_.glanceAt(index, lineup.use(index));
-  } catch (const Crowded&) {
+    if (2 * disturbed > candidate.samplesMs.size()) record_.addFindings(index, {noteBusyMachine()});
+    if (record_.result().objective.mostLatencyMs) pool_.measureLatency(index);
+    pool_.recordCompileFacts(index, scheduler.use(index).evidence());
+    followUp_.profileBrieflyAt(index, scheduler.use(index));
+  } catch (const RetryIsolated&) {
     return false;
   } catch (const TrialFailure& failure) {
-    if (contestants_.blameCompany(running, failure)) return false;
+    if (pool_.isolateIfContended(running, failure)) return false;
     if (running == baseline_) throw;
     record_.fail(index, failure);
   }

@@ -1,311 +1,260 @@
 #include "core/search/search.h"
 
 #include <cmath>
-#include <map>
 #include <numeric>
 
+#include <fmt/core.h>
+
 #include "core/base/error.h"
+#include "core/base/units.h"
+#include "core/measure/schedule/comparison.h"
+#include "core/measure/verdict/goal.h"
+#include "core/measure/verdict/ranking.h"
 #include "core/results/history.h"
 #include "core/search/batch_sweep.h"
+#include "core/search/budget.h"
+#include "core/search/exploration.h"
 #include "core/search/screening.h"
-#include "core/search/space.h"
-#include "core/targets/export.h"
-#include "core/tuning/comparison.h"
-#include "core/tuning/goal.h"
-#include "core/tuning/ranking.h"
-#include "core/tuning/remedies.h"
+#include "core/settings/study/rank_rules.h"
 
 namespace tb {
 namespace {
 
-constexpr std::size_t kBaseline = 0;
 constexpr std::size_t kFinalists = 3;
-/// Screening is good to a few percent, so one that is further behind the best would not win the final.
+/// A finalist's cost is within this factor of the best. Screening is good to a few percent, so the rest would not win.
 constexpr double kFinalistMargin = 1.1;
-/// Of the budget. The rest is for the final comparison and the sweep.
-constexpr double kScreeningShare = 0.75;
-constexpr double kScreeningShareBeforeSweep = 0.55;
-/// How much of a move's gain another that builds on it could add.
-constexpr double kBuildingMargin = 1.3;
-constexpr int kMostRemediesInARow = 2;
+/// Shares of the budget: the least reserved for the final comparison, and that reserved for a batch-size sweep.
+constexpr double kFinalShare = 0.25;
+constexpr double kSweepShare = 0.2;
+/// The share of the remaining screening time that compiling may take: a good candidate is started twice more.
+constexpr double kCompilingShare = 0.55;
+constexpr int kMaxFinals = 8;
 
-struct OutOfTime : std::exception {};
+using Indices = Leaderboard::Indices;
+
+bool isAboutRounds(const Finding& finding) {
+  return finding.code == kLostLeadCode || finding.code == kUnconfirmedCode || finding.code == kDisturbedCode ||
+         finding.code == "uneven_steps";
+}
 
 class Search {
  public:
-  Search(const Study& study, const SearchRequest& request, Runner& runner, RunRecord& record, const Venue& venue)
+  Search(const Study& study, const SearchRequest& request, Runner& runner, RunRecord& record,
+         const RunEnvironment& environment)
       : request_(request),
         record_(record),
         result_(record.result()),
-        venue_(venue),
-        space_(searchSpace(study, result_.objective, venue.capabilities, venue.onGpu)),
+        space_(searchSpace(study, result_.objective, environment.capabilities, environment.onGpu)),
         starter_(runner, record, kBaseline),
-        contestants_(starter_, record, venue, kBaseline),
-        followUp_(starter_, record, venue, kBaseline),
-        screening_(contestants_, followUp_, record, kBaseline) {}
+        pool_(starter_, record, environment, kBaseline),
+        followUp_(starter_, record, environment, kBaseline),
+        screening_(pool_, followUp_, record, kBaseline, [this] { return screeningSecondsLeft() > 0; }),
+        budget_(request.budgetSeconds - request.spentSeconds, pool_,
+                environment.onGpu || rankCount(study.conditions) > 1),
+        board_(request, record, environment, space_),
+        exploration_(board_, record, space_, pool_.scheduler(), [this](std::size_t first) { screenFrom(first); }) {}
 
-  ~Search() { result_.search->spentSeconds += clock_.seconds(); }
+  ~Search() { result_.search->spentSeconds += request_.spentSeconds + budget_.spent(); }
 
   void run(const std::vector<Candidate>& seeds) {
     if (record_[kBaseline].status != Status::Pending) throw BaselineFailed();
     starter_.alwaysGiveBaselineNewInputs();
     try {
       screening_.lookAtBaseline();
-      for (const Candidate& seed : seeds) consider(seed.settings, seed.name);
-      if (request_.exhaustive) {
-        tryAll(Settings(record_[kBaseline].settings), 0);  // a copy, as candidates move when one is added
-      } else {
-        descend();
-      }
-      result_.search->finished = true;
-    } catch (const OutOfTime&) {  // NOLINT(bugprone-empty-catch): the best so far go to the final
+      stateLeastTime();
+      exploration_.explore(seeds, request_.exhaustive);
+      int finals = 0;
+      do {
+        ablateBest();
+        holdFinal(finals == 0);
+      } while (++finals < kMaxFinals && prepareAnotherFinal());
     } catch (const TrialFailure& failure) {
       record_.fail(kBaseline, failure);
       throw BaselineFailed();
     }
-    starter_.limitPhases(std::nullopt);
-    holdFinal();
     const CandidateResult* best = leader(result_);
     if (best == nullptr || !sweepsBatchSize(result_)) return;
-    sweepBatchSize(starter_, contestants_.lineup().room(), record_,
-                   static_cast<std::size_t>(best - result_.candidates.data()),
-                   std::max(request_.budgetSeconds - clock_.seconds(), request_.budgetSeconds / 10));
+    sweepBatchSize(starter_, pool_.scheduler().room(), record_, board_.indexOf(*best), budget_.left());
   }
 
  private:
-  /// Lower is better: within the limits first, then the objective.
-  std::pair<double, double> standing(std::size_t index) {
-    const CandidateResult& candidate = record_[index];
-    if (!candidate.speedup || candidate.fellBack()) return {HUGE_VAL, HUGE_VAL};
-    return {excessOf(result_, candidate), costOf(result_, candidate)};
+  /// Warns if the budget is too short for one rival. One is tried anyway, unless the budget is already spent.
+  void stateLeastTime() {
+    const double needed = pool_.startSeconds() + budget_.toScreen() + budget_.toHoldFinal(board_.at({kBaseline}));
+    if (needed <= budget_.left()) return;
+    owesOneRival_ = budget_.left() > 0;
+    record_.notify(
+        fmt::format("The budget is too short for this model: trying one alternative takes at least {} in all.",
+                    formatSeconds(std::ceil(request_.spentSeconds + budget_.spent() + needed))));
   }
 
-  /// Each axis in turn from the best so far, and then again for the moves that came close.
-  void descend() {
-    std::map<const Move*, double> behind;  // the move's cost over that of its axis's best
-    for (const bool first : {true, false}) {
-      for (const Axis& axis : space_) {
-        const Settings start = record_[best_].settings;
-        std::map<std::string, double> costs;
-        for (auto next = axis.moves.begin(); next != axis.moves.end();) {
-          std::vector<const Move*> moves;
-          std::vector<Settings> batch;
-          for (; next != axis.moves.end() && mayJoin(*next, moves); ++next) {
-            const Move& move = *next;
-            const bool closeBefore = first || !behind.contains(&move) || behind[&move] <= axis.secondChance;
-            const auto base = costs.find(move.buildsOn);
-            const bool founded = move.buildsOn.empty() ||
-                                 (base != costs.end() && base->second <= standing(best_).second * kBuildingMargin);
-            Settings settings = axis.apply(start, move);
-            if (!closeBefore || !founded || isIdle(axis, move) || isUnpromising(settings)) continue;
-            moves.push_back(&move);
-            batch.push_back(std::move(settings));
-          }
-          screenTogether(batch);
-          for (std::size_t at = 0; at < batch.size(); ++at) costs[moves[at]->label] = consider(batch[at]);
-        }
-        for (const Move& move : axis.moves) {
-          const auto cost = costs.find(move.label);
-          if (first) behind[&move] = cost != costs.end() ? cost->second / standing(best_).second : HUGE_VAL;
-        }
-      }
+  double secondsForFinals() const {
+    return budget_.left() - (sweepsBatchSize(result_) ? kSweepShare * budget_.total() : 0);
+  }
+
+  /// The time left for screening, after reserving the final and, while exploring, the ablations of the best.
+  double screeningSecondsLeft() {
+    const double final = budget_.toHoldFinal(board_.at({board_.best()}));
+    if (pruning_) return secondsForFinals() - final;
+    double pruning = 0;
+    for (const Ablation& ablation : board_.ablationsOfBest()) {
+      if (board_.find(ablation.settings)) continue;
+      pruning += budget_.toScreen() +
+                 (takesCompiling(ablation.settings) ? record_[board_.best()].compileSeconds.value_or(0) : 0);
     }
+    return secondsForFinals() - pruning - std::max(final, kFinalShare * budget_.total());
   }
 
-  /// Whether it can compile beside `others`: there are cores for it, and their results do not decide on it.
-  bool mayJoin(const Move& move, const std::vector<const Move*>& others) {
-    const auto decides = [&](const Move* other) {
-      return !other->label.empty() && other->label == (move.label == "compiled-layers" ? "compiled" : move.buildsOn);
-    };
-    return std::ssize(others) < contestants_.lineup().room().jobs && std::ranges::none_of(others, decides);
-  }
-
-  /// Whether the evidence shows that the move would change nothing.
-  bool isIdle(const Axis& axis, const Move& move) {
-    if (!move.suits(record_[kBaseline].applied)) return true;
-    if (axis.name != "attention" || move.label.empty()) return false;
-    const auto& ran = record_[best_].ran.attention;
-    const bool chosenAnyway = ran == Words{move.label} && !record_[best_].settings.isChanged("attention.backends");
-    return chosenAnyway || (record_[kBaseline].ran.attention == Words() && !record_[kBaseline].settings.compiles());
-  }
-
-  /// Other runtimes choose their own attention. And where the model compiles into one graph, compiling its layers
-  /// saves only compile time.
-  bool isUnpromising(const Settings& settings) const {
-    if (settings.isChanged("runtime") && settings.isChanged("attention.backends")) return true;
-    if (!settings.isChanged("compile.scope") || result_.objective.goal == Goal::TotalTime) return false;
-    Settings whole = settings;
-    whole.set("compile.scope", Settings()["compile.scope"]);
-    return std::ranges::any_of(result_.candidates, [&](const CandidateResult& one) {
-      return one.settings == whole && one.status == Status::Ok && one.graphs == 1 && !one.fellBack();
-    });
-  }
-
-  void tryAll(const Settings& settings, std::size_t axis) {
-    if (axis == space_.size()) {
-      consider(settings);
-      return;
-    }
-    for (const Move& move : space_[axis].moves) {
-      if (!isIdle(space_[axis], move)) tryAll(space_[axis].apply(settings, move), axis + 1);
-    }
-  }
-
-  /// Screens the settings unless that has been done, and follows their findings to a remedy. Gives the best cost met.
-  double consider(const Settings& settings, const std::string& name = {}, int remedies = 0) {
-    const auto index = screened(settings, name);
-    if (!index) return HUGE_VAL;
-    takeIfBest(*index);
-    const double cost = standing(*index).second;
-
-    Settings remedied = record_[*index].settings;
-    for (const Finding& finding : record_[*index].findings) remedied = mended(remedied, finding);
-    if (remedied == record_[*index].settings || remedies == kMostRemediesInARow) return cost;
-    return std::min(cost, consider(remedied, labelOf(remedied, space_) + "-mended", remedies + 1));
-  }
-
-  /// The settings as a study would read them, with their diagnostics. Empty if its target cannot express them.
-  std::optional<Candidate> validated(const Settings& settings) {
-    CandidateResult probe;
-    probe.name = result_.baseline;
-    probe.settings = settings;
-    const Study study = readStudy(studyTextOf(result_, {&probe}), "/", venue_.capabilities);
-    if (study.blocker) return std::nullopt;
-    const Candidate& candidate = study.candidates.front();
-    if (study.target().empty() || hasErrors(candidate.diagnostics)) return candidate;
-    const Export made = exported(candidate.settings, findTarget(study.target()));
-    return made.unsupported().empty() ? std::optional(candidate) : std::nullopt;
-  }
-
-  Export exported(const Settings& settings, const Target& target) {
-    try {
-      const Chosen chosen{settings, statedKeys({}, settings, &record_[kBaseline].settings)};
-      if (!request_.jobText.empty()) return exportInto(chosen, target, request_.jobText, {venue_.capabilities});
-    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a job file that cannot be edited rules nothing out
-    }
-    const Layout& layout = target.layouts.front();
-    return exportNew({settings}, target, {layout.name, layout.formats.front(), result_.model},
-                     {.capabilities = venue_.capabilities, .fragment = true});
-  }
-
-  std::optional<std::size_t> screened(const Settings& settings, std::string name) {
-    const std::size_t earlier = result_.candidates.size();
-    const auto index = enter(settings, std::move(name));
-    screenFrom(earlier);
-    return index;
-  }
-
-  void screenTogether(const std::vector<Settings>& batch) {
-    const std::size_t earlier = result_.candidates.size();
-    for (const Settings& settings : batch) enter(settings, {});
-    screenFrom(earlier);
-    for (std::size_t index = earlier; index < result_.candidates.size(); ++index) takeIfBest(index);
-  }
-
-  double screeningSecondsLeft() const {
-    return request_.budgetSeconds * (sweepsBatchSize(result_) ? kScreeningShareBeforeSweep : kScreeningShare) -
-           clock_.seconds();
-  }
-
-  /// Its index among the candidates, to which it is added if it is new. Empty if it is not worth starting.
-  std::optional<std::size_t> enter(const Settings& settings, std::string name) {
-    const auto candidate = validated(settings);
-    if (!candidate) return std::nullopt;
-    auto& all = result_.candidates;
-    const auto known =
-        std::find_if(all.begin(), all.end(), [&](const auto& one) { return one.settings == candidate->settings; });
-    if (known != all.end()) return static_cast<std::size_t>(known - all.begin());
-    auto [status, findings] = screen(*candidate, venue_);
-    if (status != Status::Pending || !findings.empty() || all.size() == kMostCandidates) return std::nullopt;
-
-    const std::string wanted = name.empty() ? labelOf(settings, space_) : std::move(name);
-    name = wanted;
-    for (int number = 2; result_.find(name) != nullptr; ++number) name = wanted + "-" + std::to_string(number);
-    all.emplace_back().name = name;
-    all.back().settings = candidate->settings;
-    return all.size() - 1;
-  }
-
-  /// The candidates from that index on, which are new.
+  /// Screens the newly added candidates, from index `first` on. Throws OutOfTime.
   void screenFrom(std::size_t first) {
     auto& all = result_.candidates;
     std::vector<std::size_t> indices(all.size() - first);
     std::iota(indices.begin(), indices.end(), first);
     if (indices.empty()) return;
+    const bool owed = std::exchange(owesOneRival_, false);
     const double left = screeningSecondsLeft();
-    if (left > 0) {
-      saveStudy();
-      starter_.limitPhases(left);
-      const bool byTime = result_.objective.goal != Goal::Memory && standing(best_).first == 0;
-      screening_.lookAt(indices, request_.exhaustive || !byTime ? 0 : *record_[best_].speedup);
-      starter_.limitPhases(std::nullopt);
+    if (!owed && left < budget_.toScreen()) {
+      all.resize(first);
+      throw OutOfTime();
     }
-    // That says nothing about the candidate, which a later start may try again.
-    const auto wasCutShort = [&](const CandidateResult& one) {
-      return left <= 0 || (one.status == Status::Timeout && left < *result_.conditions["measure.timeout_s"].number());
-    };
-    const auto kept = std::remove_if(all.begin() + static_cast<std::ptrdiff_t>(first), all.end(), wasCutShort);
-    if (kept == all.end()) return;
-    all.erase(kept, all.end());
-    for (const std::size_t index : indices) contestants_.forget(index);
-    for (std::size_t index = first; index < all.size(); ++index) takeIfBest(index);
-    saveStudy();
+    if (!owed && left < budget_.toScreen() * static_cast<double>(indices.size())) indices.resize(1);
+    const bool fewer = indices.size() < all.size() - first;
+    all.resize(first + indices.size());
+    board_.saveStudy();
+    const Stopwatch clock;
+    const bool compiles =
+        std::ranges::any_of(indices, [&](std::size_t index) { return takesCompiling(all[index].settings); });
+    const double allowed =
+        std::max(budget_.toScreen() * (owed ? 2 : 1), compiles && !pruning_ ? kCompilingShare * left : left);
+    starter_.limitWarmingUp(allowed);
+    const bool byTime = result_.objective.goal != Goal::Memory && board_.standing(board_.best()).first == 0;
+    screening_.lookAt(indices, request_.exhaustive || !byTime ? 0 : *record_[board_.best()].speedup);
+    starter_.limitWarmingUp(std::nullopt);
+    bool cutShort = fewer;
+    for (const std::size_t index : indices) {
+      if (all[index].status != Status::Timeout || clock.seconds() < allowed) continue;
+      // Hitting the search's deadline says nothing about the candidate, so a resumed search may try it again.
+      cutShort = true;
+      all[index].status = Status::Cancelled;
+      all[index].findings = {{Finding::Weight::Failure, "out_of_time", "The search's time ran out before it was ready.",
+                              "Tune again to go on, or give a larger budget."}};
+    }
+    if (!cutShort) return;
+    for (const std::size_t index : indices) board_.takeIfBest(index);
     throw OutOfTime();
   }
 
-  void takeIfBest(std::size_t index) {
-    const auto [excess, cost] = standing(index);
-    const auto [bestExcess, bestCost] = standing(best_);
-    if (std::pair(excess, cost * (1 + kSmallestGap)) < std::pair(bestExcess, bestCost)) best_ = index;
+  /// Ablates the best candidate, dropping each setting that gains nothing. Close calls are left to the final.
+  void ablateBest() {
+    pruning_ = true;
+    try {
+      for (std::size_t tried = kBaseline; std::exchange(tried, board_.best()) != board_.best();) {
+        for (const Ablation& ablation : board_.ablationsOfBest()) {
+          const bool labelled = result_.find(labelOf(ablation.settings, space_)) == nullptr;
+          const auto index = exploration_.screened(
+              ablation.settings, labelled ? "" : record_[board_.best()].name + "-without-" + ablation.without);
+          if (!index || *index == kBaseline || !board_.isCloseToBest(*index, 1)) continue;
+          board_.setBest(*index);
+          break;
+        }
+      }
+    } catch (const OutOfTime&) {
+      result_.search->finished = false;
+    }
   }
 
-  /// From new samples: those that chose the finalists flatter them.
-  void holdFinal() {
-    std::vector<std::size_t> finalists;
-    for (std::size_t index = kBaseline + 1; index < result_.candidates.size(); ++index) {
-      const auto [excess, cost] = standing(index);
-      const auto [bestExcess, bestCost] = standing(best_);
-      const bool close = excess <= bestExcess + kFinalistMargin - 1 && cost <= bestCost * kFinalistMargin;
-      // An earlier start may have screened what the job file, as it is now, cannot take.
-      if (std::isfinite(cost) && close && validated(record_[index].settings)) finalists.push_back(index);
+  /// Picks the best, its close ablations, the previous final's winner and, for the first final, other close candidates.
+  Indices chooseFinalists(bool first) {
+    Indices ablations, others;
+    for (const Ablation& ablation : board_.ablationsOfBest()) {
+      if (const auto index = board_.find(ablation.settings)) ablations.push_back(*index);
     }
-    std::sort(finalists.begin(), finalists.end(),
-              [&](auto a, auto b) { return std::pair(a != best_, standing(a)) < std::pair(b != best_, standing(b)); });
-    finalists.resize(std::min(finalists.size(), kFinalists));
+    for (std::size_t index = 0; index < result_.candidates.size(); ++index) {
+      if (first || index == formerWinner_) others.push_back(index);
+    }
+    std::ranges::sort(others, {}, [&](std::size_t index) { return board_.standing(index); });
+    Indices finalists;
+    const auto admit = [&](std::size_t index) {
+      // A resumed search may hold candidates that the current job file cannot express.
+      if (index == kBaseline || std::ranges::count(finalists, index) > 0 || !board_.validated(record_[index].settings))
+        return;
+      if (!board_.isCloseToBest(index, kFinalistMargin) && index != formerWinner_) return;
+      finalists.push_back(index);
+      if (finalists.size() > 1 && budget_.toHoldFinal(board_.at(finalists)) > secondsForFinals()) finalists.pop_back();
+    };
+    admit(board_.best());
+    std::ranges::for_each(ablations, admit);
+    for (const std::size_t index : others) {
+      if (finalists.size() < kFinalists || index == formerWinner_) admit(index);
+    }
+    return finalists;
+  }
+
+  /// Runs the final comparison on fresh samples: those that selected the finalists are biased in their favour.
+  void holdFinal(bool first) {
+    Indices finalists = chooseFinalists(first);
+    pool_.scheduler().keepOnly({});
+    if (finalists.empty()) {
+      record_[kBaseline].status = Status::Ok;
+      record_[kBaseline].schedule = "interleaved";
+      followUp_.traceAll();
+      followUp_.surveyModel();
+      record_.save();
+      return;
+    }
+    for (CandidateResult& candidate : result_.candidates) {
+      if (!candidate.schedule.empty()) candidate.schedule = kScreening;
+    }
+    // Half, as confirming takes half as long again, and may have to be done twice.
+    const double timing = std::clamp((secondsForFinals() - budget_.toStartFinal(board_.at(finalists))) / 2, 0.0,
+                                     result_.conditions.get(keys::measure::budget_s));
     finalists.push_back(kBaseline);
-    contestants_.lineup().keepOnly({});
     for (const std::size_t index : finalists) {
       record_[index].status = Status::Pending;
-      record_[index].samplesMs.clear();
-      record_[index].baselineSamplesMs.clear();
+      record_[index].clearRounds();
+      record_[index].confirmation.reset();
+      std::erase_if(record_[index].findings, isAboutRounds);
     }
-    const double left = std::max(0.0, request_.budgetSeconds - clock_.seconds());
-    const double timing =
-        std::min(*result_.conditions["measure.budget_s"].number(), left / (sweepsBatchSize(result_) ? 6 : 3));
-    comparePending(starter_, contestants_, followUp_, record_, kBaseline, timing);
+    comparePending(starter_, pool_, followUp_, record_, kBaseline, timing);
   }
 
-  void saveStudy() const {
-    std::vector<const CandidateResult*> all;
-    all.reserve(result_.candidates.size());
-    for (const CandidateResult& candidate : result_.candidates) all.push_back(&candidate);
-    writeFile(record_.folder().studyFile(), studyTextOf(result_, all));
+  /// Sets the best for another final, and returns whether to hold one: there is time, and the winner has untested
+  /// ablations or fell behind a candidate that was only screened.
+  bool prepareAnotherFinal() {
+    const CandidateResult* winner = leader(result_);
+    formerWinner_ = winner != nullptr ? board_.indexOf(*winner) : kBaseline;
+    board_.setBest(formerWinner_);
+    for (std::size_t index = kBaseline + 1; index < result_.candidates.size(); ++index) {
+      if (record_[index].wasOnlyScreened() && board_.isCloseToBest(index, 1) &&
+          board_.standing(index).second * kFinalistMargin < board_.standing(board_.best()).second)
+        board_.setBest(index);
+    }
+    const auto isUntested = [&](const Ablation& ablation) {
+      const auto index = board_.find(ablation.settings);
+      if (!index) return board_.validated(ablation.settings).has_value();
+      return *index != kBaseline && record_[*index].wasOnlyScreened() && board_.isCloseToBest(*index, 1 + kSmallestGap);
+    };
+    return (board_.best() != formerWinner_ || std::ranges::any_of(board_.ablationsOfBest(), isUntested)) &&
+           budget_.toScreen() + budget_.toHoldFinal(board_.at({board_.best(), board_.best()})) < secondsForFinals();
   }
 
   const SearchRequest& request_;
   RunRecord& record_;
   RunResult& result_;
-  const Venue& venue_;
-  const Stopwatch clock_;
   const std::vector<Axis> space_;
   TrialStarter starter_;
-  Contestants contestants_;
+  TrialPool pool_;
   FollowUp followUp_;
   Screening screening_;
-  std::size_t best_ = kBaseline;
+  Budget budget_;
+  Leaderboard board_;
+  Exploration exploration_;
+  std::size_t formerWinner_ = kBaseline;
+  bool owesOneRival_ = false;
+  bool pruning_ = false;
 };
 
-/// What an earlier start had finished looking at stands as screened. Its baseline is measured again.
+/// Prepares a result for a resumed search: finished candidates count as screened, and the baseline is measured again.
 void reopen(RunResult& result) {
   result.state = RunResult::State::Running;
   result.noiseFloor.reset();
@@ -315,23 +264,22 @@ void reopen(RunResult& result) {
   for (CandidateResult& candidate : result.candidates) {
     if (!candidate.schedule.empty()) candidate.schedule = kScreening;
     candidate.confirmation.reset();
-    std::erase_if(candidate.findings,
-                  [](const Finding& one) { return one.code == kLostLeadCode || one.code == kDisturbedCode; });
+    std::erase_if(candidate.findings, isAboutRounds);
   }
 }
 
 }  // namespace
 
-RunResult search(const Study& study, const SearchRequest& request, Runner& runner, const Venue& venue, RunResult result,
-                 const ResultFolder& folder, const RunObserver& observer) {
+RunResult search(const Study& study, const SearchRequest& request, Runner& runner, const RunEnvironment& environment,
+                 RunResult result, const ResultFolder& folder, const RunObserver& observer) {
   result.baseline = study.baseline;
   result.conditions = study.conditions;
   if (!result.search) result.search = SearchRecord{request.exhaustive};
   reopen(result);
-  result.candidates.insert(result.candidates.begin(), entryFor(*study.find(study.baseline), venue));
+  result.candidates.insert(result.candidates.begin(), entryFor(*study.find(study.baseline), environment));
   RunRecord record(std::move(result), folder, observer);
   conclude(record, [&] {
-    Search(study, request, runner, record, venue)
+    Search(study, request, runner, record, environment)
         .run(study.defaultCandidates ? std::vector<Candidate>() : study.candidates);
   });
   return record.result();

@@ -1,17 +1,24 @@
 #include "core/search/space.h"
 
-#include "core/settings/backends.h"
+#include <map>
+
+#include "core/backends/backend.h"
 
 namespace tb {
 namespace {
 
+std::vector<Move> withDefault(std::vector<Move> moves) {
+  moves.insert(moves.begin(), Move{"", {}});
+  return moves;
+}
+
 Axis precision(bool onGpu, bool training) {
-  std::vector<Move> moves{{"", {}}, {"bf16", {{"precision.autocast", "bfloat16"}}}};
-  // In training, weights of half the width lose small updates, which no check of one step can see.
-  if (!training) moves.push_back({"bf16-weights", {{"precision.weights", "bfloat16"}}});
+  std::vector<Move> moves{{"", {}}, {"bf16", {{keys::precision::autocast, "bfloat16"}}}};
+  // In training, 16-bit weights lose small updates, which a check of one step cannot detect.
+  if (!training) moves.push_back({"bf16-weights", {{keys::precision::weights, "bfloat16"}}});
   if (onGpu) {
-    moves.push_back({"tf32", {{"precision.tf32", true}}});
-    moves.push_back({"fp16", {{"precision.autocast", "float16"}, {"precision.grad_scaler", training}}});
+    moves.push_back({"tf32", {{keys::precision::tf32, true}}});
+    moves.push_back({"fp16", {{keys::precision::autocast, "float16"}, {keys::precision::grad_scaler, training}}});
   }
   return {"precision", moves, 1.3};
 }
@@ -19,18 +26,19 @@ Axis precision(bool onGpu, bool training) {
 Axis attention(bool onGpu) {
   std::vector<Move> moves{{"", {}}};
   for (const std::string& backend : onGpu ? Words{"cudnn", "flash", "efficient", "math"} : Words{"math"}) {
-    moves.push_back({backend, {{"attention.backends", Words{backend}}}});
+    moves.push_back({backend, {{keys::attention::backends, Words{backend}}}});
   }
   return {"attention", moves, 1.1};
 }
 
-/// Of a transformers model. The others are sdpa's kernels, and eager, which is seldom faster.
-Axis attentionCode(const Capabilities& capabilities) {
-  const Value::Map anyKernel{{"attention.backends", Value::list()}};
-  std::vector<Move> moves{{"", {}}};
-  if (capabilities.has("flash_attn"))
-    moves.push_back({"flash-attn", {{"attention.implementation", "flash_attention_2"}}, "", anyKernel, "transformers"});
-  moves.push_back({"flex", {{"attention.implementation", "flex_attention"}}, "", anyKernel, "transformers"});
+/// The axis for a transformers model's attention. Omits sdpa, which has its own axis, and eager, seldom faster.
+Axis attentionCode(const MoveRequest& request) {
+  std::vector<Move> moves = withDefault(backendMoves("attention code", request));
+  moves.push_back({"flex",
+                   {{keys::attention::implementation, "flex_attention"}},
+                   "",
+                   {{keys::attention::backends, Value::list()}},
+                   "transformers"});
   return {"attention code", moves, 1.05};
 }
 
@@ -41,7 +49,7 @@ Axis memoryFormat() {
       1.1};
 }
 
-/// cuDNN then times its algorithms for each shape of convolution.
+/// The axis for cudnn.benchmark, with which cuDNN times its algorithms for each convolution shape.
 Axis convolutionSearch() {
   const Value flags = Value::map({{"torch.backends.cudnn.benchmark", true}});
   return {"convolutions",
@@ -50,71 +58,90 @@ Axis convolutionSearch() {
 }
 
 Axis optimizer(bool onGpu) {
-  std::vector<Move> moves{{"", {}}, {"fused-adamw", {{"training.optimizer", "fused"}}}};
-  if (onGpu) moves.push_back({"compiled-adamw", {{"training.optimizer", "compiled"}}});
+  std::vector<Move> moves{{"", {}}, {"fused-adamw", {{keys::training::optimizer, "fused"}}}};
+  if (onGpu) moves.push_back({"compiled-adamw", {{keys::training::optimizer, "compiled"}}});
   return {"optimizer", moves, 1.05};
 }
 
 Axis checkpointing() {
-  return {"checkpointing",
-          {{"", {}},
-           {.label = "checkpointed", .settings = {{"training.activation_checkpointing", true}}, .needs = "layers"}},
-          1.5};
+  return {
+      "checkpointing",
+      {{"", {}},
+       {.label = "checkpointed", .settings = {{keys::training::activation_checkpointing, true}}, .needs = "layers"}},
+      1.5};
 }
 
-Axis quantization(const Study& study) {
-  std::vector<Move> moves{{"", {}}};
-  for (const Quantization& scheme : quantizations()) {
-    const auto asks = [&](const Candidate& candidate) { return quantizationOf(candidate.settings) == &scheme; };
-    if (std::ranges::none_of(study.candidates, asks)) continue;
-    Value::Map alongside{{"runtime", "python"}, {"compile.enabled", true}};
-    if (scheme.name == "int4wo") alongside.emplace_back("precision.weights", "bfloat16");
-    moves.push_back({std::string(scheme.name), {{"precision.quantization", scheme.name}}, "", alongside});
-  }
-  return {"quantization", moves, 1.1};
-}
-
-/// Those that are installed.
-std::vector<Move> otherRuntimes(const Capabilities& capabilities, bool onGpu) {
-  const std::pair<std::string, Value> onnx{"runtime", "onnxruntime"};
-  Value::Map plain{{"attention.backends", Value::list()}, {"memory_format", {}}, {"precision.quantization", "none"}};
-  if (!onGpu)
-    plain.insert(plain.end(), {{"precision.autocast", {}}, {"precision.weights", {}}});  // it has float32 alone
-  std::vector<Move> moves;
-  if (contains(capabilities.onnxProviders, onGpu ? "cuda" : "cpu")) moves.push_back({"onnx", {onnx}, "", plain});
-  if (!onGpu) return moves;
-  if (contains(capabilities.onnxProviders, "tensorrt"))
-    moves.push_back({"onnx-tensorrt", {onnx, {"onnxruntime.provider", "tensorrt"}}, "onnx", plain});
-  if (capabilities.has("torch_tensorrt"))
-    moves.push_back({"tensorrt", {{"compile.enabled", true}, {"compile.backend", "tensorrt"}}});
-  return moves;
-}
-
-Axis execution(const Capabilities& capabilities, bool onGpu, bool training) {
-  const std::pair<std::string, Value> compiled{"compile.enabled", true};
-  const std::pair<std::string, Value> wholeGraph{"cuda_graph.impl", "full_iteration"};
-  const std::pair<std::string, Value> anyAttention{"attention.backends", Value::list()};  // libtorch chooses its own
+Axis execution(const MoveRequest& request) {
+  const bool onGpu = request.onGpu;
+  const std::pair<std::string, Value> compiled{keys::compile::enabled, true};
+  const std::pair<std::string, Value> wholeGraph{keys::cuda_graph::impl, "full_iteration"};
+  const std::pair<std::string, Value> anyAttention{keys::attention::backends,
+                                                   Value::list()};  // libtorch chooses its own
   std::vector<Move> moves{{"", {}}};
   if (onGpu) moves.push_back({"graph", {wholeGraph}});
   moves.push_back({"compiled", {compiled}});
   if (onGpu) {
-    moves.push_back({"reduce-overhead", {compiled, {"compile.mode", "reduce-overhead"}}, "compiled"});
+    moves.push_back({"reduce-overhead", {compiled, {keys::compile::mode, "reduce-overhead"}}, "compiled"});
     moves.push_back({"compiled-graph", {compiled, wholeGraph}, "compiled"});
-    moves.push_back({"layer-graphs", {{"cuda_graph.impl", "local"}}});
+    moves.push_back({"layer-graphs", {{keys::cuda_graph::impl, "local"}}});
   }
-  if (!training) {
+  if (!request.training) {
     moves.push_back({"torchscript", {{"runtime", "torchscript"}, anyAttention}});
     moves.push_back({"aoti", {{"runtime", "aoti"}, anyAttention}});
     if (onGpu) moves.push_back({"aoti-graph", {{"runtime", "aoti"}, wholeGraph, anyAttention}, "aoti"});
-    for (Move& move : otherRuntimes(capabilities, onGpu)) moves.push_back(std::move(move));
   }
-  moves.push_back({"compiled-layers", {compiled, {"compile.scope", "layer"}}});
-  moves.push_back(
-      {"autotuned", {compiled, {"compile.mode", onGpu ? "max-autotune" : "max-autotune-no-cudagraphs"}}, "compiled"});
+  std::ranges::move(backendMoves("execution", request), std::back_inserter(moves));
+  moves.push_back({"compiled-layers", {compiled, {keys::compile::scope, "layer"}}});
+  moves.push_back({"autotuned",
+                   {compiled, {keys::compile::mode, onGpu ? "max-autotune" : "max-autotune-no-cudagraphs"}},
+                   "compiled"});
   return {"execution", moves, 1.05};
 }
 
-/// A move owns only its own entries of a mapping, such as torch_config. Of any other setting it gives `otherwise`.
+Axis loaderWorkers(const Capabilities& capabilities) {
+  Axis axis{"data", {{"", {}}}, 1.1};
+  // Workers that wait for storage gain beyond the number of cores.
+  for (std::int64_t count = 2; count <= std::clamp<std::int64_t>(capabilities.threads, 8, 32); count *= 2)
+    axis.moves.push_back(
+        {.label = std::to_string(count) + "-workers", .settings = {{keys::data::workers, count}}, .needs = "loader"});
+  return axis;
+}
+
+/// Fits a model's axes to a script, whose task and own settings show only in the traits that its baseline reports.
+std::vector<Axis> forScript(std::vector<Axis> space, const Capabilities& capabilities, bool onGpu) {
+  const std::map<std::string, std::string> needs{{"bf16", "no bfloat16"},       {"tf32", "no tf32"},
+                                                 {"bf16-weights", "inference"}, {"fp16", "inference"},
+                                                 {"graph", "inference"},        {"compiled-graph", "inference"},
+                                                 {"fused-adamw", "fusable"},    {"compiled-adamw", "optimizer"}};
+  for (Axis& axis : space) {
+    std::erase_if(axis.moves, [&](const Move& move) { return axis.apply({}, move).isChanged(keys::runtime); });
+    for (Move& move : axis.moves) {
+      if (needs.contains(move.label)) move.needs = needs.at(move.label);
+      if (axis.name == "quantization" && !move.label.empty()) move.needs = "inference";
+      if (move.label.ends_with("-adamw")) move.label.replace(move.label.find('-') + 1, std::string::npos, "optimizer");
+    }
+    if (axis.name == "precision") {
+      axis.moves.push_back({.label = "no-autocast",
+                            .settings = {{keys::precision::autocast, {}}},
+                            .needs = "autocast",
+                            .turnsOff = true});
+    } else if (axis.name == "execution") {
+      axis.moves.push_back({.label = "uncompiled",
+                            .settings = {{keys::compile::enabled, false}},
+                            .needs = "compiles",
+                            .turnsOff = true});
+    }
+  }
+  const auto single = [](const char* name, const char* label, const std::string& key, const Value& value) {
+    return Axis{name, {{"", {}}, {.label = label, .settings = {{key, value}}, .needs = "loader"}}, 1.05};
+  };
+  if (onGpu) space.insert(space.begin(), single("pinning", "pinned", keys::data::pin_memory, true));
+  space.insert(space.begin(),
+               {loaderWorkers(capabilities), single("prefetching", "prefetch", keys::data::prefetch, 4)});
+  return space;
+}
+
+/// Adds or removes a move's entries in a mapping such as torch_config. Gives `otherwise` for a scalar or empty result.
 Value withEntries(Value mapping, const Value& entries, bool present, const Value& otherwise) {
   if (!entries.isMap()) return otherwise;
   for (const auto& [name, value] : entries.entries()) {
@@ -130,17 +157,25 @@ Settings Axis::apply(Settings settings, const Move& move) const {
   const Settings defaults;
   for (const Move& other : moves) {
     for (const auto& entry : other.settings) {
-      const bool ownKey = name == "attention" || entry.first != "attention.backends";
+      const bool ownKey = name == "attention" || entry.first != keys::attention::backends;
       if (ownKey)
-        settings.set(entry.first, withEntries(settings[entry.first], entry.second, false, defaults[entry.first]));
+        settings.setAt(entry.first,
+                       withEntries(settings.valueAt(entry.first), entry.second, false, defaults.valueAt(entry.first)));
     }
   }
-  for (const auto& [key, value] : move.settings) settings.set(key, withEntries(settings[key], value, true, value));
-  for (const auto& [key, value] : move.alongside) settings.set(key, value);
-  if (!runsOnOnnxRuntime(settings)) settings.set("onnxruntime.provider", {});
+  for (const auto& [key, value] : move.settings)
+    settings.setAt(key, withEntries(settings.valueAt(key), value, true, value));
+  if (move.turnsOff) settings.spellOutAt(move.settings.front().first);
+  for (const auto& [key, value] : move.alongside) settings.setAt(key, value);
+  if (!runsOnOnnxRuntime(settings)) settings.set(keys::onnxruntime::provider, {});
+  if (settings.isChanged(keys::runtime)) {  // an exported model cannot carry cudnn.benchmark
+    const Value benchmark = Value::map({{"torch.backends.cudnn.benchmark", true}});
+    settings.set(keys::torch_config,
+                 withEntries(settings[keys::torch_config], benchmark, false, defaults[keys::torch_config]));
+  }
   if (settings.compiles()) return settings;
   for (const Field* field : settings.changedFields()) {
-    if (field->section() == "compile") settings.set(field->key, defaults[field->key]);
+    if (field->section() == "compile") settings.setAt(field->key, defaults.valueAt(field->key));
   }
   return settings;
 }
@@ -148,16 +183,25 @@ Settings Axis::apply(Settings settings, const Move& move) const {
 std::vector<Axis> searchSpace(const Study& study, const Objective& objective, const Capabilities& capabilities,
                               bool onGpu) {
   const bool training = study.conditions.training();
+  const bool mayTrain = training || study.isCommand();
+  MoveRequest request{capabilities, onGpu, training, {}};
+  for (const Candidate& candidate : study.candidates) request.candidates.push_back(candidate.settings);
   std::vector<Axis> space{precision(onGpu, training), attention(onGpu)};
-  if (onGpu) space.push_back(attentionCode(capabilities));
+  if (onGpu) space.push_back(attentionCode(request));
   space.push_back(memoryFormat());
   if (onGpu) space.push_back(convolutionSearch());
-  if (training) space.push_back(optimizer(onGpu));
-  // It never saves time.
-  if (training && (objective.goal == Goal::Memory || objective.mostMemoryBytes)) space.push_back(checkpointing());
-  space.push_back(execution(capabilities, onGpu, training));
-  if (!training) space.push_back(quantization(study));
-  return space;
+  if (mayTrain) space.push_back(optimizer(onGpu));
+  // Checkpointing never saves time, so it is tried only where memory matters.
+  if (mayTrain && (objective.goal == Goal::Memory || objective.mostMemoryBytes)) space.push_back(checkpointing());
+  space.push_back(execution(request));
+  if (!training) space.push_back({"quantization", withDefault(backendMoves("quantization", request)), 1.1});
+  return study.isCommand() ? forScript(std::move(space), capabilities, onGpu) : space;
+}
+
+bool takesCompiling(const Settings& settings) {
+  return settings.compiles() || settings.isChanged(keys::runtime) ||
+         settings.get(keys::training::optimizer) == "compiled" ||
+         settings.get(keys::attention::implementation) == "flex_attention";
 }
 
 std::string labelOf(const Settings& settings, const std::vector<Axis>& space) {
@@ -166,7 +210,9 @@ std::string labelOf(const Settings& settings, const std::vector<Axis>& space) {
     const Move* fullest = &axis.moves.front();
     for (const Move& move : axis.moves) {
       const auto holds = [&](const auto& entry) {
-        return settings[entry.first] == withEntries(settings[entry.first], entry.second, true, entry.second);
+        if (move.turnsOff) return settings.isSpelledOutAt(entry.first);
+        return settings.valueAt(entry.first) ==
+               withEntries(settings.valueAt(entry.first), entry.second, true, entry.second);
       };
       if (move.settings.size() > fullest->settings.size() &&
           std::all_of(move.settings.begin(), move.settings.end(), holds))

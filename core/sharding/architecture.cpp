@@ -5,7 +5,7 @@
 namespace tb::sharding {
 namespace {
 
-/// Each family of models has its own name for the same thing.
+/// The first positive size under these keys, or 0. Model families name the same thing differently.
 std::int64_t firstSize(const Value& config, std::initializer_list<std::string_view> keys) {
   for (const std::string_view key : keys) {
     if (config[key].integer() > 0) return std::min<std::int64_t>(*config[key].integer(), INT32_MAX);

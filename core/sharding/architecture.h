@@ -7,7 +7,7 @@
 
 namespace tb::sharding {
 
-/// What a model's config says that its weights do not show. Each is 0 where it is unknown, or does not apply.
+/// The sizes from a model's config that its weights do not show. Each is 0 if it is unknown or does not apply.
 struct Architecture {
   std::int64_t layers = 0;
   std::int64_t heads = 0;
@@ -19,7 +19,7 @@ struct Architecture {
   static Architecture of(const Value& config);
 };
 
-/// The tokens or patches in one of the model's own samples; nothing if it is not fed sequences.
+/// The number of tokens or patches in one of the model's own samples; empty if its inputs are not sequences.
 std::optional<std::int64_t> sampleLengthOf(const ModelInfo& model);
 
 }  // namespace tb::sharding

@@ -1,11 +1,11 @@
 #pragma once
 
-#include "core/settings/study.h"
+#include "core/settings/study/study.h"
 
 namespace tb::sharding {
 
-/// A candidate's settings with its mesh as it is written. A study fills in a -1 for its own ranks, and a plan may be
-/// for other devices.
+/// A candidate's settings with its mesh as written, -1 included: reading a study fills that in for the study's ranks,
+/// but a plan may be for another number of devices.
 Settings settingsToPlan(const Study& study, const Candidate& candidate);
 
 }  // namespace tb::sharding

@@ -1,6 +1,7 @@
 #include "core/sharding/easydel_layout.h"
 
 #include <map>
+#include <set>
 #include <unordered_set>
 
 #include "core/sharding/memory.h"
@@ -40,10 +41,10 @@ class Converter {
       return splitFusedExperts(weight, parts);
     if (parts.back() == "weight") parts.back() = leafName(weight);
     if (weight.kind == Kind::Matrix && parts.back() == "kernel") {
-      // GPT-2's Conv1D is turned too, though it is [in, out] already.
+      // GPT-2's Conv1D is transposed too, though it is [in, out] already.
       std::swap(weight.shape[0], weight.shape[1]);
       weight.outputsLast = !weight.outputsLast;
-    } else if (weight.shape.size() > 2 && parts.back() == "kernel") {  // a convolution's
+    } else if (weight.shape.size() > 2 && parts.back() == "kernel") {  // a convolution's kernel
       std::swap(weight.shape[0], weight.shape[1]);
       std::rotate(weight.shape.begin(), weight.shape.begin() + 2, weight.shape.end());
     }
@@ -63,7 +64,7 @@ class Converter {
     return weight.shape.size() == 1 && centres ? "scale" : "kernel";
   }
 
-  /// As transformers 5 has them in memory: experts.gate_up_proj and experts.down_proj, or their biases.
+  /// Converts the fused experts of transformers 5: experts.gate_up_proj and experts.down_proj, or their biases.
   void splitFusedExperts(Weight weight, Words parts) {
     const bool isBias = parts.back().ends_with("_bias");
     if (isBias) parts.back().resize(parts.back().size() - std::string_view("_bias").size());
@@ -81,7 +82,7 @@ class Converter {
     }
   }
 
-  /// As checkpoints have them: one parameter for each expert.
+  /// Stacks per-expert parameters, as checkpoints store them, along a new first dimension.
   void stack(Weight weight, const std::string& path) {
     const auto [stacked, isNew] = stacks_.emplace(path, leaves_.size());
     if (isNew) {
@@ -100,7 +101,7 @@ class Converter {
   Weights leaves_;
 };
 
-/// In the order of their rules: the more particular names come first.
+/// How a weight is partitioned. Rules are generated in this order, so the more specific names come first.
 enum class Layout { ExpertRow, ExpertColumn, ExpertBias, Row, Column };
 
 std::optional<Layout> layoutOf(const Weight& weight, const Words& parts) {
@@ -121,7 +122,7 @@ Spec specOf(Layout layout) {
   return {Words{"fsdp", "sp"}, {"tp"}};
 }
 
-/// As much of the end of a module's path as tells it from modules of another layout.
+/// A regex for as much of the end of a module's path as distinguishes it from modules of another layout.
 std::string modulePattern(const Words& module) {
   if (module.empty()) return "";
   std::string name = escapeForPattern(module.back());
@@ -137,9 +138,10 @@ Weights toEasyDel(const Weights& weights, std::string_view modelType) {
   return Converter(weights, modelType).take();
 }
 
-Rules defaultRules(const Weights& weights) {
-  constexpr std::size_t kMostNamesInRule = 32;
+std::optional<Rules> defaultRules(const Weights& weights) {
+  constexpr std::size_t kMaxNamesInRule = 32;
   std::map<std::pair<Layout, std::string>, Words> modules;  // by layout and leaf
+  std::set<std::tuple<Layout, std::string, std::string>> seen;
   for (const Weight& weight : weights) {
     Words parts = split(weight.name, '/');
     if (parts.size() > 1 && parts.back() == "value") parts.pop_back();
@@ -147,18 +149,20 @@ Rules defaultRules(const Weights& weights) {
     if (!layout) continue;
     const std::string leaf = parts.size() > 1 ? "/" + escapeForPattern(parts.back()) : "";
     if (parts.size() > 1) parts.pop_back();
-    Words& names = modules[{*layout, leaf}];
-    if (std::string name = modulePattern(parts); !contains(names, name)) names.push_back(std::move(name));
+    std::string name = modulePattern(parts);
+    if (seen.emplace(*layout, leaf, name).second) modules[{*layout, leaf}].push_back(std::move(name));
+    if (seen.size() > kMaxModuleNames) return std::nullopt;
   }
   Rules rules;
   for (const auto& [key, names] : modules) {
-    for (std::size_t first = 0; first < names.size(); first += kMostNamesInRule) {
+    for (std::size_t first = 0; first < names.size(); first += kMaxNamesInRule) {
       const Words some(names.begin() + static_cast<std::ptrdiff_t>(first),
-                       names.begin() + static_cast<std::ptrdiff_t>(std::min(first + kMostNamesInRule, names.size())));
+                       names.begin() + static_cast<std::ptrdiff_t>(std::min(first + kMaxNamesInRule, names.size())));
       const std::string any = some.size() == 1 ? some.front() : "(" + join(some, "|") + ")";
       rules.push_back({"(^|/)" + any + key.second + "$", specOf(key.first)});
     }
   }
+  if (rules.size() >= kMaxRules) return std::nullopt;
   rules.push_back({".*", {}});
   return rules;
 }

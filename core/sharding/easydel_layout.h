@@ -6,13 +6,16 @@
 
 namespace tb::sharding {
 
-/// PyTorch's parameters as EasyDeL holds them. A head that is tied to the embedding gets a kernel of its own.
+inline constexpr std::size_t kMaxModuleNames = 4'000;
+
+/// Converts PyTorch's parameters to EasyDeL's paths and shapes. A head tied to the embedding gets a kernel of its own.
 Weights toEasyDel(const Weights& weights, std::string_view modelType);
 
-/// The layouts that EasyDeL's layers declare, as rules for these weights, with a catch-all at the end.
-Rules defaultRules(const Weights& weights);
+/// Partition rules for these weights that match what EasyDeL's layers declare, ending in a catch-all. Empty if
+/// they would have to name over kMaxModuleNames modules, since each rule is tried on each weight.
+std::optional<Rules> defaultRules(const Weights& weights);
 
-/// The model types on which tests/frameworks holds both of these against EasyDeL.
+/// The model types for which tests/frameworks compares toEasyDel() and defaultRules() with EasyDeL itself.
 const Words& comparedModelTypes();
 
 }  // namespace tb::sharding

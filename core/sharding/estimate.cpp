@@ -9,7 +9,7 @@ namespace {
 
 using Kind = Weight::Kind;
 
-// Round figures for data-centre GPUs. They order meshes, and predict no time.
+// Round figures for data-centre GPUs. They only rank meshes, and do not predict times.
 constexpr double kOperationsPerByte = 1'000;
 constexpr double kSlowdownBetweenHosts = 10;
 
@@ -23,7 +23,7 @@ std::string_view parentOf(std::string_view path) {
   return path.substr(0, path.rfind('/'));
 }
 
-/// Of the queries and of the keys, summed over the layers. Without a config, they are read off the matrices.
+/// The widths of the queries and keys, summed over the layers. Without a config, they come from the matrices' shapes.
 std::pair<double, double> attentionWidths(const Model& model, const std::vector<Block>& blocks) {
   if (const Architecture& known = model.architecture; known.layers > 0 && known.headSize > 0) {
     return {productOf({known.layers, known.headSize, known.heads}),
@@ -58,7 +58,7 @@ double Traffic::weighted() const {
   return total() + (kSlowdownBetweenHosts - 1) * betweenHosts;
 }
 
-/// Adds up one mesh.
+/// Accumulates the memory, traffic and operations of one mesh.
 class Estimator::Tally {
  public:
   Tally(Estimator& owner, const Step& step, const Sizes& dims, const Sizes& hostsAlong)
@@ -82,14 +82,14 @@ class Estimator::Tally {
   double forwardPasses(bool inLayer) const { return step_.training && step_.checkpointing && inLayer ? 2 : 1; }
   double backwardPasses() const { return step_.training ? 1 : 0; }
 
-  /// A gather or a scatter of so many bytes in all. An all-reduce is one of each.
+  /// Counts an all-gather or reduce-scatter of `bytes` in total over `group`. An all-reduce is one of each.
   void send(double Traffic::* kind, Axes group, double bytes) {
     const auto members = static_cast<double>(ways(group));
     result_.traffic.*kind += bytes * (members - 1) / members;
     result_.traffic.betweenHosts += bytes * static_cast<double>(waysOf(group, hostsAlong_) - 1) / members;
   }
 
-  /// The axes that do split a dimension.
+  /// The axes that split a weight's dimension: those that its rule names, or none if they do not divide it.
   Axes splitting(std::size_t index, std::size_t dim) const {
     const Axes asked = owner_.asked_[index][dim];
     return owner_.model_.weights[index].shape[dim] % ways(asked) == 0 ? asked : 0;
@@ -148,7 +148,7 @@ class Estimator::Tally {
   void addAttention() {
     const Architecture& model = owner_.model_.architecture;
     const std::int64_t tensorWays = ways(owner_.tensor_ & splitAnything_);
-    const auto shareOf = [&](std::int64_t heads) {  // a head is not cut, but copied
+    const auto shareOf = [&](std::int64_t heads) {  // a head is replicated, never split
       const double even = 1 / static_cast<double>(tensorWays);
       return heads > 0
                  ? std::ceil(static_cast<double>(heads) / static_cast<double>(tensorWays)) / static_cast<double>(heads)

@@ -11,36 +11,37 @@
 
 namespace tb::sharding {
 
-/// A bit for each of a mesh's axes.
+/// A set of mesh axes, as a bit mask.
 using Axes = std::uint64_t;
-inline constexpr std::size_t kMostAxes = 64;
+inline constexpr std::size_t kMaxAxes = 64;
 
 /// The product of these axes' sizes.
 std::int64_t waysOf(Axes axes, const Sizes& sizes);
 
 /// The bytes that one device sends in a step.
 struct Traffic {
-  double weights = 0;    // gathering them
-  double gradients = 0;  // reducing them
+  double weights = 0;    // all-gathering sharded weights
+  double gradients = 0;  // reducing gradients
   double tensor = 0;     // this and the next two are activations, along tp, ep and sp
   double expert = 0;
   double sequence = 0;
-  double betweenHosts = 0;  // the part of all those that leaves the host
+  double betweenHosts = 0;  // the part of the total that leaves the host
 
   double total() const { return weights + gradients + tensor + expert + sequence; }
-  /// As if it all stayed within a host.
+  /// The bytes sent, counting those between hosts ten times.
   double weighted() const;
 };
 
-/// What makes a mesh a poor one, though EasyDeL builds it.
+/// A reason why a mesh is a poor choice, though EasyDeL builds it.
 enum class Caution { Heads, KeyValueHeads, Batch, Sequence, IdleAxis };
 
+/// The predicted memory, communication and cost of one step on one mesh.
 struct Estimate {
   Sizes dims;
   DeviceMemory memory = {};
   Traffic traffic = {};
-  /// Arithmetic and traffic together, where 1 is an even share of the arithmetic and no traffic. Needs a sequence
-  /// length.
+  /// The relative cost of computation plus communication, where 1 is an even share of the computation and no
+  /// communication. Empty without a sequence length.
   std::optional<double> cost = {};
   std::int64_t batchWays = 1;
   std::vector<Caution> cautions = {};
@@ -54,7 +55,7 @@ class Estimator {
   Estimator(const Model& model, const Words& names, const std::vector<std::vector<Axes>>& asked,
             const std::vector<int>& rules, const Step& step);
 
-  /// `hostsAlong` says how many hosts each axis spans.
+  /// Estimates the mesh with the axis sizes `dims`. `hostsAlong` says how many hosts each axis spans.
   Estimate estimate(const Sizes& dims, const Sizes& hostsAlong);
 
  private:
@@ -66,12 +67,12 @@ class Estimator {
   Axes tensor_ = 0;
   Axes expert_ = 0;
   Axes sequence_ = 0;
-  Axes batch_ = 0;  // all the others
+  Axes batch_ = 0;  // every axis but tp, ep and sp
   std::vector<Block> blocks_;
-  std::vector<bool> sharesInput_;  // with the matrix before it, as k does with q
-  std::vector<bool> endsBlock_;    // as o and down do
+  std::vector<bool> sharesInput_;  // per weight: it shares its input with an earlier matrix, as k does with q
+  std::vector<bool> endsBlock_;    // per weight: it is row-parallel, as o and down are
   std::vector<Share> shares_;      // scratch
-  double queryWidth_ = 0;          // these two are summed over the layers
+  double queryWidth_ = 0;          // this and keyWidth_ are summed over the layers
   double keyWidth_ = 0;
   double operationsOnOneDevice_ = 0;
 };

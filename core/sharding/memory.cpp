@@ -8,7 +8,7 @@
 namespace tb::sharding {
 namespace {
 
-/// For each logit: the log-probability and its gradient, in float32.
+/// The loss's bytes for each logit: the log-probability and its gradient, in float32.
 constexpr double kLossBytes = 8;
 
 double largestPart(std::int64_t size, std::int64_t ways) {

@@ -14,7 +14,7 @@ namespace {
 
 constexpr std::int64_t kUsualSequenceLength = 2048;
 constexpr std::size_t kLongestPath = 1'000;
-constexpr double kMostElements = 1e15;
+constexpr double kMaxElements = 1e15;
 
 Error badShapes(const std::string& cause) {
   return {Error::Kind::Invalid, "bad_params", cause,
@@ -28,7 +28,7 @@ ParameterInfo readShape(const std::string& path, const Value& node) {
   for (const Value& size : sizes.items()) parameter.shape.push_back(size.integer().value_or(-1));
   if (!sizes.isList() || std::ranges::any_of(parameter.shape, [](std::int64_t size) { return size < 0; }))
     throw badShapes(fmt::format("The shape of {} is not a list of sizes.", elided(path, 80)));
-  if (productOf(parameter.shape) > kMostElements)
+  if (productOf(parameter.shape) > kMaxElements)
     throw badShapes(fmt::format("{} has over 10^15 elements.", elided(path, 80)));
   return parameter;
 }

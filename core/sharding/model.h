@@ -13,15 +13,15 @@ struct Model {
   Weights weights;
   Architecture architecture = {};
   std::string type = {};          // "llama"
-  std::string dtype = "float32";  // of most of its parameters
+  std::string dtype = "float32";  // the dtype of most of its parameters
   bool generates = false;
-  std::optional<std::int64_t> sequenceLength = {};  // to plan for when none is given
-  std::optional<std::int64_t> fullLayerCount = {};  // if it has been cut to fewer
-  bool converted = false;                           // from PyTorch's names, rather than given as it is
+  std::optional<std::int64_t> sequenceLength = {};  // the default to plan for
+  std::optional<std::int64_t> fullLayerCount = {};  // the original count, if the model was cut
+  bool converted = false;                           // from PyTorch's names, rather than given in EasyDeL's
 
   static Model of(const ModelInfo& info);
-  /// From a mapping of paths to shapes, flat or nested. With `convert`, PyTorch's dotted names are taken for such.
-  /// Throws Error.
+  /// Builds a model from a flat or nested mapping of paths to shapes. With `convert`, PyTorch's dotted names are
+  /// converted to EasyDeL's layout. Throws Error.
   static Model fromShapes(const Value& shapes, bool convert);
 
   double parameterCount() const;

@@ -25,7 +25,7 @@ std::optional<Spec> readSpec(const Value& written) {
   return spec;
 }
 
-/// EasyDeL lets a final $ pass over whatever lies below the name.
+/// Rewrites a final $ as EasyDeL does, so that the pattern also matches the paths below that name.
 std::string widened(const std::string& pattern) {
   const auto endsSo = [&](const char* end) { return pattern.ends_with(end); };
   if (!endsSo("$") || std::ranges::any_of(std::array{"(?:/.*)?$", "/.*$", "/value$", "(?:/value)?$"}, endsSo))
@@ -57,7 +57,7 @@ class Matcher {
     }
     if (!unmatched.empty()) refuseUnmatched(unmatched);
     for (std::size_t rule = 0; rule < rules_.size(); ++rule) {
-      if (!used[rule] && (rules_[rule].pattern != ".*" || rule + 1 < rules_.size())) doubtUnused(rule, chosen);
+      if (!used[rule] && (rules_[rule].pattern != ".*" || rule + 1 < rules_.size())) warnAboutUnused(rule, chosen);
     }
     return unmatched.empty() ? std::optional(chosen) : std::nullopt;
   }
@@ -69,7 +69,7 @@ class Matcher {
                             rules_[rule].span});
   }
 
-  /// Nothing, and a report, if the pattern gives no answer.
+  /// Whether the rule matches the path. Reports a pattern that is invalid or backtracks too much, and returns nothing.
   std::optional<bool> search(std::size_t rule, const std::string& path, Severity severity) {
     if (const std::string& error = patterns_[rule].error(); !error.empty()) {
       report(severity, "bad_regex", rule, fmt::format("is not a regular expression: {}.", error));
@@ -93,10 +93,10 @@ class Matcher {
          .message = fmt::format("No rule matches {}{}. Your rules replace the defaults, and get no catch-all.",
                                 elided(paths.front(), 80), others),
          .path = kRulesPath,
-         .fix = Fix{"Add a rule that leaves the rest whole", {Edit::set(kRulesPath, toValue(completed))}}});
+         .fix = Fix{"Add a rule that replicates the rest", {Edit::set(kRulesPath, toValue(completed))}}});
   }
 
-  void doubtUnused(std::size_t rule, const std::vector<int>& chosen) {
+  void warnAboutUnused(std::size_t rule, const std::vector<int>& chosen) {
     for (std::size_t index = 0; index < weights_.size(); ++index) {
       if (chosen[index] == kNoRule || chosen[index] > static_cast<int>(rule)) continue;
       const std::optional<bool> hit = search(rule, weights_[index].name, Severity::Warning);
@@ -130,10 +130,10 @@ std::optional<Rules> readRules(const Value& written, Diagnostics& diagnostics) {
   constexpr const char* kExample = "[\"q_proj/kernel\", [[fsdp, sp], tp]]";
   if (!written.isList())
     return refuse("wrong_type", written, fmt::format("The rules must be a list of pairs such as {}.", kExample));
-  if (written.items().size() > kMostRules) {
+  if (written.items().size() > kMaxRules) {
     return refuse("too_many_rules", written,
                   fmt::format("There are over {} rules. Let one pattern cover several layers, with \\d+.",
-                              formatExactCount(kMostRules)));
+                              formatExactCount(kMaxRules)));
   }
   Rules rules;
   for (const Value& pair : written.items()) {

@@ -10,22 +10,23 @@
 
 namespace tb::sharding {
 
-inline constexpr std::size_t kMostRules = 1'000;
+inline constexpr std::size_t kMaxRules = 1'000;
 
-/// For each dimension, the axes that it is split over.
+/// A PartitionSpec: for each dimension, the mesh axes that it is split over.
 using Spec = std::vector<Words>;
 
+/// A partition rule: the spec for the weights whose path matches a regular expression.
 struct Rule {
   std::string pattern;
   Spec spec;
-  Span span = {};  // where it was written, if it was
+  Span span = {};  // its place in the file; zeros for a default rule
 };
 
 using Rules = std::vector<Rule>;
 
-/// From a list of [pattern, spec]. Nothing, and an error, if it has another form.
+/// Reads rules from a list of [pattern, spec]. For any other form, adds an error and returns nothing.
 std::optional<Rules> readRules(const Value& written, Diagnostics& diagnostics);
-/// As they are written: [[fsdp, sp], tp, null].
+/// Serializes specs and rules as a file has them: [[fsdp, sp], tp, null].
 Value toValue(const Spec& spec);
 Value toValue(const Rules& rules);
 

@@ -12,23 +12,23 @@ namespace tb::sharding {
 namespace {
 
 constexpr std::int64_t kSaneSteps = 2'000;
-constexpr std::uint32_t kMostHeapKib = 16 << 10;
+constexpr std::uint32_t kMaxHeapKib = 16 << 10;
 
 bool isLetter(char c) {
   return std::isalpha(static_cast<unsigned char>(c)) != 0;
 }
 
-/// PCRE2 has groups that Python has not: verbs, recursion, and names without the P.
+/// Whether `rest` opens a group that PCRE2 has and Python lacks: a verb, recursion, or a name without the P.
 bool opensForeignGroup(std::string_view rest) {
   if (!rest.starts_with("(?")) return rest.starts_with("(*");
   if (rest.starts_with("(?<")) return !rest.starts_with("(?<=") && !rest.starts_with("(?<!");
   return rest.size() > 2 && !contains(":=!#>(-Pimsx", rest.substr(2, 1));
 }
 
-/// Respells what the two read differently, and sets `error` for what only PCRE2 would take.
+/// Translates a Python pattern to PCRE2's syntax, and sets `error` for a construct that only PCRE2 accepts.
 std::string fromPython(std::string_view python, std::string& error) {
   std::string pcre;
-  std::size_t members = std::string_view::npos;  // where those of an open class begin
+  std::size_t members = std::string_view::npos;  // where the open character class's members begin
   for (std::size_t at = 0; at < python.size() && error.empty(); ++at) {
     const std::string_view rest = python.substr(at);
     const bool inClass = members != std::string_view::npos;
@@ -67,14 +67,14 @@ struct Pattern::Compiled {
 Pattern::Pattern(std::string_view python) : compiled_(std::make_unique<Compiled>()) {
   const std::string pcre = fromPython(python, error_);
   if (!error_.empty()) return;
-  // PCRE2's shortcuts at the start would hide a search that Python never finishes.
+  // PCRE2's start-of-match optimizations would hide a search that Python never finishes.
   constexpr std::uint32_t kOptions =
       PCRE2_UTF | PCRE2_UCP | PCRE2_ALT_BSUX | PCRE2_AUTO_CALLOUT | PCRE2_NO_START_OPTIMIZE;
   int code = 0;
   PCRE2_SIZE offset = 0;
   compiled_->code.reset(
       pcre2_compile(reinterpret_cast<PCRE2_SPTR>(pcre.c_str()), pcre.size(), kOptions, &code, &offset, nullptr));
-  pcre2_set_heap_limit(compiled_->limits.get(), kMostHeapKib);
+  pcre2_set_heap_limit(compiled_->limits.get(), kMaxHeapKib);
   if (compiled_->code) return;
   std::array<PCRE2_UCHAR, 256> message{};
   pcre2_get_error_message(code, message.data(), message.size());
@@ -85,7 +85,7 @@ Pattern::Pattern(Pattern&& other) noexcept = default;
 Pattern::~Pattern() = default;
 
 Pattern::Outcome Pattern::search(std::string_view text, Budget& budget) {
-  const std::int64_t allowed = std::min(budget.steps + kSaneSteps, kMostSteps);
+  const std::int64_t allowed = std::min(budget.steps + kSaneSteps, kMaxSteps);
   std::int64_t left = allowed;
   pcre2_set_callout(compiled_->limits.get(), countStep, &left);
   const int result = pcre2_match(compiled_->code.get(), reinterpret_cast<PCRE2_SPTR>(text.data()), text.size(), 0, 0,

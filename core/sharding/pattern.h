@@ -7,25 +7,25 @@
 
 namespace tb::sharding {
 
-/// A regular expression in Python's syntax, run on PCRE2. Not for several threads at once.
+/// A regular expression in Python's syntax, run on PCRE2. Not thread-safe.
 class Pattern {
  public:
   enum class Outcome { Miss, Hit, Runaway };
 
-  /// Work is counted in steps, not in time, so that the verdict is the same on any machine. Searches draw on one of
-  /// these: each adds what a sane pattern needs, and may take up to kMostSteps.
+  /// A limit on backtracking, shared by many searches. It counts steps, not time, so that all machines agree. Each
+  /// search adds what a sane pattern needs, and may spend up to kMaxSteps.
   struct Budget {
     std::int64_t steps = 20'000'000;
   };
-  static constexpr std::int64_t kMostSteps = 2'000'000;
+  static constexpr std::int64_t kMaxSteps = 2'000'000;
 
   explicit Pattern(std::string_view python);
   Pattern(Pattern&& other) noexcept;
   ~Pattern();
 
-  /// Why it cannot be compiled; empty if it can.
+  /// Why the pattern cannot be compiled; empty if it can.
   const std::string& error() const { return error_; }
-  /// As re.search. The pattern must have no error.
+  /// Searches the text as re.search does. The pattern must have no error.
   Outcome search(std::string_view text, Budget& budget);
 
  private:
@@ -35,7 +35,7 @@ class Pattern {
   std::string error_;
 };
 
-/// Matches this very text.
+/// Escapes the text so that it matches literally, as re.escape does.
 std::string escapeForPattern(std::string_view text);
 
 }  // namespace tb::sharding

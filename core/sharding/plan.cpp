@@ -4,10 +4,10 @@
 
 #include <fmt/core.h>
 
-#include "core/settings/known_gpus.h"
-#include "core/settings/mesh.h"
-#include "core/sharding/doubts.h"
+#include "core/hardware/gpus.h"
+#include "core/settings/sections/mesh.h"
 #include "core/sharding/easydel_layout.h"
+#include "core/sharding/warnings.h"
 
 namespace tb::sharding {
 namespace {
@@ -29,19 +29,19 @@ class Planner {
     if (!plan_.dims.empty()) {
       cutShards(*chosen);
       plan_.estimate = estimator.estimate(plan_.dims, plan_.hostsAlong);
-      addDoubts(plan_);
+      addWarnings(plan_);
     }
     return std::move(plan_);
   }
 
  private:
-  const Value& setting(const std::string& key) const { return plan_.request.settings["sharding." + key]; }
+  const Value& setting(const std::string& key) const { return plan_.request.settings.valueAt("sharding." + key); }
 
   void add(Severity severity, const char* code, const char* key, std::string message, Span span = {}) {
     plan_.diagnostics.push_back({severity, code, std::move(message), {"sharding", key}, span});
   }
 
-  /// Returns whether the axes at least have names.
+  /// Resolves the requested mesh. Returns whether its axis names are usable, even if its sizes are not.
   bool placeMesh() {
     const Cluster& cluster = plan_.request.cluster;
     Mesh mesh = resolveMesh({setting("axis_dims"), setting("axis_names"), setting("dcn_axis_dims"), cluster.devices,
@@ -52,18 +52,18 @@ class Planner {
       plan_.diagnostics.push_back(std::move(found));
     }
     plan_.names = setting("axis_names").texts();
-    if (plan_.names.size() > kMostAxes)
-      add(Severity::Error, "too_many_axes", "axis_names", fmt::format("A mesh can have up to {} axes.", kMostAxes));
+    if (plan_.names.size() > kMaxAxes)
+      add(Severity::Error, "too_many_axes", "axis_names", fmt::format("A mesh can have up to {} axes.", kMaxAxes));
     if (!hasErrors(plan_.diagnostics)) {
       plan_.dims = mesh.dims;
       plan_.hostsAlong = mesh.hostsAlong;
       if (mesh.hostsAlong.empty()) assumeHosts();
     }
     return !plan_.names.empty() && plan_.names.size() == setting("axis_names").items().size() &&
-           plan_.names.size() <= kMostAxes;
+           plan_.names.size() <= kMaxAxes;
   }
 
-  /// Hosts that are only assumed shape the traffic, but cannot make a mesh wrong.
+  /// Spreads the mesh over an assumed host count, which affects the traffic estimate but never causes an error.
   void assumeHosts() {
     const std::int64_t hosts = plan_.request.cluster.hostCount();
     std::int64_t unplaced = hosts;
@@ -84,6 +84,11 @@ class Planner {
   std::optional<std::vector<int>> chooseRules() {
     const bool given = !setting("rules").isNull();
     const auto rules = given ? readRules(setting("rules"), plan_.diagnostics) : defaultRules(model_.weights);
+    if (!rules && !given) {
+      add(Severity::Error, "too_many_rules", "rules",
+          "The modules have too many different names for the default rules. Give sharding.rules, in which one pattern "
+          "can cover many.");
+    }
     if (!rules) return std::nullopt;
     plan_.rules = *rules;
     auto chosen = matchRules(plan_.rules, model_.weights, plan_.diagnostics);
@@ -95,7 +100,7 @@ class Planner {
     return chosen;
   }
 
-  /// Only as much of a spec as the weight has dimensions for is checked, as in EasyDeL.
+  /// Resolves each weight's spec to axis masks. As in EasyDeL, entries beyond the weight's dimensions are not checked.
   bool findAxes(const std::vector<int>& chosen) {
     for (std::size_t index = 0; index < chosen.size(); ++index) {
       std::vector<Axes>& dims = asked_.emplace_back(model_.weights[index].shape.size());
@@ -162,11 +167,13 @@ Gpu defaultGpu(const Capabilities& capabilities) {
 }
 
 Step defaultStep(const Model& model, const Settings& settings, std::int64_t devices) {
-  const auto bytesIfSet = [&](const char* key) { return settings[key].isText() ? bytesOf(settings[key].text()) : 0; };
+  const auto bytesIfSet = [&](std::string_view key) {
+    return settings.valueAt(key).isText() ? bytesOf(settings.valueAt(key).text()) : 0;
+  };
   return {.batchSize = devices,
           .sequenceLength = model.sequenceLength,
-          .weightBytes = bytesIfSet("precision.weights"),
-          .computeBytes = bytesIfSet("precision.autocast"),
+          .weightBytes = bytesIfSet(keys::precision::weights),
+          .computeBytes = bytesIfSet(keys::precision::autocast),
           .checkpointing = settings.toValue()["training"]["activation_checkpointing"].isTrue()};
 }
 
@@ -182,8 +189,8 @@ Plan makePlan(Request request, const std::stop_token& stop) {
 }
 
 Settings withMesh(Settings settings, const Sizes& dims) {
-  settings.set("sharding.axis_dims", dims);
-  settings.set("sharding.dcn_axis_dims", {});
+  settings.set(keys::sharding::axis_dims, dims);
+  settings.set(keys::sharding::dcn_axis_dims, {});
   return settings;
 }
 

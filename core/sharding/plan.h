@@ -2,14 +2,14 @@
 
 #include <memory>
 
-#include "core/settings/capabilities.h"
-#include "core/settings/field_values.h"
+#include "core/hardware/capabilities.h"
+#include "core/settings/schema/field_values.h"
 #include "core/sharding/partition_rules.h"
 #include "core/sharding/ranking.h"
 
 namespace tb::sharding {
 
-inline constexpr std::int64_t kMostDevices = 1 << 20;
+inline constexpr std::int64_t kMaxDevices = 1 << 20;
 inline constexpr std::int64_t kUsualDevicesPerHost = 8;
 
 struct Cluster {
@@ -17,7 +17,7 @@ struct Cluster {
   std::optional<std::int64_t> hosts = {};
   Gpu gpu = {};  // its memory is 0 if unknown
 
-  /// Where they are not given, hosts of eight if that comes out even, and otherwise one.
+  /// `hosts` if it is given. Otherwise assumes eight devices a host if that divides evenly, or else one host.
   std::int64_t hostCount() const;
 };
 
@@ -29,22 +29,22 @@ Step defaultStep(const Model& model, const Settings& settings, std::int64_t devi
 
 struct Request {
   std::shared_ptr<const Model> model;
-  Settings settings;  // of which `sharding` is planned
+  Settings settings;  // their `sharding` section is what is planned
   Cluster cluster;
   Step step;
-  std::size_t mostMeshes = 10;  // to list
+  std::size_t mostMeshes = 10;  // how many of the best to list
 };
 
-/// What becomes of one of the model's weights.
+/// How one of the model's weights is sharded.
 struct Shard {
   int rule = kNoRule;
   Spec spec = {};  // without the entries that do not divide their dimension
   Sizes shape = {};
   double bytes = 0;
-  bool leftWhole = false;  // in a dimension that its rule splits
+  bool leftWhole = false;  // its rule splits a dimension that the axes do not divide
 };
 
-/// As much as could be worked out: with a faulty mesh there is still a ranking, and with faulty rules a mesh.
+/// The planner's result, which may be partial: an invalid mesh still gives a ranking, and invalid rules a mesh.
 struct Plan {
   Request request;
   Diagnostics diagnostics = {};  // their paths begin with "sharding"
@@ -58,11 +58,11 @@ struct Plan {
   std::optional<Ranking> ranking = {};
 
   double capacity() const { return static_cast<double>(request.cluster.gpu.memoryBytes); }
-  /// Nothing if the capacity is unknown.
+  /// Whether the mesh's memory estimate fits the GPU; empty if the capacity is unknown.
   std::optional<bool> fits(const Estimate& mesh) const;
 };
 
-/// Throws Cancelled.
+/// Shards the model over the requested mesh, estimates its cost, and ranks all meshes. Throws Cancelled.
 Plan makePlan(Request request, const std::stop_token& stop = {});
 
 /// The same settings with another mesh, whose hosts lie along its leading axes.

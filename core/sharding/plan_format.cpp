@@ -7,7 +7,7 @@
 namespace tb::sharding {
 namespace {
 
-/// An integer wherever one can hold it.
+/// Rounds a count to an integer, unless it is too large for one. Null if it is unknown.
 Value whole(std::optional<double> count) {
   return !count ? Value() : *count < 9e18 ? Value(std::llround(*count)) : Value(*count);
 }

@@ -3,12 +3,12 @@
 #include <cmath>
 
 #include "core/base/error.h"
-#include "core/settings/mesh.h"
+#include "core/settings/sections/mesh.h"
 
 namespace tb::sharding {
 namespace {
 
-/// Each prime's exponent is shared out among the axes.
+/// Counts the ways to factor `devices` into `axes` sizes, by sharing out each prime's exponent among the axes.
 double countMeshes(std::int64_t devices, std::size_t axes) {
   double count = 1;
   for (std::int64_t prime = 2; devices > 1; ++prime) {
@@ -64,14 +64,14 @@ class Ranker {
   }
 
   void keepBest() {
-    // Costs are rounded, so that meshes which differ only by the order of a sum are told apart by their memory.
+    // Costs are rounded, so that meshes which differ only by floating-point error are ordered by their memory.
     const auto order = [&](const Estimate& mesh) {
       const double memory = mesh.memory.total();
       const double cost = mesh.cost ? std::round(*mesh.cost * 1e6) : -static_cast<double>(mesh.batchWays);
       return std::tuple(!fits(mesh), !mesh.cautions.empty(), fits(mesh) ? cost : memory,
                         mesh.cost ? 0 : mesh.traffic.weighted(), memory);
     };
-    // Of equals, the one with more on its leading axes is the simpler.
+    // A tie goes to the mesh with the larger leading axes, as the simpler one.
     std::ranges::sort(ranking_.best, [&](const Estimate& a, const Estimate& b) {
       return order(a) != order(b) ? order(a) < order(b) : a.dims > b.dims;
     });
@@ -89,7 +89,7 @@ class Ranker {
 }  // namespace
 
 std::optional<Ranking> rankMeshes(Estimator& estimator, const RankingRequest& request, const std::stop_token& stop) {
-  if (countMeshes(request.devices, request.axisCount) > kMostMeshes) return std::nullopt;
+  if (countMeshes(request.devices, request.axisCount) > kMaxMeshes) return std::nullopt;
   return Ranker(estimator, request, stop).rank();
 }
 

@@ -6,12 +6,12 @@
 
 namespace tb::sharding {
 
-inline constexpr std::size_t kMostMeshes = 2'000'000;
+inline constexpr std::size_t kMaxMeshes = 2'000'000;
 
 struct Ranking {
-  std::size_t meshCount = 0;  // that can be laid over the hosts
+  std::size_t meshCount = 0;  // the meshes that can be laid over the hosts
   std::size_t fittingCount = 0;
-  /// Those that fit, best first; where none does, those that come nearest.
+  /// The meshes that fit, best first; if none does, those that come nearest.
   std::vector<Estimate> best = {};
 };
 
@@ -20,10 +20,10 @@ struct RankingRequest {
   std::int64_t devices = 1;
   std::int64_t hosts = 1;
   double capacity = 0;   // bytes; with 0, every mesh fits
-  std::size_t most = 0;  // to list
+  std::size_t most = 0;  // how many of the best to list
 };
 
-/// Estimates every way to give the axes sizes. Nothing if there are over kMostMeshes. Throws Cancelled.
+/// Estimates and ranks every way to size the axes. Empty if there are over kMaxMeshes. Throws Cancelled.
 std::optional<Ranking> rankMeshes(Estimator& estimator, const RankingRequest& request, const std::stop_token& stop);
 
 }  // namespace tb::sharding

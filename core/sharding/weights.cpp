@@ -1,6 +1,7 @@
 #include "core/sharding/weights.h"
 
 #include <map>
+#include <set>
 #include <unordered_map>
 
 #include "core/base/text.h"
@@ -30,7 +31,7 @@ std::unordered_map<std::string, std::string> moduleTypes(const ModelInfo& model)
   return types;
 }
 
-/// For a bare list of parameters.
+/// Guesses a module's type from its name, for a list of parameters that has no module tree.
 std::string likelyType(const std::string& module) {
   const std::string last = lowered(module.substr(module.rfind('.') + 1));
   if (contains(Words{"c_attn", "c_fc", "c_proj"}, last)) return "Conv1D";
@@ -59,19 +60,21 @@ double productOf(const Sizes& sizes) {
 }
 
 int bytesOf(std::string_view dtype) {
+  if (dtype.ends_with("128")) return 16;
+  if (dtype.starts_with("float4") || dtype.starts_with("float6")) return 1;  // an upper bound: they are packed
   if (dtype.ends_with("64")) return 8;
   if (dtype.ends_with("16")) return 2;
   return contains(dtype, "8") || dtype == "bool" ? 1 : 4;
 }
 
 bool markHead(Weights& weights) {
-  Sizes vocabularies;
+  std::set<std::int64_t> vocabularies;
   for (const Weight& weight : weights) {
-    if (weight.kind == Weight::Kind::Embedding) vocabularies.push_back(weight.shape.front());
+    if (weight.kind == Weight::Kind::Embedding) vocabularies.insert(weight.shape.front());
   }
   const auto head = std::find_if(weights.rbegin(), weights.rend(), [&](const Weight& weight) {
     return weight.kind == Weight::Kind::Matrix && layerOf(weight.name).empty() &&
-           std::ranges::count(vocabularies, weight.shape[weight.outputDim()]) > 0;
+           vocabularies.contains(weight.shape[weight.outputDim()]);
   });
   if (head != weights.rend()) head->givesLogits = true;
   return head != weights.rend();

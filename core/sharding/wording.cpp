@@ -74,7 +74,7 @@ std::string verdictText(const Plan& plan) {
 std::string conditionsText(const Plan& plan) {
   const auto& [model, settings, cluster, step, mostMeshes] = plan.request;
   Words facts{formatCount(model->parameterCount()) + " parameters",
-              settings["precision.weights"].isText() ? settings["precision.weights"].text() : model->dtype,
+              settings[keys::precision::weights].isText() ? settings.get(keys::precision::weights) : model->dtype,
               many(cluster.devices, "device", "devices") + " on " + many(cluster.hostCount(), "host", "hosts"),
               step.training ? "training" : "inference", "batch " + formatExactCount(step.batchSize)};
   if (step.sequenceLength) facts.back() += " × " + formatExactCount(*step.sequenceLength);
@@ -86,7 +86,7 @@ std::string conditionsText(const Plan& plan) {
 std::string rankingText(const Plan& plan) {
   if (!plan.ranking && hasErrors(plan.diagnostics))
     return "Meshes are ranked once the rules and the axes' names are valid.";
-  if (!plan.ranking) return fmt::format("There are over {} meshes, too many to rank.", formatExactCount(kMostMeshes));
+  if (!plan.ranking) return fmt::format("There are over {} meshes, too many to rank.", formatExactCount(kMaxMeshes));
   const std::string all = many(static_cast<std::int64_t>(plan.ranking->meshCount), "mesh", "meshes");
   if (plan.ranking->meshCount == 0) return "No mesh can be laid over these hosts.";
   if (plan.capacity() <= 0) return all + ", best first.";

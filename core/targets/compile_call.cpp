@@ -4,7 +4,7 @@
 
 #include "core/document/python_literal.h"
 #include "core/document/scalar.h"
-#include "core/settings/compile_arguments.h"
+#include "core/settings/sections/compile_arguments.h"
 
 namespace tb {
 
@@ -28,7 +28,7 @@ Path CompileCall::pathOf(const char* key) const {
   return path;
 }
 
-void CompileCall::check(const Capabilities& capabilities, Reading& reading) const {
+void CompileCall::check(const Capabilities& capabilities, JobReading& reading) const {
   Diagnostics& found = reading.diagnostics;
   if (onInductor()) {
     if (auto unknown = hasMode() ? checkModeName(mode, pathOf("mode"), capabilities.modes) : std::nullopt)
@@ -49,7 +49,7 @@ void CompileCall::check(const Capabilities& capabilities, Reading& reading) cons
                   fmt::format("dynamic must be true, false or null, not {}.", shown(dynamic)),
                   respellAsNull(dynamic, pathOf("dynamic")).value_or(respelled));
   }
-  doubtTruth(reading, fullgraph, pathOf("fullgraph"));
+  warnAboutTruth(reading, fullgraph, pathOf("fullgraph"));
   const bool replays = backend.text() == "cudagraphs" ||
                        (onInductor() && (options["triton.cudagraphs"].isTrue() ||
                                          capabilities.modeOptions[mode.text()]["triton.cudagraphs"].isTrue()));
@@ -60,29 +60,29 @@ void CompileCall::check(const Capabilities& capabilities, Reading& reading) cons
   }
 }
 
-void CompileCall::adoptInto(Reading& reading) const {
-  reading.adopt("compile.enabled", true);
-  reading.adopt("compile.backend", backend, pathOf("backend"));
-  reading.adopt("compile.mode", mode, pathOf("mode"));
-  reading.adopt("compile.options", options, pathOf("options"));
-  reading.adopt("compile.fullgraph", isTruthy(fullgraph));
-  reading.adopt("compile.dynamic", dynamic);
+void CompileCall::adoptInto(JobReading& reading) const {
+  reading.adopt(keys::compile::enabled, true);
+  reading.adopt(keys::compile::backend, backend, pathOf("backend"));
+  reading.adopt(keys::compile::mode, mode, pathOf("mode"));
+  reading.adopt(keys::compile::options, options, pathOf("options"));
+  reading.adopt(keys::compile::fullgraph, isTruthy(fullgraph));
+  reading.adopt(keys::compile::dynamic, dynamic);
 }
 
-void planModeOrOptions(Plan& plan, const Path& section) {
+void planModeOrOptions(ExportPlan& plan, const Path& section) {
   const CompileCall old = CompileCall::from(
       plan.job.root.findPath(section) != nullptr ? *plan.job.root.findPath(section) : Value(), section);
   const Settings& settings = plan.settings;
-  const bool hasOptions = settings.isChanged("compile.options");
-  const bool hasMode = settings.isChanged("compile.mode") || (!hasOptions && !old.mode.isNull());
-  plan.setUnless({}, old.pathOf("mode"), hasMode ? settings["compile.mode"] : Value());
+  const bool hasOptions = settings.isChanged(keys::compile::options);
+  const bool hasMode = settings.isChanged(keys::compile::mode) || (!hasOptions && !old.mode.isNull());
+  plan.setUnless({}, old.pathOf("mode"), hasMode ? settings[keys::compile::mode] : Value());
   if (hasOptions) {
-    plan.setMapping(old.pathOf("options"), settings["compile.options"]);
+    plan.setMapping(old.pathOf("options"), settings[keys::compile::options]);
   } else if (hasMode || isTruthy(old.options)) {
     plan.setUnless({}, old.pathOf("options"), {});
   }
-  plan.written("compile.mode", join(old.pathOf("mode"), "."));
-  plan.written("compile.options", join(old.pathOf("options"), "."));
+  plan.written(keys::compile::mode, join(old.pathOf("mode"), "."));
+  plan.written(keys::compile::options, join(old.pathOf("options"), "."));
 }
 
 }  // namespace tb

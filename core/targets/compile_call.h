@@ -1,12 +1,12 @@
 #pragma once
 
-#include "core/targets/plan.h"
+#include "core/targets/export_plan.h"
 
 namespace tb {
 
 /// The arguments with which a job calls torch.compile, as Python values.
 struct CompileCall {
-  Path section;  // of the mapping that holds them
+  Path section;  // path of the mapping that holds the arguments
   Value backend;
   Value mode;
   Value options;
@@ -19,12 +19,12 @@ struct CompileCall {
   bool hasMode() const;
   Path pathOf(const char* key) const;
 
-  /// What torch refuses or ignores, in its order. Whether a mode may stand beside options is for the caller to say.
-  void check(const Capabilities& capabilities, Reading& reading) const;
-  void adoptInto(Reading& reading) const;
+  /// Reports what torch.compile rejects or ignores, in torch's order. The caller checks for a mode beside options.
+  void check(const Capabilities& capabilities, JobReading& reading) const;
+  void adoptInto(JobReading& reading) const;
 };
 
-/// Writes the keys `mode` and `options` so that at most one is other than null.
-void planModeOrOptions(Plan& plan, const Path& section);
+/// Writes the keys `mode` and `options` so that at most one is non-null, as torch.compile requires.
+void planModeOrOptions(ExportPlan& plan, const Path& section);
 
 }  // namespace tb

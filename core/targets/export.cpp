@@ -3,27 +3,30 @@
 #include <fmt/core.h>
 
 #include "core/base/error.h"
+#include "core/base/own_outputs.h"
 #include "core/document/json.h"
 #include "core/document/text_file.h"
 #include "core/document/yaml.h"
-#include "core/settings/lenient.h"
+#include "core/settings/schema/lenient.h"
 #include "core/targets/parallel_sizes.h"
 #include "core/targets/python/python_target.h"
 
 namespace tb {
 namespace {
 
-using Fate = Outcome::Fate;
-
 /// Runs a target's planners one after another, and reads the text again after each.
 class Exporter {
  public:
-  Exporter(const Chosen& chosen, const Target& target, const JobContext& context)
-      : wanted_(chosen.settings), stated_(chosen.stated), target_(target), context_(context) {
-    if (&target != &targets().front()) leaveOutInert();
+  Exporter(const ExportRequest& chosen, const Target& target, const JobContext& context)
+      : wanted_(chosen.settings),
+        stated_(chosen.stated),
+        forScript_(chosen.forScript),
+        target_(target),
+        context_(context) {
+    if (!target.isOurs()) leaveOutInert();
   }
 
-  /// `dialect` is that of a command line which is still empty, and so cannot show it.
+  /// Edits `text` and reports each setting's outcome. `dialect` is for an empty command line, where none is detectable.
   Export run(std::string text, std::optional<Dialect> dialect = {}) {
     made_.text = std::move(text);
     made_.file = readJob(made_.text, &target_, context_);
@@ -38,28 +41,28 @@ class Exporter {
     const Settings given = wanted_;
     for (const Field* field : given.changedFields()) {
       const bool idle = (field->section() == "compile" && !given.compiles()) ||
-                        (field->section() == "cuda_graph" && !given.isChanged("cuda_graph.impl"));
+                        (field->section() == "cuda_graph" && !given.isChanged(keys::cuda_graph::impl));
       if (!idle) continue;
-      made_.outcomes.push_back({field->key, given[field->key], Fate::Translated,
+      made_.outcomes.push_back({field->key, given.valueAt(field->key), Outcome::Status::Translated,
                                 fmt::format("Left out, since it has no effect while {} is off.", field->section())});
-      wanted_.set(field->key, field->fallback);
+      wanted_.setAt(field->key, field->defaultValue);
       std::erase(stated_, field->key);
     }
   }
 
-  void apply(void (*planner)(Plan&)) {
+  void apply(void (*planner)(ExportPlan&)) {
     const JobFile& file = made_.file;
     const JobView job{file.root, made_.text, file.dialect, file.json, context_};
-    Plan plan{wanted_, stated_, job, file.reading};
+    ExportPlan plan{wanted_, stated_, job, file.reading, forScript_};
     planner(plan);
     if (!plan.edits.empty()) {
       std::string text = applyEdits(made_.text, plan.edits, file.dialect);
       JobFile edited = readJob(text, &target_, context_);
       if (const Diagnostic* refusal = newError(edited.reading.diagnostics, file.reading.diagnostics)) {
         for (Outcome& outcome : plan.outcomes) {
-          if (outcome.fate == Fate::Unsupported) continue;
-          outcome.fate = Fate::Unsupported;
-          outcome.detail = "The job would be refused. " + refusal->message;
+          if (outcome.status == Outcome::Status::Unsupported) continue;
+          outcome.status = Outcome::Status::Unsupported;
+          outcome.detail = "The job would be rejected. " + refusal->message;
         }
       } else {
         made_.text = std::move(text);
@@ -83,24 +86,26 @@ class Exporter {
     return found != made_.outcomes.end() ? &*found : nullptr;
   }
 
-  /// Holds what the planners said against what the job would now run with, so that nothing passes unmentioned.
+  /// Checks each Written outcome against the edited job's settings, and adds outcomes that no planner reported.
   void account() {
     const Settings& inForce = made_.file.reading.settings;
     std::vector<Outcome> ordered;
     for (const Field& field : settingsFields()) {
       const std::string& key = field.key;
-      const bool holds = inForce[key] == wanted_[key];
-      const std::string instead = fmt::format("The job runs with {} all the same.", shown(inForce[key]));
+      const bool holds = inForce.valueAt(key) == wanted_.valueAt(key);
+      const std::string instead = fmt::format("The job still runs with {}.", shown(inForce.valueAt(key)));
       if (const Outcome* said = find(key)) {
-        ordered.push_back(said->fate == Fate::Written && !holds ? Outcome{key, said->value, Fate::Unsupported, instead}
-                                                                : *said);
-      } else if (wanted_.isChanged(key)) {
-        ordered.push_back({key, wanted_[key], holds ? Fate::Written : Fate::Unsupported,
+        ordered.push_back(said->status == Outcome::Status::Written && !holds
+                              ? Outcome{key, said->value, Outcome::Status::Unsupported, instead}
+                              : *said);
+      } else if (wanted_.isChangedAt(key)) {
+        ordered.push_back({key, wanted_.valueAt(key), holds ? Outcome::Status::Written : Outcome::Status::Unsupported,
                            holds ? "The job has this already." : target_.limits});
       } else if (!holds && contains(stated_, key)) {
-        ordered.push_back({key, wanted_[key], Fate::Unsupported, instead});
+        ordered.push_back({key, wanted_.valueAt(key), Outcome::Status::Unsupported, instead});
       } else if (!holds) {
-        ordered.push_back({key, inForce[key], Fate::Kept, "The job's own value, which these settings do not have."});
+        ordered.push_back({key, inForce.valueAt(key), Outcome::Status::Kept,
+                           "The job's own value, which these settings do not have."});
       }
     }
     made_.outcomes = std::move(ordered);
@@ -108,6 +113,7 @@ class Exporter {
 
   Settings wanted_;
   Words stated_;
+  bool forScript_;
   const Target& target_;
   const JobContext& context_;
   Export made_;
@@ -127,20 +133,20 @@ bool holdsOnlySettings(const Value& root) {
   return root.isMap() && std::ranges::all_of(root.entries(), isSetting);
 }
 
-/// Whether an export could have written all that the text says.
+/// Whether the text holds nothing beyond what an export writes.
 bool isEarlierExport(const std::string& text, const Target& target, const JobContext& context) {
   if (trimmed(text).empty()) return true;
   const JobFile file = readJob(text, &target, context);
   if (!file.parses) return false;
-  if (&target == &targets().front()) return file.root.isNull() || holdsOnlySettings(file.root);
+  if (target.isOurs()) return file.root.isNull() || holdsOnlySettings(file.root);
   if (isSnippet(text)) return std::ranges::count(file.reading.diagnostics, "snippet_edited", &Diagnostic::code) == 0;
   const FileFormat format = isCommandLine(file.dialect) ? FileFormat::Flags
                             : file.json                 ? FileFormat::Json
                                                         : FileFormat::Yaml;
   Settings settings = file.reading.settings;
   JobContext anywhere = context;  // the earlier export may have been for other devices
-  anywhere.outlook = {.gpu = context.outlook.gpu};
-  recallParallelSizes(file.root, settings, anywhere.outlook);
+  anywhere.assumptions = {.gpu = context.assumptions.gpu};
+  recallParallelSizes(file.root, settings, anywhere.assumptions);
   return std::ranges::any_of(target.layouts, [&](const Layout& layout) {
     if (std::ranges::count(layout.formats, format) == 0) return false;
     const Export again = exportNew({settings}, target, {layout.name, format, file.reading.model}, anywhere);
@@ -155,12 +161,18 @@ Words statedKeys(const Value& written, const Settings& settings, const Settings*
   Words keys;
   for (const Field& field : settingsFields()) {
     const bool spelled = written.findPath(spelledPath(written, field.path())) != nullptr;
-    if (spelled || (baseline != nullptr && (*baseline)[field.key] != settings[field.key])) keys.push_back(field.key);
+    if (spelled || (baseline != nullptr && (*baseline).valueAt(field.key) != settings.valueAt(field.key)))
+      keys.push_back(field.key);
   }
   return keys;
 }
 
-Chosen chooseCandidate(const Study& study, const Candidate& candidate, Provenance provenance) {
+ExportRequest chooseForScript(const Settings& settings, Provenance provenance) {
+  return {settings, statedKeys(settings.toValue(), settings, nullptr), std::move(provenance), true};
+}
+
+ExportRequest chooseCandidate(const Study& study, const Candidate& candidate, Provenance provenance) {
+  if (study.isCommand()) return chooseForScript(candidate.settings, std::move(provenance));
   const Candidate* baseline = study.find(study.baseline);
   const Value& written = study.root[spelledPath(study.root, {"candidates"}).front()][candidate.name];
   return {candidate.settings,
@@ -171,12 +183,12 @@ Chosen chooseCandidate(const Study& study, const Candidate& candidate, Provenanc
 Words Export::unsupported() const {
   Words keys;
   for (const Outcome& outcome : outcomes) {
-    if (outcome.fate == Fate::Unsupported) keys.push_back(outcome.key);
+    if (outcome.status == Outcome::Status::Unsupported) keys.push_back(outcome.key);
   }
   return keys;
 }
 
-Export exportNew(const Chosen& chosen, const Target& target, const NewFile& file, const JobContext& context) {
+Export exportNew(const ExportRequest& chosen, const Target& target, const NewFile& file, const JobContext& context) {
   JobContext alone = context;
   alone.fragment = true;
   alone.overrides.clear();
@@ -190,29 +202,30 @@ Export exportNew(const Chosen& chosen, const Target& target, const NewFile& file
   if (file.format == FileFormat::Yaml) made.text = toYaml(made.file.root);
   if (file.format == FileFormat::Python) made.text = snippetFor(made.file.reading.settings);
   if (file.format != FileFormat::Json) made.text.insert(0, commentLines(chosen.provenance));
-  // Python takes its encoding from a comment in the first two lines, which must not be one with a user's words.
+  // Python reads its encoding from a comment in the first two lines, so user text must not be able to set it.
   if (file.format == FileFormat::Python) made.text.insert(0, "# coding: utf-8\n");
   made.file = readJob(made.text, &target, alone);
   return made;
 }
 
-Export exportInto(const Chosen& chosen, const Target& target, const std::string& text, const JobContext& context) {
+Export exportInto(const ExportRequest& chosen, const Target& target, const std::string& text,
+                  const JobContext& context) {
   const auto refusal = [](const char* code, const Diagnostic& error) {
     return Error(Error::Kind::Invalid, code,
                  fmt::format("Line {} of the job file: {}", std::max(1, error.span.line), error.message),
-                 "Mend that first; nothing was written.");
+                 "Fix that first; nothing was written.");
   };
   const JobFile before = readJob(text, &target, context);
   if (!before.parses || !before.root.isMap())
     throw refusal(before.reading.diagnostics.front().code.c_str(), before.reading.diagnostics.front());
-  if (before.reading.kind == "study" || target.name == "python") {
+  if (before.reading.kind == "study" || target.isCode) {
     throw Error(Error::Kind::Usage, "usage", fmt::format("A {} cannot be edited in place.", before.reading.kind),
                 "Write a new file instead.");
   }
   Export made = Exporter(chosen, target, context).run(text);
   const Diagnostic* error = firstError(made.file.reading.diagnostics);
   if (error == nullptr) return made;
-  // The same error as before, at its place in the file that the user has.
+  // Report the error at its position in the user's unedited file.
   const auto original = std::ranges::find(before.reading.diagnostics, error->code, &Diagnostic::code);
   throw refusal("invalid_job", original != before.reading.diagnostics.end() ? *original : *error);
 }
@@ -229,16 +242,17 @@ fs::path provenanceFile(const fs::path& exported) {
   return exported.string() + ".measured.txt";
 }
 
-void requireOnlySettings(const fs::path& path, const Export& made, const JobContext& context) {
+void writeExport(const fs::path& path, const Export& made, const Provenance& provenance, const JobContext& context,
+                 const std::function<void()>& beforeReplacing) {
   if (isFile(path) && !isEarlierExport(TextFile::read(path).text, *made.file.target, context)) {
     throw Error(Error::Kind::Usage, "would_overwrite",
                 fmt::format("{} holds more than an earlier export, and that would be lost.", path.string()),
                 "Update it in place (--into), or choose another name.");
   }
-}
-
-void writeProvenance(const fs::path& path, const Export& made, const Provenance& provenance) {
-  // An earlier record would describe other settings.
+  if (beforeReplacing && !(isFile(path) && readHead(path, made.text.size() + 1) == made.text)) beforeReplacing();
+  writeFile(path, made.text);
+  rememberOutput(path);
+  // An existing provenance file is replaced even without a measurement: it would describe other settings.
   if (made.file.json && isFile(path) && (provenance.measured || isFile(provenanceFile(path)))) {
     writeFile(provenanceFile(path), commentLines(provenance));
   }

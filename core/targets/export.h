@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -8,44 +9,49 @@
 
 namespace tb {
 
-/// Settings on their way to a job.
-struct Chosen {
+/// The settings to export, and where they came from.
+struct ExportRequest {
   Settings settings;
-  /// Keys that are asked for though their value is the default. Where a framework's own attention or precision is
-  /// not, it stays as the job has it.
+  /// Keys to write even though their value is the default. If the attention or precision keys are at their defaults
+  /// and not listed here, the job keeps its own values.
   Words stated = {};
   Provenance provenance = {};
+  bool forScript = false;  // a key that the settings leave out must not stay in the file, even with its default
 };
 
-/// The keys that a mapping of settings spells out, and those in which the settings differ from the baseline's.
+/// The keys for ExportRequest::stated: those that `written` spells out, and those that differ from the baseline's.
 Words statedKeys(const Value& written, const Settings& settings, const Settings* baseline);
 
-/// One of a study's candidates, with what it states.
-Chosen chooseCandidate(const Study& study, const Candidate& candidate, Provenance provenance);
+/// The request to export settings that were chosen for a script, which state only what they spell out.
+ExportRequest chooseForScript(const Settings& settings, Provenance provenance);
+
+/// The request to export one of a study's candidates.
+ExportRequest chooseCandidate(const Study& study, const Candidate& candidate, Provenance provenance);
 
 struct Export {
-  std::string text;               // with every setting that can take effect
+  std::string text;               // the file, with every setting that can take effect
   std::vector<Outcome> outcomes;  // in the order of the schema
-  JobFile file;                   // the text, read again
+  JobFile file;                   // `text`, parsed again
 
   /// The keys that cannot take effect.
   Words unsupported() const;
 };
 
-/// A new file. Its layout and format must be ones that the target has.
-Export exportNew(const Chosen& chosen, const Target& target, const NewFile& file, const JobContext& context);
+/// Exports the settings as a new file. The target must support its layout and format.
+Export exportNew(const ExportRequest& chosen, const Target& target, const NewFile& file, const JobContext& context);
 
-/// A user's file with the least change that makes it run with these settings. Throws Error if it cannot be parsed or
+/// Exports the settings into an existing job file, with minimal edits. Throws Error if the file cannot be parsed or
 /// edited safely, or if the framework would refuse it whatever the settings.
-Export exportInto(const Chosen& chosen, const Target& target, const std::string& text, const JobContext& context);
+Export exportInto(const ExportRequest& chosen, const Target& target, const std::string& text,
+                  const JobContext& context);
 
-/// By the name's extension; nothing if that says nothing.
+/// The format that the file's extension implies; empty for an unknown extension.
 std::optional<FileFormat> formatOfName(const fs::path& path);
 
-/// Before a new file is written. Throws Error if the one that is there holds more than an export would.
-void requireOnlySettings(const fs::path& path, const Export& made, const JobContext& context);
-/// After that. JSON has no comments, so what was measured goes into provenanceFile().
-void writeProvenance(const fs::path& path, const Export& made, const Provenance& provenance);
+/// Writes an export as a new file, and beside a JSON file, which cannot hold comments, its provenanceFile(). Throws
+/// Error if `path` holds more than an earlier export. `beforeReplacing` may throw to keep a file whose content differs.
+void writeExport(const fs::path& path, const Export& made, const Provenance& provenance, const JobContext& context,
+                 const std::function<void()>& beforeReplacing = {});
 fs::path provenanceFile(const fs::path& exported);
 
 }  // namespace tb

@@ -3,11 +3,11 @@
 #include <fmt/core.h>
 
 #include "core/base/error.h"
-#include "core/document/command_line.h"
 #include "core/document/json_as_yaml.h"
-#include "core/document/shell_words.h"
+#include "core/document/scripts/command_line.h"
+#include "core/document/scripts/shell_words.h"
 #include "core/document/text_file.h"
-#include "core/settings/rules.h"
+#include "core/settings/rules/rules.h"
 #include "core/targets/python/python_target.h"
 
 namespace tb {
@@ -20,7 +20,7 @@ struct Parsed {
 };
 
 bool isOurs(const Target* target) {
-  return target == &targets().front();
+  return target == &ownTarget();
 }
 
 Dialect dialectOfScript(std::string_view text) {
@@ -40,12 +40,15 @@ Parsed parse(std::string_view text, const Target* target) {
                     : looksLikeCommandLine(text) ? dialectOfScript(text)
                                                  : Dialect::PyYaml;
   Document document = parseDocument(text, dialect);
-  // Its script may have no settings of its own, and only name a recipe.
-  if (target == nullptr && dialect == Dialect::Shell && contains(text, "automodel ")) target = &findTarget("automodel");
+  // Detect by launcher too: a script may have no settings of its own, and only name a recipe.
+  for (const Target& one : targets()) {
+    if (target == nullptr && dialect == Dialect::Shell && !one.launcher.empty() && contains(text, one.launcher + " "))
+      target = &one;
+  }
   if (target == nullptr) {
     const auto found =
         std::ranges::find_if(targets(), [&](const Target& one) { return one.recognises(document.root, dialect); });
-    target = found != targets().end() ? &*found : &targets().front();
+    target = found != targets().end() ? &*found : &ownTarget();
   }
   if (isOurs(target) && dialect != Dialect::Lenient) {
     if (isCommandLine(dialect)) {
@@ -86,47 +89,47 @@ Value parseOverrides(const Words& overrides) {
   return parseCommandLine(join(quotedWords, " "));
 }
 
-/// Of the value, or of the nearest one above it that the text has.
+/// The source span of the value at `path`, or of its nearest ancestor in the text.
 Span spanOf(const Value& root, const Path& path) {
   const Value* node = &root;
   for (auto key = path.begin(); key != path.end() && node->find(*key) != nullptr && !node->source().alias; ++key) {
     node = node->find(*key);
   }
-  // A command line does not write its mappings.
+  // On a command line a mapping has no span, so use its first entry's.
   while (node->source().span.line == 0 && !node->entries().empty()) node = &node->entries().front().second;
   return markedSpan(*node);
 }
 
-/// The edits that bring a fix of our own settings into the job file; nothing if it has no place for them.
-std::optional<Fix> translate(const Fix& ours, const Target& target, const JobView& job, const Reading& reading) {
+/// Translates a fix of tunebench's settings into edits of the job file; empty if the file cannot express it.
+std::optional<Fix> translate(const Fix& ours, const Target& target, const JobView& job, const JobReading& reading) {
   Settings fixed = reading.settings;
   Words stated;
   for (const Edit& edit : ours.edits) {
     for (const Field& field : settingsFields()) {
       if (!startsWith(field.path(), edit.path)) continue;
-      fixed.set(field.key, edit.action == Edit::Action::Set ? edit.value : field.fallback);
+      fixed.setAt(field.key, edit.action == Edit::Action::Set ? edit.value : field.defaultValue);
       stated.push_back(field.key);
     }
   }
   for (const auto planner : target.planners) {
-    Plan plan{fixed, stated, job, reading};
+    ExportPlan plan{fixed, stated, job, reading};
     planner(plan);
     const auto carries = [&](const Outcome& one) {
-      return one.fate == Outcome::Fate::Written && contains(stated, one.key);
+      return one.status == Outcome::Status::Written && contains(stated, one.key);
     };
     if (std::ranges::any_of(plan.outcomes, carries) && !plan.edits.empty()) return Fix{ours.title, plan.edits};
   }
   return {};
 }
 
-void checkHardware(const Target& target, const JobView& job, Reading& reading) {
+void checkHardware(const Target& target, const JobView& job, JobReading& reading) {
   const JobContext& context = job.context;
   RuleContext rules{.capabilities = context.capabilities, .training = reading.conditions.training()};
   if (!context.capabilities.gpus.empty()) rules.gpu = context.capabilities.gpus.front();
-  if (!rules.gpu && !context.outlook.gpu) return;  // a job file is seldom meant for the CPU that it is edited on
+  if (!rules.gpu && !context.assumptions.gpu) return;  // a job file is seldom meant for the CPU that it is edited on
   rules.model =
-      ModelFacts::fromName(reading.model, context.folder, reading.conditions["workload.sequence_length"].integer());
-  rules.adopt(context.outlook);
+      ModelFacts::fromName(reading.model, context.folder, reading.conditions.get(keys::workload::sequence_length));
+  rules.adopt(context.assumptions);
   if (!reading.computesAsLoaded) rules.model.dtype.clear();
   for (Diagnostic& found : hardwareFindings(reading.settings, rules)) {
     const auto place = reading.places.find(join(found.path, "."));
@@ -134,24 +137,24 @@ void checkHardware(const Target& target, const JobView& job, Reading& reading) {
     found.path = place->second;
     found.related.clear();
     if (found.fix) found.fix = translate(*found.fix, target, job, reading);
-    if (!context.outlook.gpu) found.severity = Severity::Warning;  // the job may be meant for another machine
+    if (!context.assumptions.gpu) found.severity = Severity::Warning;  // the job may be meant for another machine
     reading.diagnostics.push_back(std::move(found));
   }
 }
 
-/// Errors are the last to go.
-void shorten(Reading& reading) {
-  constexpr std::size_t kMostFindings = 500;
+/// Caps the number of diagnostics, dropping warnings before errors.
+void shorten(JobReading& reading) {
+  constexpr std::size_t kMaxFindings = 500;
   Diagnostics& found = reading.diagnostics;
-  if (found.size() <= kMostFindings) return;
+  if (found.size() <= kMaxFindings) return;
   std::ranges::stable_partition(found, [](const Diagnostic& one) { return one.severity == Severity::Error; });
-  const std::size_t rest = found.size() - kMostFindings;
-  found.resize(kMostFindings);
-  reading.warn("too_many_findings", {}, fmt::format("{} more findings are not shown. Mend these first.", rest));
+  const std::size_t rest = found.size() - kMaxFindings;
+  found.resize(kMaxFindings);
+  reading.warn("too_many_findings", {}, fmt::format("{} more findings are not shown. Fix these first.", rest));
 }
 
-Reading readForeign(const Parsed& parsed, const JobView& job) {
-  Reading reading;
+JobReading readForeign(const Parsed& parsed, const JobView& job) {
+  JobReading reading;
   if (!job.root.isMap()) {
     reading.error(job.root.isNull() ? "empty_file" : "wrong_type", {},
                   job.root.isNull() ? "The file is empty." : "The file must be a mapping of keys to values.");
@@ -182,7 +185,7 @@ JobFile readJob(std::string_view text, const Target* target, const JobContext& c
   }
   const Value overrides = parseOverrides(context.overrides);
   const bool layered =
-      file.dialect == Dialect::Hydra || (file.dialect == Dialect::Shell && file.target->name == "automodel");
+      file.dialect == Dialect::Hydra || (file.dialect == Dialect::Shell && !file.target->launcher.empty());
   auto [named, name] = layered ? fileNamedIn(text, context.folder) : std::pair<Value, std::string>();
   const bool hasBase = named.isMap();
   const bool merges = hasBase || !overrides.entries().empty();
@@ -192,7 +195,7 @@ JobFile readJob(std::string_view text, const Target* target, const JobContext& c
   const Value& written = merges ? document.root : file.root;
 
   const JobView job{file.root, text, file.dialect, file.json, context};
-  Reading& reading = file.reading = isOurs(file.target) ? file.target->read(job) : readForeign(parsed, job);
+  JobReading& reading = file.reading = isOurs(file.target) ? file.target->read(job) : readForeign(parsed, job);
   if (!context.overrides.empty() && (!reading.takesOverrides || overrides.entries().empty())) {
     throw Error(Error::Kind::Usage, "usage",
                 fmt::format("{} cannot override this file.", elided(join(context.overrides, " "), 60)),
@@ -215,7 +218,7 @@ JobFile readJob(std::string_view text, const Target* target, const JobContext& c
   }
   if (const std::size_t at = file.json ? findJsonExtension(text) : std::string_view::npos;
       at != std::string_view::npos) {
-    reading.warn("not_strict_json", {}, "Python's json module refuses comments and trailing commas. Remove this one.");
+    reading.warn("not_strict_json", {}, "Python's json module rejects comments and trailing commas. Remove this one.");
     reading.diagnostics.back().span = spanAt(text, at);
   }
   if (const std::size_t at = text.find(":\u00A0"); at != std::string_view::npos) {
@@ -230,8 +233,7 @@ JobFile readJob(std::string_view text, const Target* target, const JobContext& c
 void requireValid(const JobFile& file, std::string_view name) {
   if (const Diagnostic* error = firstError(file.reading.diagnostics)) {
     throw Error(Error::Kind::Invalid, error->code,
-                fmt::format("{}, line {}: {}", name, std::max(1, error->span.line), error->message),
-                "Mend that first.");
+                fmt::format("{}, line {}: {}", name, std::max(1, error->span.line), error->message), "Fix that first.");
   }
 }
 
@@ -240,8 +242,8 @@ const Target& detectTarget(std::string_view text) {
 }
 
 std::string applySafeFixes(std::string text, const Target& target, const JobContext& context, Words& applied) {
-  constexpr int kMostFixes = 500;
-  for (int count = 0; count < kMostFixes; ++count) {
+  constexpr int kMaxFixes = 500;
+  for (int count = 0; count < kMaxFixes; ++count) {
     const JobFile file = readJob(text, &target, context);
     const auto changesText = [&](const Diagnostic& found) {
       if (!found.fix || !found.fix->safe) return false;

@@ -14,10 +14,10 @@ struct JobFile {
   bool json = false;
   bool parses = true;
   Value root;  // as the job sees it: a launch script's includes the file that it names
-  Reading reading;
+  JobReading reading;
 };
 
-/// Detects the target if it is null. Runs nothing. Throws Error if the file takes no overrides, and there are some.
+/// Parses and validates a job file, running nothing. If `target` is null, detects it. Throws Error for bad overrides.
 JobFile readJob(std::string_view text, const Target* target, const JobContext& context);
 
 /// Throws Error, which names the file and the line, if the framework would refuse it.
@@ -26,7 +26,7 @@ void requireValid(const JobFile& file, std::string_view name);
 /// The target that readJob() would detect.
 const Target& detectTarget(std::string_view text);
 
-/// Applies the fixes that only respell what was meant, until none is left. Their titles are added to `applied`.
+/// Applies the safe fixes, which only correct spelling, until none is left. Adds their titles to `applied`.
 std::string applySafeFixes(std::string text, const Target& target, const JobContext& context, Words& applied);
 
 }  // namespace tb

@@ -6,8 +6,8 @@
 
 namespace tb {
 
-/// The text of a study whose baseline is what the job file runs with, on the job's own model, batch and length. A file
-/// that names no model gives a study that still needs one, unless `model` does.
+/// The YAML of a study whose baseline is the job's settings, with the job's model, batch size and sequence length.
+/// `model` overrides the job's. If neither names one, the study's model is null.
 std::string studyTextFor(const JobFile& file, const std::string& model = {});
 
 }  // namespace tb

@@ -2,11 +2,11 @@
 
 #include <fmt/core.h>
 
-#include "core/settings/lenient.h"
+#include "core/settings/schema/lenient.h"
 
 namespace tb {
 
-void doubtMisspeltKeys(const Value& root, const Words& paths, Reading& reading) {
+void warnAboutMisspeltKeys(const Value& root, const Words& paths, JobReading& reading) {
   for (const std::string& dotted : paths) {
     const Path exact = pathOf(dotted);
     const Path written = spelledPath(root, exact);

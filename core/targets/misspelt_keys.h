@@ -4,8 +4,8 @@
 
 namespace tb {
 
-/// Warns of each key that would be one of these dotted paths but for its letter case or dashes. Frameworks take such a
-/// key for another one, and mostly ignore it.
-void doubtMisspeltKeys(const Value& root, const Words& paths, Reading& reading);
+/// Warns of keys that match one of these dotted paths except for case or dashes. Frameworks treat such a key as a
+/// different one, and mostly ignore it.
+void warnAboutMisspeltKeys(const Value& root, const Words& paths, JobReading& reading);
 
 }  // namespace tb

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "core/document/scalar.h"
-#include "core/settings/mesh.h"
+#include "core/settings/sections/mesh.h"
 
 namespace tb {
 namespace {
@@ -19,18 +19,19 @@ std::optional<std::int64_t> sizeIn(const Value& section, const std::string& fiel
 
 }  // namespace
 
-std::optional<ParallelSizes> ParallelSizes::of(Plan& plan) {
+std::optional<ParallelSizes> ParallelSizes::of(ExportPlan& plan) {
   const Settings& settings = plan.settings;
-  if (!settings.isChanged("sharding.axis_dims") && !settings.isChanged("sharding.axis_names")) return std::nullopt;
+  if (!settings.isChanged(keys::sharding::axis_dims) && !settings.isChanged(keys::sharding::axis_names))
+    return std::nullopt;
   const auto refuse = [&](const std::string& reason) {
     plan.unsupportedSection("sharding", reason);
     return std::nullopt;
   };
-  const Outlook& outlook = plan.job.context.outlook;
-  const Mesh mesh = resolveMesh({settings["sharding.axis_dims"], settings["sharding.axis_names"],
-                                 settings["sharding.dcn_axis_dims"], outlook.devices, outlook.hosts});
+  const Assumptions& assumptions = plan.job.context.assumptions;
+  const Mesh mesh = resolveMesh({settings[keys::sharding::axis_dims], settings[keys::sharding::axis_names],
+                                 settings[keys::sharding::dcn_axis_dims], assumptions.devices, assumptions.hosts});
   if (const Diagnostic* error = firstError(mesh.diagnostics)) return refuse(error->message);
-  const Words names = settings["sharding.axis_names"].texts();
+  const Words names = settings[keys::sharding::axis_names].texts();
   ParallelSizes sizes;
   for (std::size_t axis = 0; axis < names.size(); ++axis) {
     const std::string& name = names[axis];
@@ -49,17 +50,17 @@ std::optional<ParallelSizes> ParallelSizes::of(Plan& plan) {
   return sizes;
 }
 
-void ParallelSizes::note(Plan& plan, const std::string& detail) {
-  for (const char* key : {"sharding.axis_dims", "sharding.axis_names"}) {
-    if (plan.settings.isChanged(key)) plan.translated(key, detail);
+void ParallelSizes::note(ExportPlan& plan, const std::string& detail) {
+  for (const std::string& key : Words{keys::sharding::axis_dims, keys::sharding::axis_names}) {
+    if (plan.settings.isChangedAt(key)) plan.translated(key, detail);
   }
-  if (plan.settings.isChanged("sharding.dcn_axis_dims"))
-    plan.translated("sharding.dcn_axis_dims",
+  if (plan.settings.isChanged(keys::sharding::dcn_axis_dims))
+    plan.translated(keys::sharding::dcn_axis_dims,
                     "Left out: the framework's own order of ranks decides what shares a host.");
 }
 
-void recallParallelSizes(const Value& root, Settings& settings, Outlook& outlook) {
-  const auto recall = [&](Value::List dims) { settings.set("sharding.axis_dims", std::move(dims)); };
+void recallParallelSizes(const Value& root, Settings& settings, Assumptions& assumptions) {
+  const auto recall = [&](Value::List dims) { settings.set(keys::sharding::axis_dims, std::move(dims)); };
   for (const Value* section : {&root, &root["model"], &root["MODEL_ARGS"]}) {
     const auto size = [&](const char* field) { return sizeIn(*section, field).value_or(1); };
     if (const auto tp = sizeIn(*section, "tensor_model_parallel_size"))
@@ -70,11 +71,11 @@ void recallParallelSizes(const Value& root, Settings& settings, Outlook& outlook
   if (distributed["strategy"].text() == "ddp") return recall({-1, 1, 1, 1, 1});
   if (!sizeIn(distributed, "tp_size")) return;
   const bool counted = sizeIn(distributed, "dp_size").has_value();
-  if (counted) outlook.devices = size("dp_size") * size("tp_size") * size("cp_size");
+  if (counted) assumptions.devices = size("dp_size") * size("tp_size") * size("cp_size");
   const Value::List dims{size("dp_replicate_size"), -1, size("ep_size"), size("tp_size"), size("cp_size")};
   // The default mesh would write no sizes at all.
-  recall(Value(dims) == Settings()["sharding.axis_dims"] ? Value::List{1, counted ? size("dp_size") : 2, 1, 1, 1}
-                                                         : dims);
+  recall(Value(dims) == Settings()[keys::sharding::axis_dims] ? Value::List{1, counted ? size("dp_size") : 2, 1, 1, 1}
+                                                              : dims);
 }
 
 }  // namespace tb

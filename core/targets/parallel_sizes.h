@@ -3,33 +3,33 @@
 #include <cstdint>
 #include <optional>
 
-#include "core/targets/plan.h"
+#include "core/targets/export_plan.h"
 
 namespace tb {
 
-/// A mesh, for a framework that has a number for each kind of parallelism in place of one.
+/// A device mesh as one size for each kind of parallelism, for frameworks that take sizes instead of a mesh.
 struct ParallelSizes {
-  std::optional<std::int64_t> dp = 1;  // these two are unknown if they are -1 and so are the devices
+  std::optional<std::int64_t> dp = 1;  // dp and fsdp are empty for -1 with an unknown device count
   std::optional<std::int64_t> fsdp = 1;
   std::int64_t ep = 1;
   std::int64_t tp = 1;
   std::int64_t sp = 1;
 
-  /// Nothing if the mesh is the default, which leaves a job's own sizes alone; or if it cannot be put so, which is
-  /// noted.
-  static std::optional<ParallelSizes> of(Plan& plan);
-  /// Notes the mesh's keys as translated.
-  static void note(Plan& plan, const std::string& detail);
+  /// The sizes of the plan's mesh. Empty for the default mesh, which leaves the job's sizes alone, and for a mesh that
+  /// sizes cannot express, which is recorded as unsupported.
+  static std::optional<ParallelSizes> of(ExportPlan& plan);
+  /// Records the mesh's keys as translated.
+  static void note(ExportPlan& plan, const std::string& detail);
 };
 
-/// Sets the mesh and the devices for which an export would write this job's sizes, if it has any.
-void recallParallelSizes(const Value& root, Settings& settings, Outlook& outlook);
+/// The inverse of exporting: recovers the mesh and device count from a job's parallel sizes, if it has any.
+void recallParallelSizes(const Value& root, Settings& settings, Assumptions& assumptions);
 
 namespace automodel {
-void planParallelSizes(Plan& plan);
+void planParallelSizes(ExportPlan& plan);
 }
 namespace megatron {
-void planParallelSizes(Plan& plan);
+void planParallelSizes(ExportPlan& plan);
 }
 
 }  // namespace tb

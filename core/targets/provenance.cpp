@@ -3,8 +3,11 @@
 #include <fmt/core.h>
 
 #include "core/base/units.h"
-#include "core/settings/target_defaults.h"
-#include "core/tuning/wording.h"
+#include "core/measure/verdict/eligibility.h"
+#include "core/measure/verdict/wording.h"
+#include "core/results/history.h"
+#include "core/settings/schema/target_defaults.h"
+#include "core/targets/target.h"
 
 namespace tb {
 namespace {
@@ -12,7 +15,7 @@ namespace {
 Words versionsOf(const RunResult& result) {
   constexpr std::string_view kSuffix = "_version";
   Words versions;
-  for (const auto& [key, value] : result.environment.entries()) {
+  for (const auto& [key, value] : result.environment.toValue().entries()) {
     if (!key.ends_with(kSuffix) || value.text().empty()) continue;
     versions.push_back(key.substr(0, key.size() - kSuffix.size()) + " " + value.text());
   }
@@ -23,7 +26,7 @@ Words versionsOf(const RunResult& result) {
 Words defaultsNotMeasured(const Settings& settings, const RunResult& result, const std::string& target) {
   Words keys;
   for (const TargetDefault& one : targetDefaults(target, settings, result.conditions.training(), false)) {
-    if (one.forced && settings[one.key] != one.value) keys.emplace_back(one.key);
+    if (one.forced && settings.valueAt(one.key) != one.value) keys.emplace_back(one.key);
   }
   return keys;
 }
@@ -48,12 +51,16 @@ Provenance provenanceOf(const std::string& name, const Settings& settings, const
     provenance.caution = "These settings have changed since they were measured.";
     return provenance;
   }
-  if (const Finding* finding = measured->mainFinding()) {
+  if (modelHasChanged(*result)) {
+    provenance.caution = "The model's files have changed since this was measured.";
+  } else if (const Finding* finding = measured->mainFinding()) {
     provenance.caution = finding->message;
   } else if (!result->succeeded()) {
     provenance.caution = "The run did not reach a verdict.";
-  } else if (measured->outputTolerance && !measured->outputError) {
-    provenance.caution = "Their outputs could not be checked against the baseline's.";
+  } else if (const auto lack = whyUnverified(*result, *measured)) {
+    provenance.caution = fmt::format("This candidate is not known to be correct: {}.", *lack);
+  } else if (const auto bar = whyIneligible(*result, *measured)) {
+    provenance.caution = fmt::format("This candidate could not win: {}.", *bar);
   } else if (measured->verdict == Verdict::Slower) {
     provenance.caution = fmt::format("These settings were slower than {}.", result->baseline);
   } else if (const Words differing = defaultsNotMeasured(settings, *result, target); !differing.empty()) {
@@ -66,7 +73,10 @@ Provenance provenanceOf(const std::string& name, const Settings& settings, const
     provenance.measured = true;
     provenance.lines.push_back(fmt::format("Measured on {}.", result->describe()));
     provenance.lines.push_back(fmt::format("Versions: {}.", join(versionsOf(*result), ", ")));
-    std::string figures = formatMilliseconds(*measured->medianMs) + " a step";
+    if (result->environment.get(env::device) == "cpu" && !result->isCommand() && !target.empty() &&
+        !findTarget(target).holdsAllocatorSteady)
+      provenance.lines.emplace_back("For that speed on a CPU, set MALLOC_MMAP_MAX_=0 MALLOC_TRIM_THRESHOLD_=-1.");
+    std::string figures = formatMilliseconds(*measured->stepMs()) + " a step";
     if (measured->speedupInterval) {
       figures += fmt::format(", {} the speed of \"{}\" (95% interval {})", speedupText(*measured), result->baseline,
                              intervalText(*measured));

@@ -9,14 +9,14 @@ namespace tb {
 /// Where exported settings come from, for the comment at the top of the file.
 struct Provenance {
   Words lines;
-  std::string caution;  // why the user should think twice; empty if there is no reason
+  std::string caution;  // a warning about using these settings; empty if there is none
   bool measured = false;
 
-  /// With the caution.
+  /// `lines`, followed by the caution.
   Words allLines() const;
 };
 
-/// `result` may be null. Its figures are cited only if it measured these very settings. `target` is where they go.
+/// Describes a candidate for export to `target`. Cites `result`, which may be null, only if it measured these settings.
 Provenance provenanceOf(const std::string& name, const Settings& settings, const RunResult* result,
                         const std::string& target = {});
 

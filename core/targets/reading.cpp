@@ -4,31 +4,33 @@
 
 #include "core/document/scalar.h"
 #include "core/document/yaml.h"
-#include "core/settings/lenient.h"
+#include "core/settings/schema/lenient.h"
 
 namespace tb {
 
-void Reading::error(std::string code, Path path, std::string message, std::optional<Fix> fix) {
+void JobReading::error(std::string code, Path path, std::string message, std::optional<Fix> fix) {
   diagnostics.push_back({Severity::Error, std::move(code), std::move(message), std::move(path), {}, std::move(fix)});
 }
 
-void Reading::warn(std::string code, Path path, std::string message, std::optional<Fix> fix) {
+void JobReading::warn(std::string code, Path path, std::string message, std::optional<Fix> fix) {
   diagnostics.push_back({Severity::Warning, std::move(code), std::move(message), std::move(path), {}, std::move(fix)});
 }
 
-void Reading::adopt(std::string_view key, const Value& value, Path place) {
+void JobReading::adopt(std::string_view key, const Value& value, Path place) {
   FieldValues& values = findField(studyFields(), key) != nullptr ? static_cast<FieldValues&>(conditions) : settings;
-  if (auto canonical = coerce(*findField(values.fields(), key), value)) values.set(key, std::move(*canonical));
+  if (auto canonical = coerce(*findField(values.fields(), key), value)) values.setAt(key, std::move(*canonical));
+  if (key == keys::workload::task) task = value.text();
   if (!place.empty()) places[std::string(key)] = std::move(place);
 }
 
-void Reading::suggest(std::string name, const Value::Map& changes) {
+void JobReading::suggest(std::string name, const Value::Map& changes) {
   Candidate candidate{std::move(name), settings};
   for (const auto& [key, value] : changes) {
     for (const Field& field : settingsFields()) {
-      if (field.section() == key) candidate.settings.set(field.key, field.fallback);  // a section's name resets it
+      if (field.section() == key)
+        candidate.settings.setAt(field.key, field.defaultValue);  // a section's name resets it
     }
-    if (contains(key, ".")) candidate.settings.set(key, value);
+    if (contains(key, ".")) candidate.settings.setAt(key, value);
   }
   if (candidate.settings != settings) alternatives.push_back(std::move(candidate));
 }
@@ -55,14 +57,14 @@ std::pair<std::string, Fix> guessKey(const Value& mapping, const Path& path, con
   return {hint, {"Rename to " + *guess, {Edit::rename(path, *guess)}, respelled}};
 }
 
-void doubtTruth(Reading& reading, const Value& value, const Path& path) {
+void warnAboutTruth(JobReading& reading, const Value& value, const Path& path) {
   const Value meant = typeScalar(trimmed(value.text()));
   const bool readsFalse =
       meant == Value(false) || meant == Value(0) || contains(Words{"none", "null"}, lowered(value.text()));
   if (!readsFalse) return;
   reading.warn(
       "text_is_true", path,
-      fmt::format("{} is text here, and Python takes any text for true, so {} is on.", shown(value), path.back()),
+      fmt::format("{} is text here, and Python treats any text as true, so {} is on.", shown(value), path.back()),
       Fix{"Use false", {Edit::set(path, false)}});
 }
 

@@ -7,11 +7,11 @@
 #include <vector>
 
 #include "core/base/files.h"
-#include "core/settings/study.h"
+#include "core/settings/study/study.h"
 
 namespace tb {
 
-/// A framework's release. Without one, a target follows its default rules, which are never "before" anything.
+/// A framework's version. 0 means unspecified: the default rules apply, and before() and from() are false.
 struct Release {
   int number = 0;  // 17 for 0.17 and 2014 for 2.14
 
@@ -19,11 +19,11 @@ struct Release {
   bool from(int other) const { return number >= other; }
 };
 
-/// What a job file is read under.
+/// What reading a job file depends on besides its text: the machine, the framework's version and the overrides.
 struct JobContext {
   const Capabilities& capabilities;
-  fs::path folder = {};  // that its paths are relative to
-  Outlook outlook = {};
+  fs::path folder = {};  // base of the file's relative paths
+  Assumptions assumptions = {};
   Release release = {};
   Words overrides = {};   // the command line that the job is started with
   bool fragment = false;  // a new file, to be merged into a job of which nothing is known
@@ -38,41 +38,43 @@ struct JobView {
   const JobContext& context;
 };
 
-/// What a target makes of a job file.
-struct Reading {
+/// The result of reading a job file: its diagnostics, and its settings and workload in tunebench's terms.
+struct JobReading {
   std::string kind;         // "recipe", "flags"
   Diagnostics diagnostics;  // the first error is the one that the framework would report
-  Value normalized;         // null where there are errors
+  Value normalized;         // the values as the framework resolves them; null if there are errors
   bool takesOverrides = false;
 
   Settings settings;                   // what the job runs with, in our own terms
-  std::map<std::string, Path> places;  // where the file gives a setting, by our key for it
+  std::map<std::string, Path> places;  // each setting's path in the file, by tunebench's key
   std::string model;
+  std::string task;    // "training" or "inference", where the file or its framework says
+  std::string device;  // "cpu" or "cuda", likewise
   Conditions conditions;
   bool computesAsLoaded = true;         // false if the framework casts the model in ways that no setting shows
-  std::vector<Candidate> alternatives;  // what is worth measuring against it, and can be exported to it
+  std::vector<Candidate> alternatives;  // candidates worth measuring against the job, and exportable to it
 
   void error(std::string code, Path path, std::string message, std::optional<Fix> fix = {});
   void warn(std::string code, Path path, std::string message, std::optional<Fix> fix = {});
-  /// Takes a value in any spelling that our own files take; one that does not fit is left out.
+  /// Sets a setting or study field from any spelling that tunebench's files accept. Ignores an invalid value.
   void adopt(std::string_view key, const Value& value, Path place = {});
-  /// The job's settings with some changes, unless that is no change.
+  /// Adds an alternative: the job's settings with `changes`, unless they change nothing.
   void suggest(std::string name, const Value::Map& changes);
 };
 
-/// Null if absent. The path is dotted.
+/// The value at a dotted path; null if absent.
 const Value& valueAt(const Value& root, std::string_view path);
 inline Path pathOf(std::string_view dotted) {
   return split(dotted, '.');
 }
 bool hasAnyKey(const Value& mapping, const Words& keys);
-/// Short enough for a message.
+/// The value as one line of YAML, shortened for a message.
 std::string shown(const Value& value);
 
-/// For a key that is not one of `known`: " Did you mean …?" and the fix to go with it, or else the fix that removes it.
+/// For an unknown key: a " Did you mean …?" hint and a fix that renames it, or else a fix that removes it.
 std::pair<std::string, Fix> guessKey(const Value& mapping, const Path& path, const Words& known);
 
-/// Warns where Python will take for true what reads as false, such as the text "no".
-void doubtTruth(Reading& reading, const Value& value, const Path& path);
+/// Warns of a string that looks false but is truthy in Python, such as "no".
+void warnAboutTruth(JobReading& reading, const Value& value, const Path& path);
 
 }  // namespace tb

@@ -18,7 +18,7 @@
 namespace tb {
 namespace {
 
-/// 0 if it is no version.
+/// Parses a version into Release::number; 0 if it is invalid.
 int releaseNumber(std::string_view version) {
   const Words parts = split(version.substr(version.starts_with('v') ? 1 : 0), '.');
   const auto part = [&](std::size_t index) { return typeScalar(parts[index]).integer().value_or(-1); };
@@ -63,10 +63,14 @@ Release Target::findRelease(std::string_view version) const {
 }
 
 const std::vector<Target>& targets() {
-  // Detection asks them in this order.
+  // Detection tries the targets in this order.
   static const std::vector<Target> kTargets{tunebenchTarget(), megatronTarget(),     automodelTarget(), aituneTarget(),
                                             easydelTarget(),   transformersTarget(), torchTarget(),     pythonTarget()};
   return kTargets;
+}
+
+const Target& ownTarget() {
+  return findTarget("tunebench");
 }
 
 const Target& findTarget(std::string_view name) {

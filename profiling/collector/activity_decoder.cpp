@@ -11,7 +11,7 @@ namespace {
 
 constexpr Nanoseconds kPlausibleSkew = 60'000'000'000;
 
-/// Queries that take no time worth seeing, and outnumber the launches several times.
+/// API calls that are not recorded: trivial queries, which outnumber the launches several times.
 constexpr std::string_view kNoisePrefixes[] = {"cudaGetDevice",
                                                "cudaSetDevice",
                                                "cudaGetLastError",
@@ -40,7 +40,7 @@ const char* choose(const char* const (&names)[Count], unsigned index) {
   return names[index < Count ? index : 0];
 }
 
-/// As PyTorch's profiler names copies, so that tools which know its traces know ours.
+/// Names a copy as PyTorch's profiler does, so that tools which read its traces can read ours.
 std::string copyName(unsigned direction, unsigned from, unsigned to) {
   constexpr const char* kDirections[] = {"Unknown", "HtoD", "DtoH", "HtoA", "AtoH", "AtoA",
                                          "AtoD",    "DtoA", "DtoD", "HtoH", "PtoP"};

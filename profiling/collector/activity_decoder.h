@@ -37,7 +37,7 @@ class ActivityDecoder {
 
   std::uint32_t addName(std::string_view text);
   std::uint32_t nameOf(const char* text);
-  /// 0 for a call that is only noise.
+  /// The name id of an API call, or 0 for a call that is not worth recording.
   std::uint32_t nameOfCall(CUpti_CallbackDomain domain, std::uint32_t callback);
   void describeDevice(std::uint32_t ordinal);
 

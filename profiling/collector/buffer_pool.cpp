@@ -6,7 +6,7 @@
 namespace tb::collector {
 namespace {
 
-constexpr std::size_t kMostSpare = 8;
+constexpr std::size_t kMaxSpare = 8;
 
 }  // namespace
 
@@ -25,7 +25,7 @@ std::uint8_t* BufferPool::acquire() {
 void BufferPool::recycle(std::uint8_t* buffer) {
   std::memset(buffer, 0, kBufferBytes);
   const std::lock_guard lock(mutex_);
-  if (spare_.size() < kMostSpare) {
+  if (spare_.size() < kMaxSpare) {
     spare_.push_back(buffer);
   } else {
     std::free(buffer);
@@ -34,7 +34,7 @@ void BufferPool::recycle(std::uint8_t* buffer) {
 
 bool BufferPool::submit(Filled filled) {
   const std::lock_guard lock(mutex_);
-  if (waiting_.size() >= kMostWaiting) return false;
+  if (waiting_.size() >= kMaxWaiting) return false;
   waiting_.push_back(filled);
   changed_.notify_one();
   return true;

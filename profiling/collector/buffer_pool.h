@@ -10,28 +10,28 @@
 
 namespace tb::collector {
 
-/// The buffers that CUPTI fills, on their way to the thread that decodes them. For any thread. It never calls CUPTI,
-/// whose callbacks take its lock.
+/// A thread-safe pool and queue of the buffers that CUPTI fills, for the thread that decodes them. It never calls
+/// CUPTI, whose callbacks take its lock.
 class BufferPool {
  public:
   static constexpr std::size_t kBufferBytes = std::size_t{4} << 20;
-  static constexpr std::size_t kMostWaiting = 32;
+  static constexpr std::size_t kMaxWaiting = 32;
 
   struct Filled {
     std::uint8_t* buffer;
     std::size_t validBytes;
   };
 
-  /// Zeroed. It gives one even at the limit, since older releases of CUPTI crash when refused.
+  /// Returns a zeroed buffer, even at the limit, since older releases of CUPTI crash when refused one.
   std::uint8_t* acquire();
-  /// Zeroes it, on the caller's time.
+  /// Zeroes a buffer on the caller's thread, then keeps it as a spare or frees it.
   void recycle(std::uint8_t* buffer);
 
-  /// False if too many wait already; the caller then keeps the buffer.
+  /// Queues a buffer for decoding. False if the queue is full; the caller then keeps the buffer.
   bool submit(Filled filled);
   std::optional<Filled> take();
 
-  /// Until a buffer waits or the time is up. False once close() has been called.
+  /// Blocks until a buffer is queued or the time is up. False once close() has been called.
   bool wait(std::chrono::milliseconds longest);
   void close();
 

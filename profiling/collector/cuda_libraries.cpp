@@ -21,7 +21,7 @@ void bind(void* library, const char* name, Function& function) {
   if (function == nullptr) throw AttachError(std::string("The library has no ") + name + ". Use CUDA 12 or later.");
 }
 
-/// Gives the driver's CUDA version, such as 12080. Some releases of CUPTI crash where there is no device.
+/// Loads the driver and returns its CUDA version, such as 12080. Some CUPTI releases crash if there is no device.
 int loadDriver(CudaLibraries& libraries, bool insideDriver) {
   const std::string chosen = variable("TUNEBENCH_DRIVER_LIBRARY");
   void* driver = ::dlopen(chosen.empty() ? "libcuda.so.1" : chosen.c_str(), RTLD_NOW);
@@ -43,7 +43,7 @@ int loadDriver(CudaLibraries& libraries, bool insideDriver) {
   return version;
 }
 
-/// A second copy beside the one that PyTorch has loaded would compete with it, so that one comes first.
+/// Loads CUPTI. A copy that PyTorch has already loaded is preferred, since a second would compete with it.
 void* openCupti(int driverVersion) {
   if (const std::string chosen = variable("TUNEBENCH_CUPTI_LIBRARY"); !chosen.empty()) {
     if (void* library = ::dlopen(chosen.c_str(), RTLD_NOW)) return library;

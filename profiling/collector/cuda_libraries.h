@@ -33,7 +33,7 @@ struct CudaLibraries {
   decltype(&cuptiActivityGetNextRecord) nextRecord = nullptr;
   decltype(&cuptiActivityGetNumDroppedRecords) droppedRecords = nullptr;
 
-  /// `insideDriver` says that cuInit is on the stack, and must not be entered again. Throws AttachError.
+  /// Loads the driver and CUPTI, or throws AttachError. `insideDriver`: cuInit is running, and must not be re-entered.
   static CudaLibraries load(bool insideDriver);
 
   /// Throws AttachError unless `result` is success.

@@ -34,7 +34,7 @@ Nanoseconds timeIn(const char* variable, Nanoseconds otherwise) {
   return text != nullptr ? std::strtoll(text, nullptr, 10) : otherwise;
 }
 
-/// Whether `tunebench record` started this process, or an ancestor.
+/// Applies `tunebench record`'s environment variables once. Returns whether they were set.
 bool followEnvironment() {
   static const bool kRecorded = [] {
     const char* folder = std::getenv(kFolderVariable);

@@ -17,7 +17,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto kPollInterval = 100ms;
-/// About as much GPU work is lost when the process is killed.
+/// The interval between flushes, and so about how much GPU work is lost if the process is killed.
 constexpr Nanoseconds kFlushInterval = 500'000'000;
 
 // KERNEL would serialise the GPU, and GRAPH_TRACE would replace a replay's kernels with one summary.
@@ -26,17 +26,17 @@ constexpr CUpti_ActivityKind kNeededKinds[] = {CUPTI_ACTIVITY_KIND_CONCURRENT_KE
                                                CUPTI_ACTIVITY_KIND_DRIVER};
 constexpr CUpti_ActivityKind kOptionalKinds[] = {CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_SYNCHRONIZATION};
 
-/// CUDA 12.1 to 12.9, and 13.0 to 13.5.
+/// Whether this CUPTI version's record layout is known: CUDA 12.1 to 12.9, and 13.0 to 13.5.
 bool hasKnownLayout(std::uint32_t version) {
   return (version >= 18 && version <= 28) || (version >= 130000 && version < 130600);
 }
 
-/// Never destroyed, and CUPTI is never finalised: that has crashed programs with CUDA graphs.
+/// The CUPTI session. It is never destroyed, since finalising CUPTI has crashed programs with CUDA graphs.
 class Session {
  public:
   Session(const CudaLibraries& cuda, bool unknownLayout) : cuda_(cuda), decoder_(cuda_, unknownLayout) {}
 
-  /// Null unless this very process has attached, or tried to.
+  /// The session, or null unless this process (not its parent) has attached, or tried to.
   static Session* current() {
     Session* session = instance;
     return session != nullptr && session->pid_ == ::getpid() ? session : nullptr;
@@ -86,7 +86,7 @@ class Session {
   static inline std::atomic<bool> running = false;
 
  private:
-  /// The clock and the kind of thread id must be set before anything is enabled.
+  /// Configures CUPTI and enables activities. The clock and the kind of thread id must be set first.
   void configure() {
     cuda_.require(cuda_.registerClock([] { return static_cast<std::uint64_t>(now()); }),
                   "cuptiActivityRegisterTimestampCallback");

@@ -24,7 +24,7 @@ std::mutex internMutex;
 std::atomic<std::uint32_t> lastRange = 0;
 thread_local int depth = 0;
 
-/// Handles last as long as the process, as programs use them while they exit.
+/// Returns the handle for a string. It is never freed, since programs use handles while they exit.
 template <typename Handle>
 Handle intern(std::string_view text) {
   static auto& known = *new std::map<std::string, std::uint32_t>;
@@ -36,7 +36,7 @@ std::string_view textOf(const char* text) {
   return text != nullptr ? text : "";
 }
 
-/// As UTF-8, whatever the locale. It lasts until the thread's next call.
+/// Converts to UTF-8, whatever the locale. The result is valid until the thread's next call.
 std::string_view textOf(const wchar_t* wide) {
   thread_local std::string text;
   text.clear();

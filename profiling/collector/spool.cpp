@@ -28,7 +28,7 @@ struct File {
   std::atomic<int> error = 0;  // once set, nothing more is written: a gap would pair the wrong ends of ranges
 };
 
-/// Never destroyed: other threads go on recording while the process exits.
+/// The spool's state. It is never destroyed, since other threads keep recording while the process exits.
 File& file() {
   static File& instance = *new File;
   return instance;
@@ -48,8 +48,8 @@ void forgetParent() {
   file().mutex.unlock();
 }
 
-/// The file is opened anew each time, as a program may close descriptors that it does not know. The space is
-/// allocated first, because a full disk would otherwise raise SIGBUS.
+/// Grows the file and maps the new part. It reopens the file each time, as a program may close unknown descriptors, and
+/// allocates the space first, as a full disk would otherwise raise SIGBUS.
 void* extend(std::size_t bytes) {
   File& state = file();
   const int descriptor =
@@ -68,7 +68,7 @@ void* extend(std::size_t bytes) {
   return memory;
 }
 
-/// With the mutex held.
+/// Creates the file and its header if needed. The caller must hold the mutex.
 bool ensureHeader() {
   File& state = file();
   if (state.error != 0 || state.folder.empty()) return false;
@@ -89,7 +89,7 @@ bool ensureHeader() {
   return true;
 }
 
-/// Gives an errno value.
+/// Writes all the bytes at `offset`. Returns 0 or an errno value.
 int writeAt(int descriptor, const void* data, std::size_t bytes, std::size_t offset) {
   for (std::size_t done = 0; done < bytes;) {
     const ssize_t count =
@@ -100,7 +100,7 @@ int writeAt(int descriptor, const void* data, std::size_t bytes, std::size_t off
   return 0;
 }
 
-/// The copy's header goes last, so that a copy is either whole or unseen.
+/// Copies this thread's chunk to the end of the file. The header goes last, so a partial copy is never read.
 bool emptyOwnChunk() {
   File& state = file();
   if (state.error != 0) return false;
@@ -146,7 +146,7 @@ bool makeRoom() {
   return ownChunk != nullptr;
 }
 
-/// `fill` gets zeroed room for the payload.
+/// Appends a record to this thread's chunk. `fill` writes the payload into zeroed memory.
 template <typename Fill>
 void appendRecord(Kind kind, std::uint32_t id, Nanoseconds time, std::size_t payloadBytes, Fill fill) {
   const auto bytes = static_cast<std::uint16_t>((sizeof(RecordHead) + payloadBytes + 7) / 8 * 8);

@@ -6,11 +6,11 @@
 
 #include "profiling/collector/spool_format.h"
 
-/// This process's file. Any thread may call these; appending takes no lock, except when a chunk is full. A forked child
-/// gets a file of its own.
+/// The spool: the file of raw records that this process writes. Any thread may call these; appending takes no lock,
+/// except when a chunk is full. A forked child gets a file of its own.
 namespace tb::collector::spool {
 
-/// When to record. It begins closed.
+/// The time window in which to record. It is initially closed.
 struct Window {
   std::atomic<Nanoseconds> begin = kNever;
   std::atomic<Nanoseconds> end = kNever;
@@ -22,13 +22,13 @@ struct Window {
 
 extern Window window;
 
-/// False if one was chosen before. The file is made with the first record.
+/// Sets the spool's folder; false if one is already set. The file is created with the first record.
 bool chooseFolder(const std::string& folder);
 bool hasFolder();
-/// Makes the file now. Gives an errno value.
+/// Creates the file without waiting for a record. Returns 0 or an errno value.
 int create();
 
-/// Texts are cut at kLongestText bytes.
+/// Appends a record. Texts are truncated to kLongestText bytes.
 void append(Kind kind, std::uint32_t id, Nanoseconds time, std::string_view text = {}, std::string_view second = {});
 void append(Kind kind, std::uint32_t id, Nanoseconds time, const Call& call);
 void append(Kind kind, std::uint32_t id, Nanoseconds time, const Work& work);

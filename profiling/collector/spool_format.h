@@ -23,11 +23,11 @@ inline Nanoseconds now() {
   return time.tv_sec * 1'000'000'000 + time.tv_nsec;
 }
 
-// How `tunebench record` reaches a program that makes no call of the C ABI. The times are of now().
+// Environment variables by which `tunebench record` controls a program that never calls the C ABI. Times are now()'s.
 inline constexpr const char* kFolderVariable = "TUNEBENCH_RECORD_FOLDER";
 inline constexpr const char* kBeginVariable = "TUNEBENCH_RECORD_BEGIN_NS";
 inline constexpr const char* kEndVariable = "TUNEBENCH_RECORD_END_NS";
-/// After the end, for GPU work in flight to finish.
+/// How long to wait after the window ends for GPU work in flight to finish.
 inline constexpr Nanoseconds kSettlingTime = 1'000'000'000;
 
 inline constexpr const char* kSpoolExtension = ".spool";
@@ -38,7 +38,7 @@ inline constexpr std::size_t kLongestText = 30'000;
 
 enum class GpuState : std::uint32_t { Off, Attached, Finished };
 
-/// Records that are not in the file, by cause.
+/// The causes of lost records, which index FileHeader::losses.
 enum Loss : std::size_t { kDroppedByCupti, kDiscarded, kInvalid, kUnwritten, kLossCount };
 
 struct FileHeader {

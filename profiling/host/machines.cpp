@@ -1,7 +1,7 @@
 #include "profiling/host/machines.h"
 
-#include "profiling/host/local_machine.h"
-#include "profiling/host/slurm_machine.h"
+#include "profiling/host/local/local_machine.h"
+#include "profiling/host/slurm/slurm_machine.h"
 
 namespace tb {
 

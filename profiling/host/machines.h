@@ -1,12 +1,12 @@
 #pragma once
 
-#include "core/tuning/placement.h"
-#include "profiling/host/process.h"
-#include "profiling/host/server_machine.h"
+#include "core/machines/placement.h"
+#include "profiling/host/local/server_machine.h"
+#include "profiling/host/process/process.h"
 
 namespace tb {
 
-/// `terminal` says whether ssh may ask its questions there. It reaches no machine yet. Throws Error.
+/// Makes the local, ssh or Slurm machine, without connecting. `terminal` says whether ssh may prompt. Throws Error.
 std::unique_ptr<ServerMachine> makeMachine(Placement placement, ChildProcess::Terminal terminal);
 
 }  // namespace tb

@@ -8,7 +8,7 @@
 namespace tb::native {
 namespace {
 
-/// torch's graph, not the runtime's: it has a private memory pool, which keeps captured tensors' addresses reserved.
+/// A CUDA graph captured through torch, whose private memory pool keeps the captured tensors' addresses reserved.
 class TorchGraph : public Graph {
  public:
   TorchGraph(const std::function<void()>& body, int warmUps) {

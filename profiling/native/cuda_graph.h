@@ -7,7 +7,7 @@ namespace tb::native {
 class Graph {
  public:
   virtual ~Graph() = default;
-  /// On the current stream.
+  /// Replays the CUDA graph on the current stream.
   virtual void replay() = 0;
 };
 

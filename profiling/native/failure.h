@@ -5,7 +5,7 @@
 
 namespace tb::native {
 
-/// A failure of a kind that core/tuning/failure_findings.cpp words. The message holds only the particulars.
+/// A failure whose `kind` core/measure/findings/failure_findings.cpp explains. The message holds only the details.
 struct Failure : std::runtime_error {
   Failure(const char* known, const std::string& message) : std::runtime_error(message), kind(known) {}
 

@@ -1,4 +1,4 @@
-// The native runner. tunebench_runner/native_process.py starts it with key=value arguments, and sends calls as fields
+// The native runner. runtimes/native_process.py starts it with key=value arguments, and sends calls as fields
 // that each end in a zero byte. Each call is answered by a reply or a failure of the runner protocol.
 
 #include <charconv>
@@ -7,6 +7,7 @@
 #include <iostream>
 #include <map>
 
+#include <dlfcn.h>
 #include <unistd.h>
 
 #include "profiling/collector/offline/json_text.h"
@@ -82,6 +83,11 @@ class Calls {
 
  private:
   std::string prepare() {
+    // They register operators. One that cannot load leaves its operators unknown.
+    for (const auto& [key, file] : options_) {
+      if (key.starts_with("library") && ::dlopen(file.c_str(), RTLD_LAZY | RTLD_GLOBAL) == nullptr)
+        std::cerr << ::dlerror() << '\n';
+    }
     const Job job = jobOf(options_);
     if (options_.contains("collector")) tracer_.emplace(options_["collector"], options_["spool"], job.device != "cpu");
     session_ = Session::open(job);

@@ -14,15 +14,15 @@ using Tensors = std::vector<at::Tensor>;
 class Model {
  public:
   virtual ~Model() = default;
-  /// Nested outputs are flattened, depth first.
+  /// Runs the model, and returns its outputs flattened depth first.
   virtual Tensors run(const Tensors& inputs) = 0;
 };
 
 std::unique_ptr<Model> loadTorchScript(const std::string& file, c10::Device device);
-/// `forCapture` leaves out the event that each run otherwise records and queries, which a capture forbids.
+/// Loads an AOTInductor package. `forCapture` omits each run's CUDA event query, which a graph capture forbids.
 std::unique_ptr<Model> loadAotiPackage(const std::string& file, c10::Device device, bool forCapture);
 
-/// Files that Python's torch.save and torch.load also read and write: a tuple of samples, each a tuple of tensors.
+/// Read and write samples in torch.save's format: a tuple of samples, each a tuple of tensors.
 std::vector<Tensors> readSamples(const std::string& file);
 void writeSamples(const std::string& file, const std::vector<Tensors>& samples);
 

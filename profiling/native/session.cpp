@@ -37,7 +37,7 @@ Tensors copiedTo(c10::Device device, const Tensors& tensors) {
   return copies;
 }
 
-/// In the form of torch's own NVTX labels, which the collector parses.
+/// Opens an operator's range, labelled like torch's own NVTX ranges, which the collector parses.
 std::unique_ptr<at::ObserverContext> enterOperator(const at::RecordFunction& function) {
   std::string sizes;
   for (const c10::IValue& input : function.inputs()) {
@@ -141,8 +141,8 @@ class TorchSession : public Session {
     std::unique_ptr<Graph> graph = {};
   };
 
-  /// A package given other shapes returns wrong rows without a word. The check is read once for each loaded copy, and
-  /// would slow every step, so this copy is thrown away.
+  /// Runs the samples with AOTInductor's input checks on: without them, wrong shapes silently give wrong rows. The flag
+  /// is read once for each loaded copy and slows every step, so this copy is discarded.
   void checkInputs(const Job& job) {
     ::setenv("AOTI_RUNTIME_CHECK_INPUTS", "1", 1);
     const auto checked = loadAotiPackage(job.model, device_, false);
@@ -174,7 +174,7 @@ class TorchSession : public Session {
     }
   }
 
-  /// A replay includes copying the inputs in and the outputs out, as a job's would.
+  /// Runs one step. A graph replay includes copying the inputs in and the outputs out, as it would in a job.
   Tensors step(Sample& sample, const Tensors& inputs) {
     if (!sample.graph) return model_->run(inputs);
     for (std::size_t index = 0; index < inputs.size(); ++index) sample.capturedInputs[index].copy_(inputs[index]);

@@ -22,22 +22,22 @@ struct Job {
 /// A model that is loaded, warmed up and, if the job says so, captured. A pass is one step on each sample.
 class Session {
  public:
-  /// Throws Failure or whatever torch throws, as all the methods may.
+  /// Loads and prepares the model. Like all the methods, it throws Failure or torch's exceptions.
   static std::unique_ptr<Session> open(const Job& job);
   virtual ~Session() = default;
 
-  /// The mean step of each pass in milliseconds, in one run with the host free to run ahead, as the Python runner
-  /// takes it.
+  /// The mean step of each pass in milliseconds, without synchronising the device between steps, as in the Python
+  /// runner.
   virtual std::vector<double> time(int passes) = 0;
   /// The same by the wall clock, with the device idle at both ends of each step.
   virtual std::vector<double> timeSingly(int passes) = 0;
   /// The same as timeSingly(), with an NVTX range for each step and operator.
   virtual std::vector<double> timeWithRanges(int passes) = 0;
-  /// Runs samples shaped like the job's, through the graphs if there are any.
+  /// Runs the samples in a file, through the graphs if there are any, and saves their outputs.
   virtual void saveOutputs(const std::string& samplesFile, const std::string& outputsFile) = 0;
 
   virtual std::int64_t replays() const = 0;
-  /// Empty where torch's allocator does not see it all.
+  /// The peak device memory, or empty if torch's allocator does not see all of it.
   virtual std::optional<std::int64_t> peakBytes() const = 0;
 };
 

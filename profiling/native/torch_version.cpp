@@ -11,7 +11,7 @@
 namespace tb::native {
 namespace {
 
-/// From version.py, above the libraries' folder: libtorch itself cannot be asked.
+/// The loaded libtorch's version, from version.py above its folder, since the library cannot be asked.
 std::string loadedVersion() {
   void* library = ::dlopen("libc10.so", RTLD_LAZY | RTLD_NOLOAD);
   link_map* map = nullptr;

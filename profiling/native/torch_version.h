@@ -4,7 +4,7 @@
 
 namespace tb::native {
 
-/// Gives the version that this program was built for. Throws Failure if the libraries that it loaded are of another:
+/// Returns the torch version that this program was built for. Throws Failure if it loaded another version's libraries:
 /// libtorch has no stable ABI, and the loader may not notice.
 std::string requireMatchingTorch();
 

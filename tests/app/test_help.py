@@ -20,7 +20,7 @@ def test_every_command_has_examples_that_use_its_own_options_and_is_in_the_man_p
     for command in found:
         options, _, examples = cli(*command, "--help").stdout.partition("Example")
         assert f"tunebench {' '.join(command)}" in examples
-        for flag in re.findall(r" (--[a-z-]+)", examples):
+        for flag in re.findall(r" (--[a-z-]+)", re.sub(" -- .*", "", examples)):  # not those of a user's command
             assert re.search(rf"{flag}\b", options), command
             assert flag in manual
 

@@ -13,10 +13,11 @@ import transformers
 from huggingface_hub import constants
 
 from support.mock_hub import MockHub
-from tunebench_runner import download_progress
-from tunebench_runner.failures import KnownError
-from tunebench_runner.hub_files import Repository
-from tunebench_runner.library_model import load_library_model
+from tunebench._settings.study_schema import WorkloadSpec
+from tunebench_runner.loading import download_progress
+from tunebench_runner.loading.hub_files import Repository
+from tunebench_runner.loading.library_model import load_library_model
+from tunebench_runner.protocol.failures import KnownError
 
 
 @pytest.fixture
@@ -88,6 +89,17 @@ def test_a_gated_model_says_what_to_do_and_runs_with_a_token(online, hub):
     assert not any(b"hf_right" in file.read_bytes() for file in (online.folder / "result").rglob("*.*"))
 
 
+def test_a_named_revision_is_resolved_once_for_the_whole_run(online, hub):
+    publish(hub)
+    study = online.study("org/tiny", {"eager": {}, "same": {}})
+    status, result = online.json("run", study, "--sequence-length", 4, "--revision", "v2", "--out", "result")
+    assert (status, result["sources"], set(hub.revisions)) == (0, {"revision": "1" * 40}, {"v2"})
+    asked = len(hub.revisions)
+    hub.revisions.clear()
+    online.json("inspect", "org/tiny", "--sequence-length", 4, "--revision", "v2")
+    assert asked < 3 * len(hub.revisions)  # as one process asks, and the run had over six
+
+
 def test_a_token_without_access_and_an_unknown_name_are_told_apart(hub, monkeypatch):
     publish(hub)
     hub.gates["org/tiny"] = "hf_right"
@@ -131,7 +143,7 @@ def test_a_timm_name_gets_its_weights_from_the_hub(hub, phases):
     folder = hub.root / original.pretrained_cfg["hf_hub_id"]
     folder.mkdir(parents=True)
     timm.models._hub.save_for_hf(original, folder, safe_serialization=True)
-    model = load_library_model("timm:test_resnet", {"task": "inference"}, trusted=False, weights=True)
+    model = load_library_model("timm:test_resnet", WorkloadSpec(), trusted=False, weights=True)
     assert torch.equal(model.module.fc.weight, original.fc.weight)
     assert phases[0].startswith("downloading weights")
 
@@ -148,7 +160,7 @@ def test_torchvisions_pickles_need_trust_and_show_progress(hub, phases, tmp_path
     monkeypatch.setenv("TORCH_HOME", str(tmp_path / "torch"))
 
     def load(trusted):
-        return load_library_model("torchvision:squeezenet1_1", {"task": "inference"}, trusted=trusted, weights=True)
+        return load_library_model("torchvision:squeezenet1_1", WorkloadSpec(), trusted=trusted, weights=True)
 
     assert (refusal(lambda: load(False)), hub.downloads) == ("untrusted", [])
     assert torch.equal(load(True).module.features[0].weight, original.features[0].weight)

@@ -8,8 +8,9 @@ import pytest
 import torch
 import transformers
 
-from tunebench_runner.failures import KnownError
-from tunebench_runner.hub_model import load_hub_model
+from tunebench._settings.study_schema import WorkloadSpec
+from tunebench_runner.loading.hub_model import load_hub_model
+from tunebench_runner.protocol.failures import KnownError
 
 TEXT = {"vocab_size": 50, "hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
 GPT2 = transformers.GPT2Config(**TEXT, n_positions=32, bos_token_id=0, eos_token_id=0)
@@ -41,7 +42,7 @@ def give_own_code(folder):
 
 def refusal(folder, **workload):
     with pytest.raises(KnownError) as caught:
-        load_hub_model(str(folder), {"task": "inference", **workload}, trusted=False, weights=True)
+        load_hub_model(str(folder), WorkloadSpec(**workload), trusted=False, weights=True)
     return caught.value.kind
 
 
@@ -70,7 +71,7 @@ def test_a_pickle_loads_only_when_trusted(tmp_path):
     (tmp_path / "model.safetensors").unlink()
     torch.save(model.state_dict(), tmp_path / "pytorch_model.bin")
     assert refusal(tmp_path) == "untrusted"
-    loaded = load_hub_model(str(tmp_path), {"task": "inference"}, trusted=True, weights=True)
+    loaded = load_hub_model(str(tmp_path), WorkloadSpec(), trusted=True, weights=True)
     assert torch.equal(loaded.module.lm_head.weight, model.lm_head.weight)
 
 

@@ -5,6 +5,7 @@ import json
 import random
 import resource
 import shutil
+import signal
 import struct
 import subprocess
 import time
@@ -71,6 +72,18 @@ def test_an_export_that_is_killed_leaves_the_old_file_or_the_new(cli):
             time.sleep(seconds * seeded.uniform(0.5, 1.1))
             process.kill()
         assert file.read_text() in (old, new)
+        for copy in set(file.parent.iterdir()) - {file}:  # no system call both names a file and replaces another
+            assert copy.read_text() == new
+            copy.unlink()
+
+    def die_halfway():  # the kills above may all miss the write itself
+        resource.setrlimit(resource.RLIMIT_FSIZE, (len(new) // 2,) * 2)
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+
+    file.write_text(old)
+    with cli.start(*export_command(cli), preexec_fn=die_halfway) as process:
+        assert process.wait() == -signal.SIGXFSZ
+    assert (file.read_text() == old, list(file.parent.iterdir())) == (True, [file])
 
 
 def on_small_disk(cli, kibibytes, before, arguments):
@@ -127,16 +140,16 @@ def write_oversized(folder, name):
 
 
 @pytest.mark.parametrize(
-    ("command", "name"),
+    ("command", "name", "code"),
     [
-        (["validate"], "long.yaml"),
-        (["validate"], "aliases.yaml"),
-        (["validate"], "deep.json"),
-        (["inspect"], "header.safetensors"),
-        (["trace", "summary"], "event.json.gz"),
+        (["validate"], "long.yaml", "too_large"),
+        (["validate"], "aliases.yaml", "too_large"),
+        (["validate"], "deep.json", "too_deep"),
+        (["inspect"], "header.safetensors", "bad_weights"),
+        (["trace", "summary"], "event.json.gz", "too_large"),
     ],
 )
-def test_input_past_a_limit_is_refused_in_little_memory(cli, command, name):
+def test_input_past_a_limit_is_refused_in_little_memory(cli, command, name, code):
     def cap():
         resource.setrlimit(resource.RLIMIT_DATA, (1 << 30, 1 << 30))
 
@@ -144,4 +157,4 @@ def test_input_past_a_limit_is_refused_in_little_memory(cli, command, name):
         answer = json.loads(process.communicate()[0])
     refusal = answer.get("error") or answer["diagnostics"][0]
     assert process.returncode in (1, 2)
-    assert refusal["code"] != "internal"
+    assert refusal["code"] == code, refusal

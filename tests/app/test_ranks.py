@@ -11,6 +11,8 @@ from pathlib import Path
 import pytest
 import yaml
 
+from support.findings import FROM_NOISE
+
 DDP, FSDP, TP = ({"sharding": {"axis_dims": dims}} for dims in ([-1, 1, 1, 1, 1], [1, -1, 1, 1, 1], [1, 1, 1, -1, 1]))
 BODY_LINE = 13
 
@@ -60,7 +62,7 @@ def run(cli, *arguments, **named):
 
 def outcomes(found):
     codes = {name: [one["code"] for one in candidate["findings"]] for name, candidate in found.items()}
-    return {name: (found[name]["status"], *(c for c in codes[name] if c != "lead_not_confirmed")) for name in found}
+    return {name: (found[name]["status"], *(c for c in codes[name] if c not in FROM_NOISE)) for name in found}
 
 
 def processes_of(cli):
@@ -100,7 +102,7 @@ def test_meshes_agree_despite_dropout_and_are_traced_planned_and_exported(cli):
         assert found[name]["peak_memory_bytes"] < 0.8 * found["ddp"]["peak_memory_bytes"]
     for name in ("ddp", "fsdp", "tp"):
         assert 0.7 < found[name]["planned_memory_bytes"] / found[name]["peak_memory_bytes"] < 1.3
-        assert found[name]["throughput"] == pytest.approx(8 * 1000 / found[name]["median_ms"])
+        assert found[name]["throughput"] == pytest.approx(8 * 1000 / found[name]["mean_ms"])
 
     summary = cli.json("trace", "summary", cli.folder / "result" / found["fsdp"]["trace"])[1]
     assert sorted(rank["rank"] for rank in summary["ranks"]) == [0, 1]
@@ -118,7 +120,7 @@ def test_batch_norm_is_excused_across_meshes_but_one_ranks_wrong_gradient_is_not
     assert outcomes(found) == {
         "tp": ("ok",),
         "ddp": ("ok", "depends_on_batch_split"),
-        "skews": ("wrong", "gradient_mismatch"),
+        "skews": ("wrong", "gradient_mismatch", "modules_unchecked"),
     }
     assert found["ddp"]["gradient_error"] < 1e-3
 

@@ -11,7 +11,8 @@ def test_candidates_that_do_not_fit_together_are_parked_and_stay_interleaved(cli
         "net.py",
         """
         import torch
-        from tunebench_runner import occupancy, parking
+        from tunebench_runner.system import occupancy
+        from tunebench_runner.workloads import parking
         def park(self, park=parking.Parking.park):
             park(self)
             print("parked")

@@ -274,3 +274,11 @@ def test_activations_are_near_what_torch_saves_for_the_backward_pass(cli, config
         model.train()(tokens, labels=tokens, use_cache=False)
     measured = sum(one.untyped_storage().nbytes() for place, one in saved.items() if place not in weights)
     assert estimated == pytest.approx(measured, rel=0.15)
+
+
+def test_modules_with_more_names_than_the_default_rules_hold_ask_for_rules(cli):
+    params = {f"block_{index}/kernel": [8, 8 + index] for index in range(4001)}
+    status, answer = plan(cli, params, devices=1)
+    assert (status, codes(answer)) == (1, ["too_many_rules"])
+    status, answer = plan(cli, params, devices=1, rules=[["kernel", ["fsdp"]]])
+    assert (status, len(answer["parameters"])) == (0, 4001)

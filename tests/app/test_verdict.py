@@ -198,7 +198,7 @@ def test_a_result_is_reported_listed_checked_and_goes_stale(cli):
     assert rows[name]["confirmation"]["speedup"] > 1
     assert result["noise_floor"]["speedup"] > 0
     assert rows["eager"]["p95_ms"] >= 20
-    assert rows["eager"]["tokens_per_s"] == pytest.approx(6000 / rows["eager"]["median_ms"])
+    assert rows["eager"]["tokens_per_s"] == pytest.approx(6000 / rows["eager"]["mean_ms"])
 
     assert cli("report", "result", "-o", "page.html").returncode == 0
     page = Page((cli.folder / "page.html").read_text())

@@ -15,11 +15,11 @@ import sys
 import torch
 from torch.utils.benchmark import Timer
 
-from tunebench_runner.allocator import keep_large_blocks, steady_allocator
-from tunebench_runner.protocol import Channel
+from tunebench._allocator import fix_thresholds, keep_large_blocks
+from tunebench_runner.protocol.channel import Channel
 
 ROUNDS = 150
-TURN_S = 0.05  # as in core/tuning/turns.cpp
+TURN_S = 0.05  # as in core/measure/verdict/turns.cpp
 
 
 def plain_step(model_file, task):
@@ -36,9 +36,9 @@ def plain_step(model_file, task):
 
 
 def main(model_file, task, threads):
-    steady_allocator()  # or this side would differ from itself by a third, from one process to the next
+    fix_thresholds()  # or this side would differ from itself by a third, from one process to the next
     keep_large_blocks()
-    command = [sys.executable, "-c", "from tunebench_runner.server import main; main()"]
+    command = [sys.executable, "-c", "from tunebench_runner.process.server import main; main()"]
     server = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=os.environ)
     channel = Channel(server.stdout.fileno(), server.stdin.fileno())
 
@@ -54,11 +54,11 @@ def main(model_file, task, threads):
     job |= {"purpose": "timing", "new_inputs": False}
     ask(op="call", worker=1, call="prepare", arguments=job)
     passes = math.ceil(TURN_S / ask(op="call", worker=1, call="warm_up", arguments={})["pass_s"])
-    turn = {"passes": passes, "discarded": 1 + passes // 5}
+    turn = {"passes": passes + 1 + passes // 5}
     timer = Timer("step()", globals={"step": plain_step(model_file, task)}, num_threads=threads)
 
     def ours():
-        return statistics.median(ask(op="call", worker=1, call="time", arguments=turn)["steps_ms"])
+        return statistics.median(ask(op="call", worker=1, call="time", arguments=turn)["series_ms"]["step"][-passes:])
 
     def theirs():
         return timer.timeit(passes).median * 1000

@@ -5,10 +5,10 @@ import math
 import sys
 from pathlib import Path
 
-from tunebench_runner.allocator import keep_large_blocks, steady_allocator
+from tunebench._allocator import fix_thresholds, keep_large_blocks
 from tunebench_runner.calls import Calls
 
-steady_allocator()
+fix_thresholds()
 keep_large_blocks()
 job = json.loads(sys.argv[1])
 calls = Calls(lambda _: None, Path.cwd())
@@ -16,12 +16,10 @@ model = {"kind": "file", "location": job["model"], "function": "build"}
 calls.prepare(model, job["workload"], job["candidate"]["settings"], "checking", new_inputs=False)
 if job["first"] and job["baseline"]:
     calls.record_reference()
-    for rounding in (2**-20, 2**-8):
-        calls.spread(rounding)
 elif job["first"]:
     calls.compare(without_dropout=False)
 passes = math.ceil(0.05 / calls.warm_up()["pass_s"])
 for _ in job["candidate"]["samples_ms"]:
-    calls.time(passes, discarded=1 + passes // 5)
+    calls.time(passes + 1 + passes // 5)
 if job["first"]:
     calls.trace(steps=3)

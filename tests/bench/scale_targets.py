@@ -29,21 +29,22 @@ for _ in range(10):
 """
 CHECK = """
 import json, pathlib, statistics, sys, time
-from tunebench_runner.allocator import steady_allocator
+from tunebench._allocator import fix_thresholds
 from tunebench_runner.calls import Calls
-steady_allocator()
+fix_thresholds()
 calls = Calls(lambda _: None, pathlib.Path.cwd())
 model = {"kind": "file", "location": str(pathlib.Path("net.py").absolute()), "function": "build"}
-calls.prepare(model, {"task": "training", "device": "cpu", "threads": None}, {}, "checking", new_inputs=False)
+workload = {"task": "training", "device": "cpu", "threads": None}
+calls.prepare(model, workload, {}, "checking", new_inputs=False)
 start = time.perf_counter()
 if sys.argv[1] == "baseline":
     calls.record_reference()
-    assert all(calls.spread(rounding)["outputs"] for rounding in (2**-20, 2**-11, 2**-8))
+    assert calls.compare_modules(model, workload, {}, without_dropout=False)["outputs"]
 else:
     assert max(row["error"] for row in calls.compare(without_dropout=False)["outputs"]) < 1e-4
 seconds = time.perf_counter() - start
 calls.warm_up()
-print(1000 * seconds / statistics.median(calls.time(10, 0)["steps_ms"]))
+print(1000 * seconds / statistics.median(calls.time(10)["series_ms"]["step"]))
 """
 
 
@@ -63,7 +64,7 @@ def check(folder):
         for role in ("baseline", "candidate")
     )
     yield "checking a candidate with 250 MB of weights, in its steps", candidate, 5
-    yield "the baseline's reference and its spread in three precisions, in its steps", baseline, 50
+    yield "a reference and a check module by module, in its steps", baseline, 50
 
     study = {"model": "net.py", "workload": {"task": "training"}, "measure": {"budget_s": 0.1}}
     (folder / "study.json").write_text(json.dumps(study | {"candidates": {"eager": {}, "fused": FUSED}}))

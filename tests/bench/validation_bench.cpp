@@ -5,7 +5,7 @@
 #include "core/base/installation.h"
 #include "core/document/edit.h"
 #include "core/document/text_file.h"
-#include "core/settings/study.h"
+#include "core/settings/study/study.h"
 
 namespace tb {
 namespace {

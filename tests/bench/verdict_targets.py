@@ -1,8 +1,10 @@
-"""Whether the verdict and the search can be trusted, on real processes. Each takes from 20 minutes to an hour."""
+"""Whether the verdict and the search can be trusted, on real processes. Each takes from 15 minutes to an hour."""
 
+import itertools
 import json
 import os
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -43,6 +45,47 @@ def verdict(folder):
     yield f"a true 5% gap missed ({runs // 2} runs), %", 100 - share_won(folder, runs // 2, 210, 200), 10
 
 
+PRETRAINED = ("microsoft/resnet-50", "openai-community/gpt2", "google-bert/bert-base-uncased", "openai/whisper-tiny")
+
+
+def planted(folder):
+    """Every kind of fault beside bfloat16 autocast, in training and in inference, with the forms of output in turn."""
+    sys.path.insert(0, str(Path(__file__).parent.parent))
+    from support import planted_faults
+
+    bf16 = {"precision": {"autocast": "bfloat16"}}
+    sound = {
+        "bf16": bf16,
+        "channels-last": {"memory_format": "channels_last"},
+        "math": {"attention": {"backends": ["math"]}},
+    }
+    sound |= {"checkpointed": bf16 | {"training": {"activation_checkpointing": True}}}
+    cases = [(name, "training") for name in ("resnet", "bert", "llama", *PRETRAINED)]
+    cases += [(name, "inference") for name in ("resnet", "bert", "llama") * 2]
+    faults, sounds = [], []
+    for (name, task), form in zip(cases, itertools.cycle(planted_faults.FORMS)):
+        faulty = planted_faults.candidates(bf16, training=task == "training")
+        if name in PRETRAINED:  # which are slow, and so share the kinds out
+            faulty = dict(list(faulty.items())[PRETRAINED.index(name) :: len(PRETRAINED)])
+        own = sound if task == "training" and name not in PRETRAINED else {"bf16": bf16}
+        study = {"model": planted_faults.__file__, "workload": {"task": task}, "measure": {"budget_s": 0.1}}
+        (folder / "study.json").write_text(json.dumps(study | {"candidates": {"eager": {}} | own | faulty}))
+        for row in call(folder, "run", "study.json", PLANTED_ARCHITECTURE=name, PLANTED_FORM=form)["candidates"][1:]:
+            passed = row["status"] == "ok" and not any("unchecked" in one["code"] for one in row["findings"])
+            misjudged = row["status"] != "wrong" if row["name"] in faulty else not passed
+            (faults if row["name"] in faulty else sounds).append(misjudged)
+            if misjudged or row["name"] == "bf16":
+                facts = [
+                    row["status"],
+                    row["output_error"],
+                    row["gradient_error"],
+                    *(one["message"] for one in row["findings"]),
+                ]
+                print(name, task, form, row["name"], *facts, file=sys.stderr, flush=True)
+    yield f"planted faults that passed the check, of {len(faults)}", sum(faults), 0
+    yield f"sound candidates that did not, of {len(sounds)}", sum(sounds), 0
+
+
 def tune(folder):
     """Each search starts with an empty compile cache. Their winners then meet in a run of their own."""
     for model in ("distilbert/distilgpt2", "distilbert/distilbert-base-uncased-finetuned-sst-2-english"):
@@ -76,5 +119,5 @@ def tune(folder):
         )
 
 
-verdict.only_by_name = tune.only_by_name = True
-BENCHMARKS = [verdict, tune]
+verdict.only_by_name = planted.only_by_name = tune.only_by_name = True
+BENCHMARKS = [verdict, planted, tune]

@@ -7,7 +7,7 @@
 #include <QProcess>
 #include <QPushButton>
 
-#include "core/tuning/submissions.h"
+#include "core/machines/submissions.h"
 #include "tests/support/window_driver.h"
 
 namespace tb::ui {

@@ -120,6 +120,10 @@ class Sshd:
               ProxyJump box
             Host flaky
               Port {self.relay.port}
+            Host shared
+              ControlMaster auto
+              ControlPersist 20
+              ControlPath {folder}/master
             Host deaf
               Port {deaf.getsockname()[1]}
             Host unknown

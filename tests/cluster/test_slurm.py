@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import shutil
 import signal
 import subprocess
 import sys
@@ -97,6 +98,20 @@ def test_a_job_outlasts_its_connection_and_its_terminal_but_not_scancel(work, sl
     assert by_name(work.saved())["bf16"]["status"] == "ok"
 
 
+def test_a_job_that_a_sibling_cluster_took_over_is_not_taken_for_ended(work, slurm, tmp_path):
+    slurm.occupy("--wrap=sleep 900")
+    job = work.run("--slurm", "--detach")[1]["job"]
+    squeue = tmp_path / "federation" / "squeue"
+    squeue.parent.mkdir()
+    squeue.write_text(f'#!/bin/sh\n{shutil.which("squeue")} "$@" | sed s/PENDING/REVOKED/\n')
+    squeue.chmod(0o700)
+    work.cli.environment["PATH"] = f"{squeue.parent}:{work.cli.environment['PATH']}"
+    follower = work.cli.start("resume", work.out, "--json")
+    assert any(f"job {job}, revoked" in line for line in iter(follower.stderr.readline, ""))
+    follower.send_signal(signal.SIGHUP)
+    assert (finish(follower)[0], slurm.queue()[job]) == (0, "PENDING")
+
+
 def test_cancel_ends_a_job_that_is_still_queued(work, slurm):
     blocker = slurm.occupy("--wrap=sleep 900")
     assert work.run("--slurm", "--detach")[0] == 0
@@ -176,3 +191,14 @@ def test_the_window_picks_a_machine_and_a_run_that_it_left(work, slurm):
     done = subprocess.run([program], env=work.cli.environment | variables, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout + done.stderr
     assert slurm.queue() == {}
+
+
+def test_a_command_is_measured_in_a_job(work, slurm):
+    command = work.write_script()
+    study = work.cli.write(
+        "script.json", {"command": command, "measure": {"budget_s": 0.1}, "candidates": {"script": {}}}
+    )
+    status, result = work.cli.json("run", study, *THROUGH_SSH, "--device", "cpu", "--threads", "1", "--out", "made")
+    assert (status, result["script"]["optimizers"]) == (0, ["SGD"]), result
+    assert (result["command"], result["directory"]) == (command, str(work.cli.folder))
+    assert (work.cli.folder / "log").read_text() == "precious"

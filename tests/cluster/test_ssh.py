@@ -14,6 +14,8 @@ import pytest
 
 from cluster.servers import wait_for
 from cluster.work import by_name, finish, processes_with
+from tunebench_runner.remote_end import LINKS_FILE
+from tunebench_runner.scripts.environment import working_folder
 
 PYTHON = ("--python", sys.executable)
 
@@ -48,6 +50,11 @@ def test_a_run_through_a_jump_host_brings_everything_back_with_local_paths(work,
     status, info = work.cli.json("inspect", work.study, "--host", "box", *PYTHON)
     assert (status, info["parameter_count"]) == (0, 42)
     assert [path.read_text() for path, _ in sent_files(far_home).items() - before.items()] == ["6"]
+
+
+def test_our_connection_never_becomes_the_master_of_the_users_others(work, servers_folder):
+    assert work.cli("inspect", work.study, "--host", "shared", *PYTHON).returncode == 0
+    assert not (servers_folder / "master").exists()
 
 
 def test_validation_and_doctor_speak_of_that_machine(work, far_home):
@@ -145,3 +152,22 @@ def test_ssh_asks_its_own_questions_on_the_terminal(work):
     wait_for(lambda: has_shown(b"Cannot start Python on asking"))
     assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 1
     os.close(terminal)
+
+
+@pytest.mark.parametrize("is_shared", [True, False])
+def test_a_command_runs_in_its_own_folder_where_that_is_shared_and_else_in_what_was_sent(tmp_path, is_shared):
+    original = tmp_path / "project"
+    sent = tmp_path / "tree" / original.relative_to("/")
+    for folder, text in ((original, "new" if is_shared else "old"), (sent, "new")):
+        folder.mkdir(parents=True)
+        (folder / "train.py").write_text(text)
+    (tmp_path / "tree" / LINKS_FILE).write_text("[]")
+    assert working_folder(sent) == (original if is_shared else sent)
+
+
+def test_a_command_is_inspected_there_and_changes_no_file(work, far_home):
+    command = work.write_script()
+    status, answer = work.cli.json("inspect", "--host", "box", *PYTHON, "--", *command)
+    assert (status, answer["script"]["optimizers"]) == (0, ["SGD"]), answer
+    assert {"train.py", "sizes.py"} <= {path.name for path in far_home.rglob("*")}
+    assert (work.cli.folder / "log").read_text() == "precious"

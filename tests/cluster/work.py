@@ -52,6 +52,24 @@ class Work:
     def run(self, *options, command="run"):
         return self.cli.json(command, self.study, "--out", self.out, *options)
 
+    def write_script(self):
+        """A training script that overwrites a file, and its command."""
+        self.cli.write("log", "precious")
+        self.cli.write("sizes.py", "WIDTH = 8")
+        self.cli.write(
+            "train.py",
+            """
+            import sizes, torch
+            open("log", "w").close()
+            model = torch.nn.Linear(sizes.WIDTH, 1)
+            optimizer = torch.optim.SGD(model.parameters(), 1e-6)
+            while True:
+                model(torch.ones(sizes.WIDTH)).backward()
+                optimizer.step()
+            """,
+        )
+        return ["python", "train.py"]
+
     def start(self, *options):
         return self.cli.start("run", self.study, "--out", self.out, "--json", *options)
 

@@ -1,8 +1,8 @@
 #include <rapidcheck.h>
 
-#include "core/analysis/diff_tables.h"
-#include "core/analysis/slice_facts.h"
 #include "core/base/text.h"
+#include "core/trace/analysis/diff_tables.h"
+#include "core/trace/analysis/slice_facts.h"
 #include "tests/support/trace_text.h"
 
 namespace tb {
@@ -188,7 +188,7 @@ class AnalysisTest : public QObject {
     CHECK_TEXT(diff.sentence,
                "A traced step is 600 µs shorter (1.00 ms → 400 µs): GPU idle −400 µs (31 → 3 launches), fused and "
                "other kernels −200 µs (30 → 2 calls).");
-    const TraceTable table = diffTable("kernels", diff);
+    const Table table = diffTable("kernels", diff);
     CHECK_TEXT(toCsv(table),
                "name,class,status,count_before,count_after,before_us,after_us,change_us\r\n"
                "add,other,Gone,30,0,300,0,-300\r\ntriton_poi_fused_add,fused,New,0,2,0,100,100\r\ngemm,matmul,,1,1,200,"

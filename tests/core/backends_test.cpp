@@ -1,12 +1,11 @@
-#include "core/settings/backends.h"
-
+#include "core/backends/backend.h"
+#include "core/measure/findings/backend_findings.h"
+#include "core/measure/findings/compile_findings.h"
 #include "core/results/result_format.h"
 #include "core/search/space.h"
-#include "core/settings/rules.h"
+#include "core/settings/rules/rules.h"
 #include "core/targets/export.h"
 #include "core/targets/job_study.h"
-#include "core/tuning/backend_findings.h"
-#include "core/tuning/evidence_findings.h"
 #include "tests/support/checks.h"
 
 namespace tb {
@@ -33,7 +32,7 @@ std::string summaryOf(const Findings& findings) {
 
 Export exported(const char* settings, const char* target, const std::string& into = {}) {
   const Value written = yaml(settings);
-  const Chosen chosen{readCanonicalSettings(written), statedKeys(written, {}, nullptr)};
+  const ExportRequest chosen{readCanonicalSettings(written), statedKeys(written, {}, nullptr)};
   const Layout& layout = findTarget(target).layouts.front();
   const JobContext context{Capabilities::builtIn()};
   if (!into.empty()) return exportInto(chosen, findTarget(target), into, context);
@@ -47,7 +46,7 @@ Words offered(const Study& study, const Capabilities& capabilities, bool onGpu, 
     for (const Move& move : axis.moves) {
       Diagnostics found;
       readSettings(axis.apply({}, move).toValue(), {}, {capabilities, onGpu, study.conditions.training()}, found);
-      if (!move.label.empty() && move.suits(Value::map({{"traits", yaml(traits)}})))
+      if (!move.label.empty() && move.suits(Applied(Value::map({{"traits", yaml(traits)}}))))
         labels.push_back(found.empty() ? move.label : found.front().code);
     }
   }
@@ -144,7 +143,7 @@ class BackendsTest : public QObject {
     RunResult result;
     CandidateResult& candidate = result.candidates.emplace_back();
     candidate.settings = readCanonicalSettings(yaml(settings.toStdString()));
-    candidate.applied = yaml(applied.toStdString());
+    candidate.applied = Applied(yaml(applied.toStdString()));
     QTEST(QString::fromStdString(summaryOf(judgeApplied(candidate.settings, candidate.applied, true))), "findings");
     const CandidateResult stored = resultFromValue(toValue(result)).candidates.front();
     QCOMPARE(requestedAgainstRan(stored).size(), requestedAgainstRan({}).size() + 1);

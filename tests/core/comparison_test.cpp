@@ -1,7 +1,8 @@
-#include "core/tuning/comparison.h"
+#include "core/measure/schedule/comparison.h"
 
+#include "core/measure/verdict/wording.h"
 #include "core/results/result_format.h"
-#include "core/tuning/wording.h"
+#include "core/workflows/recheck.h"
 #include "tests/support/checks.h"
 #include "tests/support/scripted_runner.h"
 
@@ -61,7 +62,10 @@ class ComparisonTest : public QObject {
       QCOMPARE(std::set(round.begin(), round.end()).size(), 3U);
       orders.insert(std::exchange(round, {}));
     }
-    CHECK_TEXT(kinds, "ppptprprprpppt");
+    const std::string prepareAndTime = "pppt";    // all three, before any is timed
+    const std::string traceEach = "prprpr";       // each in a process of its own
+    const std::string& confirm = prepareAndTime;  // the leader, the baseline and its twin
+    CHECK_TEXT(kinds, prepareAndTime + traceEach + confirm);
     QVERIFY(orders.size() > 1);
     QCOMPARE(bench.runner.alive, 0);
   }
@@ -118,11 +122,11 @@ class ComparisonTest : public QObject {
   }
 
   void aDisturbedGpuIsMarkedAndStored() {
-    for (const auto& [throttling, others, disturbed] :
+    for (const auto& [throttling, busy, disturbed] :
          {std::tuple("power_cap", 0, false), {"thermal", 0, true}, {"power_cap", 1, true}}) {
       Bench bench;
       bench.onGpu = true;
-      bench.runner.health = {9.5, 0.25, 1200, 1980, Words{throttling}, others};
+      bench.runner.health = {9.5, 0.25, 1200, 1980, Words{throttling}, 1, busy};
       const RunResult stored = resultFromValue(toValue(bench.run()));
       QVERIFY(stored.candidates[1].health == bench.runner.health);
       QCOMPARE(contains(join(headline(stored).notes, " "), "disturbed"), disturbed);
@@ -183,13 +187,156 @@ class ComparisonTest : public QObject {
     QVERIFY(!result.succeeded() && !result.winner && result.find("b")->status == Status::Cancelled);
   }
 
-  void aBaselineThatOurNoiseBreaksIsStillMeasured() {
+  void aStepBeyondTheLimitsWinsOnlyIfEveryModuleIsWithinThem() {
+    const auto outcome = [](double outputError, std::optional<double> moduleError, const char* measure = "") {
+      Bench bench;
+      bench.measure = measure;
+      bench.runner.scripts[2] = {
+          .stepMs = 5, .outputError = outputError, .gradientError = 1.5, .moduleError = moduleError};
+      const RunResult result = bench.run();
+      const CandidateResult& b = *result.find("b");
+      if (result.winner == "b" && (b.outputError > 1e-4 || b.gradientError > 1e-3 || b.gradientTolerance != 1e-3))
+        return std::string("widened");
+      return outcomeText(result, b) + ": " + codesOf(b);
+    };
+    CHECK_TEXT(outcome(2e-4, 1e-5), "winner: matches_by_module");
+    CHECK_TEXT(outcome(0, 1e-2), "wrong gradients: gradient_mismatch");
+    CHECK_TEXT(outcome(0, {}), "wrong gradients: gradient_mismatch modules_unchecked");
+    CHECK_TEXT(outcome(1e-2, 1e-5), "wrong outputs: output_mismatch");
+    CHECK_TEXT(outcome(2e-4, 1e-5, "tolerance: 1e-4"), "wrong outputs: output_mismatch");
+    CHECK_TEXT(outcome(0, 1e-5, "gradient_tolerance: 1e-3"), "wrong gradients: gradient_mismatch");
+  }
+
+  void float32KeepsItsLimitOnAGpuUnlessTf32Ran() {
+    for (const bool usesTf32 : {false, true}) {
+      Bench bench;
+      bench.onGpu = true;
+      bench.runner.scripts[2] = {.stepMs = 5, .outputError = 1e-3, .usesTf32 = usesTf32};
+      CHECK_TEXT(bench.run().winner.value_or(""), usesTf32 ? "b" : "c");
+    }
+  }
+
+  void anUncheckedCandidateIsTimedButWinsOnlyIfAskedTo() {
     Bench bench;
-    bench.runner.scripts[1].noiseBreaksIt = true;
-    bench.runner.scripts[3].outputError = 0.5;
+    bench.runner.scripts[2].hidesOutputs = true;
     const RunResult result = bench.run();
-    QVERIFY(result.winner == "b");
-    CHECK_TEXT(codesOf(*result.find("c")), "output_mismatch spread_unknown");
+    QVERIFY(result.winner == "c" && result.find("b")->speedup == 2 && !result.find("b")->onParetoFront);
+    CHECK_TEXT(outcomeText(result, *result.find("b")), "unchecked");
+    CHECK_TEXT(objectionTo("b", result, result)->code, "unchecked");
+    bench.measure = "accept_unchecked: true";
+    QVERIFY(bench.run().winner == "b");
+  }
+
+  void aLeadThatCannotBeConfirmedPassesToTheNextInLine() {
+    Bench bench;
+    bench.runner.scriptFor = [&](const TrialSpec& spec) {
+      ScriptedRunner::Script script = bench.runner.scripts[spec.settings.get(keys::compile::recompile_limit)];
+      if (script.stepMs == 5 && spec.purpose == Purpose::Timing) script.crashAtTurn = 0;
+      return script;
+    };
+    const RunResult result = bench.run();
+    QVERIFY(result.winner == "c" && result.find("c")->confirmation);
+    CHECK_TEXT(outcomeText(result, *result.find("b")), "unconfirmed");
+  }
+
+  void aCostThatRecursCountsWhateverItsPeriodAndTheStep() {
+    for (const double stepMs : {2., 6., 100., 400.}) {
+      for (const int period : {2, 8, 11, 32, 50}) {
+        Bench bench;
+        bench.runner.scripts = {{1, {.stepMs = stepMs / 0.6}}, {2, {.stepMs = stepMs}}, {3, {.stepMs = stepMs * 2}}};
+        // Quick on all other steps, and 0.8 times as fast over a job.
+        bench.runner.scripts[2].costAt = [period](int step) { return step % period == 0 ? 1 + period * 1.083 : 1; };
+        const RunResult result = bench.run();
+        CHECK_TEXT(result.winner.value_or(""), "a");
+        QCOMPARE_LT(std::abs(*result.find("b")->speedup - 0.8), 0.06);
+        QCOMPARE_LT(std::abs(*result.find("b")->meanMs / stepMs - 2.083), 0.15);
+      }
+    }
+  }
+
+  void aWinnersSpeedupAndRatesAreThoseOfTheTotalTime() {
+    Bench bench;
+    bench.runner.scripts[2].costAt = [](int step) { return step % 8 == 0 ? 3 : 1; };
+    const RunResult result = bench.run();
+    const CandidateResult& b = *result.find("b");
+    QVERIFY(result.winner == "b" && b.medianMs == 5 && b.stepsSeen >= kStepsToWatch);
+    QVERIFY(std::abs(*b.speedup - 1.6) < 0.02 && std::abs(*b.throughput - 640) < 8);
+  }
+
+  void aLeaderThatKeepsSlowingDoesNotWinAndOneThatLevelsOffDoes() {
+    for (const int lastSlowerStep : {1'000'000, 100}) {
+      Bench bench;
+      bench.runner.scripts[2].costAt = [=](int step) { return 1 + 3e-4 * std::min(step, lastSlowerStep); };
+      const RunResult result = bench.run();
+      CHECK_TEXT(outcomeText(result, *result.find("b")), lastSlowerStep == 100 ? "winner" : "slows down");
+    }
+  }
+
+  void aLeaderThatSlowsInOnlyOneOfItsProcessesWins() {
+    for (const int unlucky : {1, 2, 3}) {
+      Bench bench;
+      int process = 0;
+      bench.runner.scripts[2].costAt = [&](int step) {
+        process += step == 1 ? 1 : 0;
+        return process == unlucky ? 1 + 3e-4 * step : 1;
+      };
+      bench.runner.scripts[3].stepMs = 20;
+      const RunResult result = bench.run();
+      CHECK_TEXT(outcomeText(result, *result.find("b")), "winner");
+    }
+  }
+
+  void aLeaderThatWasSeenBrieflySaysForHowLong() {
+    Bench bench;
+    bench.measure = "budget_s: 1e-9";
+    bench.runner.scripts = {{1, {.stepMs = 1000}}, {2, {.stepMs = 500}}, {3, {.stepMs = 800}}};
+    QVERIFY(contains(join(headline(bench.run()).notes, " "), "b was observed for only 10 steps"));
+  }
+
+  void disturbedRoundsAreTakenAgain() {
+    Bench bench;
+    int turns = 0;
+    bench.runner.delayShare = [&] { return ++turns % 40 < 12 ? 0.5 : 0; };
+    const RunResult result = bench.run();
+    QVERIFY(result.winner == "b" && !result.find("b")->wasDisturbed());
+    QCOMPARE(std::ranges::max(result.find("b")->samplesMs), 5);
+  }
+
+  void onABusyMachineOnlyAClearLeadWinsAndNothingIsCalledATie() {
+    for (const double stepMs : {5., 9.5, 10.}) {
+      Bench bench;
+      bench.runner.scripts[2].stepMs = stepMs;
+      bench.runner.scripts[3].stepMs = 20;
+      bench.runner.delayShare = [] { return 0.5; };
+      const RunResult result = resultFromValue(toValue(bench.run()));
+      QVERIFY(result.succeeded() && result.find("b")->wasDisturbed());
+      CHECK_TEXT(headline(result).title,
+                 stepMs == 5 ? "b is 2.00× as fast as a" : "Keep a for now: the result is inconclusive");
+      CHECK_TEXT(result.winner.value_or(""), stepMs == 5 ? "b" : "a");
+    }
+  }
+
+  void anIntervalThatAllowsARealGainLeavesTheQuestionOpen() {
+    Bench bench;
+    bench.measure = "budget_s: 1e-9";
+    bench.runner.scripts = {{1, {.stepMs = 1000}}, {2, {.stepMs = 1000}}, {3, {.stepMs = 2000}}};
+    bench.runner.scripts[2].costAt = [](int step) { return step % 2 == 0 ? 0.8 : 1.2; };
+    const RunResult result = bench.run();
+    QVERIFY(result.winner == "a");
+    CHECK_TEXT(result.openQuestion, "The times are too noisy: b may still be 1.25× as fast.");
+  }
+
+  void aCheckHoldsTheChoiceToItsStoredFiguresOnTheSameKindOfDevice() {
+    Bench bench;
+    RunResult stored = bench.run();
+    bench.runner.scripts[2] = {.stepMs = 6, .bytes = 2};
+    const RunResult again = bench.run();
+    QVERIFY(!objectionTo("b", stored, again) &&
+            !objectionTo("b", stored, again, {.slowdown = 0.25, .memoryGrowth = 1}));
+    CHECK_TEXT(objectionTo("b", stored, again, {.slowdown = 0.1})->code, "slower");
+    CHECK_TEXT(objectionTo("b", stored, again, {.memoryGrowth = 0.5})->code, "more_memory");
+    stored.environment.set(env::device_name, "another");
+    QVERIFY(!objectionTo("b", stored, again, {.slowdown = 0.1}));
   }
 
   void stoppingKeepsWhatWasTimedEnough() {

@@ -1,9 +1,9 @@
-#include "core/analysis/names.h"
+#include "core/measure/facts/matmul_shares.h"
+#include "core/measure/findings/backend_findings.h"
+#include "core/measure/findings/compile_findings.h"
+#include "core/measure/findings/remedies.h"
 #include "core/search/space.h"
-#include "core/tuning/backend_findings.h"
-#include "core/tuning/evidence_findings.h"
-#include "core/tuning/matmul_shares.h"
-#include "core/tuning/remedies.h"
+#include "core/trace/analysis/names.h"
 #include "tests/support/checks.h"
 
 namespace tb {
@@ -13,7 +13,7 @@ Settings settingsOf(const std::string& text) {
   return readStudy("model: m\ncandidates: {one: " + text + "}", "/", Capabilities::builtIn()).candidates[0].settings;
 }
 
-Ran ranOf(const std::map<std::string, double>& kernelUs) {
+TracedKernels ranOf(const std::map<std::string, double>& kernelUs) {
   const Value shares = matmulShares(kernelUs);
   return {.matmulDtypes = knownDtypes(shares), .matmulShares = shares};
 }
@@ -24,6 +24,16 @@ class GpuEvidenceTest : public QObject {
   Q_OBJECT
 
  private slots:
+  void operatorsAndReplayedKernelsShowTheAttentionBackend() {
+    for (const auto& [name, backend] : {std::pair("void pytorch_flash::flash_fwd_kernel<Traits>(Params)", "flash"),
+                                        {"aten::_scaled_dot_product_flash_attention_for_cpu", "flash"},
+                                        {"fmha_cutlassF_bf16_aligned_64x64_rf_sm80", "efficient"},
+                                        {"cudnn_generated_fort_native_sdpa_sm90_flash_fprop", "cudnn"},
+                                        {"aten::_scaled_dot_product_attention_math", "math"},
+                                        {"aten::scaled_dot_product_attention", ""}})
+      CHECK_TEXT(std::string(attentionBackendOf(name)), backend);
+  }
+
   void aKernelsNameTellsTheDtypeOfItsProducts_data() {
     QTest::addColumn<QString>("dtype");
     const std::pair<const char*, const char*> kernels[] = {
@@ -52,7 +62,7 @@ class GpuEvidenceTest : public QObject {
 
   void oneUnknownKernelHidesNoOther() {
     const Settings bf16 = settingsOf("{precision: {autocast: bfloat16}}");
-    const Ran sound = ranOf({{"nvjet_sm90_tst_256x128_64x4", 90}, {"triton_tem_fused_mm_0", 10}});
+    const TracedKernels sound = ranOf({{"nvjet_sm90_tst_256x128_64x4", 90}, {"triton_tem_fused_mm_0", 10}});
     QCOMPARE(sound.matmulShares, yaml("{bfloat16: 0.9, unknown: 0.1}"));
     QVERIFY(findUnusedPrecision(bf16, sound).empty());
     QCOMPARE(findUnusedPrecision(bf16, ranOf({{"ampere_sgemm_128x64_tn", 99}, {"triton_tem_mm", 1}})).size(), 1U);
@@ -73,9 +83,9 @@ class GpuEvidenceTest : public QObject {
     compiled.settings = settingsOf("{compile: {enabled: true}}");
     compiled.ran.attention = {"efficient"};
     CHECK_TEXT(noteLostAttentionKernel(compiled, baseline).at(0).code, "attention_became_masked");
-    compiled.settings.set("attention.backends", Value::list({"efficient"}));
+    compiled.settings.set(keys::attention::backends, Value::list({"efficient"}));
     QVERIFY(noteLostAttentionKernel(compiled, baseline).empty());
-    CHECK_TEXT(judgeApplied({}, yaml("{cache_turned_off: true}"), true).at(0).code, "cache_off");
+    CHECK_TEXT(judgeApplied({}, Applied(yaml("{cache_turned_off: true}")), true).at(0).code, "cache_off");
   }
 
   void autotuningCountsAsTiming() {
@@ -94,7 +104,7 @@ class GpuEvidenceTest : public QObject {
     QVERIFY(axis != space.end());
     const Settings own = settingsOf("{torch_config: {torch.backends.cudnn.deterministic: true}}");
     const Settings moved = axis->apply(own, axis->moves.at(1));
-    QCOMPARE(moved["torch_config"].entries().size(), 2U);
+    QCOMPARE(moved[keys::torch_config].entries().size(), 2U);
     CHECK_TEXT(labelOf(moved, space), "cudnn-benchmark");
     QCOMPARE(axis->apply(moved, axis->moves.at(0)).toValue(), own.toValue());
   }

@@ -2,9 +2,9 @@
 
 #include "core/model/download.h"
 #include "core/model/safetensors.h"
-#include "core/settings/input_specs.h"
-#include "core/settings/model_rules.h"
-#include "core/settings/study_edits.h"
+#include "core/settings/rules/model_rules.h"
+#include "core/settings/sections/input_specs.h"
+#include "core/settings/study/study_edits.h"
 #include "tests/support/checks.h"
 
 namespace tb {
@@ -63,7 +63,19 @@ class ModelTest : public QObject {
         describeWeights(ModelSource::resolve("snapshot/model.safetensors", scratch.path()).location).parameterCount, 7);
     const Study study = readStudy("{model: a/b, workload: {weights: snapshot/model.safetensors}}", scratch.path(),
                                   Capabilities::builtIn());
-    QVERIFY(isSafetensors(study.conditions["workload.weights"].text()));
+    QVERIFY(isSafetensors(study.conditions[keys::workload::weights].text()));
+  }
+
+  void readsIndexesAndDtypesAsTheyArePublished() {
+    const Scratch scratch;
+    scratch.write("a.safetensors", safetensors(R"({"fc.qweight": {"dtype": "I32", "shape": [2], "data_offsets": [0, 8]},
+      "fc.scales": {"dtype": "F8_E4M3FNUZ", "shape": [1], "data_offsets": [8, 9]}})",
+                                               9));
+    scratch.write("model.safetensors.index.fp16.json",
+                  R"({"weight_map": {"fc.qweight": "a.safetensors", "tied.weight": "a.safetensors"}})");
+    const ModelInfo info =
+        describeWeights(ModelSource::resolve("model.safetensors.index.fp16.json", scratch.path()).location);
+    CHECK_TEXT(info.countText("3") + ", " + join(info.dtypes(), " "), "3 stored values, float8_e4m3fnuz int32");
   }
 
   void describesWeightsFromTheirHeaders() {
@@ -84,7 +96,7 @@ class ModelTest : public QObject {
     for (const ModuleInfo& module : info.modules)
       tree.push_back(module.name + ":" + std::to_string(module.parameterCount));
     CHECK_TEXT(join(tree, " "), ":12 bias:5 layers:7 2:1 10:6");
-    for (const char* more : {R"("bias": "absent.safetensors")", R"("other": "b.safetensors")", R"("bias": 3)"})
+    for (const char* more : {R"("bias": "absent.safetensors")", R"("bias": 3)"})
       CHECK_TEXT(errorCode([&] { readSafetensors(index(more)); }), "bad_weights");
   }
 
@@ -131,7 +143,7 @@ class ModelTest : public QObject {
     Conditions conditions;
     CHECK_TEXT(errorCode([&] { checkWeightFiles(model, conditions, false); }), "");
     CHECK_TEXT(errorCode([&] { checkWeightFiles(model, conditions, true); }), "bad_weights");
-    conditions.set("workload.random_weights", true);
+    conditions.set(keys::workload::random_weights, true);
     CHECK_TEXT(errorCode([&] { checkWeightFiles(model, conditions, true); }), "");
   }
 

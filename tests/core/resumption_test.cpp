@@ -1,7 +1,7 @@
-#include "core/tuning/resumption.h"
+#include "core/workflows/resumption.h"
 
-#include "core/tuning/comparison.h"
-#include "core/tuning/submissions.h"
+#include "core/machines/submissions.h"
+#include "core/measure/schedule/comparison.h"
 #include "tests/support/checks.h"
 #include "tests/support/scripted_runner.h"
 
@@ -12,7 +12,7 @@ namespace {
 struct Cluster {
   Cluster() {
     fresh.model = "m";
-    fresh.environment = yaml("{device_name: H100, slurm: {job: '1'}}");
+    fresh.environment = Record(yaml("{device_name: H100, slurm: {job: '1'}}"));
   }
 
   /// `slowness` is the node's. It is pre-empted once `rival` has had that many turns.
@@ -59,15 +59,15 @@ class ResumptionTest : public QObject {
     QCOMPARE(first.find("b")->status, Status::Ok);
     QCOMPARE(first.find("c")->status, Status::Cancelled);
 
-    cluster.fresh.environment.setPath({"slurm", "job"}, "2");
+    cluster.fresh.environment.set(env::slurm, yaml("{job: '2'}"));
     const RunResult second = cluster.allocate(3);
     QCOMPARE(std::ranges::count(cluster.runner.calls, std::pair('t', std::int64_t{2})), 0);
-    QCOMPARE(*second.find("b")->medianMs, 8);
+    QCOMPARE(*second.find("b")->medianMs, 24);  // 8 ms, on a node that was three times as fast
     QCOMPARE(*second.find("c")->medianMs, 15);
     QCOMPARE(*second.find("b")->speedup, 1.25);
     QVERIFY(second.winner == "c");
     QVERIFY(second.find("b")->has(kTimedEarlierCode) && !second.find("c")->has(kTimedEarlierCode));
-    CHECK_TEXT(second.environment["slurm"]["job"].text(), "2");
+    CHECK_TEXT(second.environment[env::slurm]["job"].text(), "2");
   }
 
   void measuresAgainWhatWasStoppedBetweenItsRounds() {
@@ -79,14 +79,14 @@ class ResumptionTest : public QObject {
   void startsAfreshOnAnotherKindOfDevice() {
     Cluster cluster;
     cluster.allocate(1, 3, 2);
-    cluster.fresh.environment.set("device_name", "A100");
+    cluster.fresh.environment.set(env::device_name, "A100");
     QCOMPARE(*cluster.allocate(3).find("b")->medianMs, 24);
     QCOMPARE(*ResultFolder(cluster.scratch.path() / "earlier/1").load().find("b")->medianMs, 8);
   }
 
   void takesAHostOnlyFromTheUser() {
     Cluster cluster;
-    cluster.fresh.environment.set("host", "theirs");
+    cluster.fresh.environment.set(env::host, "theirs");
     cluster.allocate(1, 3, 2);
     const ResultFolder folder(cluster.scratch.path());
     CHECK_TEXT(errorCode([&] { placementForResuming(folder, {}); }), "usage");

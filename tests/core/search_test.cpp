@@ -3,12 +3,12 @@
 #include <random>
 
 #include "core/base/units.h"
+#include "core/measure/schedule/comparison.h"
+#include "core/measure/verdict/goal.h"
+#include "core/measure/verdict/wording.h"
 #include "core/results/result_format.h"
-#include "core/tuning/comparison.h"
-#include "core/tuning/goal.h"
-#include "core/tuning/recheck.h"
-#include "core/tuning/resumption.h"
-#include "core/tuning/wording.h"
+#include "core/workflows/recheck.h"
+#include "core/workflows/resumption.h"
 #include "tests/support/checks.h"
 #include "tests/support/scripted_runner.h"
 
@@ -23,12 +23,12 @@ Script landscape(const TrialSpec& spec) {
   const auto batch = static_cast<double>(spec.batchSize.value_or(4));
   Script script{.stepMs = 6 + std::max(batch, batch * 1.375 - 6),
                 .bytes = static_cast<std::int64_t>(25 * batch)};  // level from 16 on
-  if (settings.isChanged("precision.autocast")) script.stepMs *= 0.8;
-  if (settings.isChanged("precision.weights")) script.stepMs *= 0.9, script.bytes /= 2;
-  if (settings.isChanged("attention.backends")) script.stepMs *= 1.2;
-  if (settings["runtime"].text() == "torchscript") script.stepMs *= 1.05;
-  if (settings.compiles()) script.stepMs *= settings.isChanged("compile.scope") ? 0.9 : 0.7;
-  if (settings.compiles()) script.compileSeconds = settings.isChanged("compile.scope") ? 2 : 60;
+  if (settings.isChanged(keys::precision::autocast)) script.stepMs *= 0.8;
+  if (settings.isChanged(keys::precision::weights)) script.stepMs *= 0.9, script.bytes /= 2;
+  if (settings.isChanged(keys::attention::backends)) script.stepMs *= 1.2;
+  if (settings.get(keys::runtime) == "torchscript") script.stepMs *= 1.05;
+  if (settings.compiles()) script.stepMs *= settings.isChanged(keys::compile::scope) ? 0.9 : 0.7;
+  if (settings.compiles()) script.compileSeconds = settings.isChanged(keys::compile::scope) ? 2 : 60;
   return script;
 }
 
@@ -77,7 +77,7 @@ double shareWon(int rivals, double trueSpeedup, int trials) {
     };
     bench.runner.scriptFor = [&](const TrialSpec& spec) {
       return Script{.stepMs = 100 * std::exp(luck(random)) /
-                              (spec.settings["compile.recompile_limit"] == Value(2) ? trueSpeedup : 1)};
+                              (spec.settings[keys::compile::recompile_limit] == Value(2) ? trueSpeedup : 1)};
     };
     won += bench.compareWith(rivals).winner != "c1" ? 1 : 0;
   }
@@ -103,14 +103,14 @@ class SearchTest : public QObject {
   void aLeadThatWasLuckBecomesATie() {
     Bench bench;
     bench.runner.scriptFor = [](const TrialSpec& spec) {
-      const std::int64_t id = *spec.settings["compile.recompile_limit"].integer();
+      const std::int64_t id = spec.settings.get(keys::compile::recompile_limit);
       return Script{.stepMs = id == 2 && spec.purpose == Purpose::Checking ? 5. : id == 3 ? 9. : 10.};
     };
     const RunResult result = bench.compareWith(2);
     QVERIFY(result.winner == "c3" && result.find("c3")->confirmation && result.noiseFloor->ratio == 1);
     QVERIFY(result.find("c2")->verdict == Verdict::Tie && result.find("c2")->has(kLostLeadCode));
-    CHECK_TEXT(objectionTo("c2", result)->code, "lost_lead");
-    QVERIFY(!objectionTo("c3", result));
+    CHECK_TEXT(objectionTo("c2", result, result)->code, "lost_lead");
+    QVERIFY(!objectionTo("c3", result, result));
   }
 
   void findsTheExhaustiveSearchsBestWithAThirdOfItsCompiling() {
@@ -128,6 +128,53 @@ class SearchTest : public QObject {
     QVERIFY(3 * compiling[0] <= compiling[1]);
   }
 
+  void aSettingThatGainsNothingInTheEndIsDropped() {
+    Bench bench;
+    bench.runner.scriptFor = [](const TrialSpec& spec) {
+      Script script = landscape(spec);
+      // It helps eager code, and compiled code only by a process's luck.
+      if (spec.settings.isChanged(keys::attention::backends))
+        script.stepMs *= (spec.settings.compiles() ? 0.985 : 0.9) / 1.2;
+      return script;
+    };
+    const RunResult result = bench.tune();
+    QVERIFY(result.find("compiled-math-bf16") != nullptr);
+    CHECK_TEXT(result.winner.value_or(""), "compiled-bf16");
+  }
+
+  void passengersOfTheStudysOwnCandidateAreDroppedAndItsCompilingWaits() {
+    Bench bench;
+    bench.studyText += R"(
+candidates:
+  eager: {}
+  mine: {compile: {enabled: true, fullgraph: true, dynamic: false}, precision: {autocast: bfloat16}})";
+    const RunResult result = bench.tune();
+    QCOMPARE(result.find(result.winner.value_or(""))->settings.changedFields().size(), 2U);
+    QVERIFY(result.find("bf16") < result.find("mine") && result.find("bf16-weights") < result.find("mine"));
+  }
+
+  void theNextBestGetsAFinalIfTheFinalistsFall() {
+    Bench bench;
+    bench.runner.scriptFor = [](const TrialSpec& spec) {
+      Script script = landscape(spec);
+      if (spec.settings.compiles()) script.costAt = [](int step) { return step > 200 ? 10 : 1; };
+      if (spec.settings.compiles() && spec.purpose == Purpose::Timing) script.costAt = [](int) { return 10; };
+      return script;
+    };
+    CHECK_TEXT(bench.tune().winner.value_or(""), "bf16");
+  }
+
+  void aResumedSearchStillKnowsItsJobFileAndRefusesAnotherModel() {
+    Bench bench;
+    bench.runner.cancelAtTurn = 90;
+    bench.tune();
+    const ResultFolder folder(bench.scratch.path());
+    writeFile(folder.jobFile(), "bf16: true");
+    CHECK_TEXT(resumeRequest(folder).search->jobText, "bf16: true");
+    bench.runner.fingerprint = "edited";
+    QVERIFY_THROWS_EXCEPTION(ModelChanged, bench.tune());
+  }
+
   void doesNotCompileLayersOfWhatIsOneGraph() {
     Bench bench;
     bench.runner.scriptFor = [](const TrialSpec& spec) {
@@ -136,7 +183,7 @@ class SearchTest : public QObject {
       return script;
     };
     CHECK_TEXT(bench.tune().winner.value_or(""), "compiled-bf16");
-    for (const TrialSpec& spec : bench.runner.started) QVERIFY(!spec.settings.isChanged("compile.scope"));
+    for (const TrialSpec& spec : bench.runner.started) QVERIFY(!spec.settings.isChanged(keys::compile::scope));
   }
 
   void staysWithinWhatTheTargetCanExpress() {
@@ -201,7 +248,7 @@ class SearchTest : public QObject {
       Bench bench;
       bench.runner.scriptFor = [&](const TrialSpec& spec) {
         Script script = landscape(spec);
-        if (spec.settings.compiles() && !spec.settings["compile.dynamic"].isTrue())
+        if (spec.settings.compiles() && !spec.settings[keys::compile::dynamic].isTrue())
           script.evidence.recompileLimit = {.message = guard, .details = guard};
         return script;
       };
@@ -216,7 +263,7 @@ class SearchTest : public QObject {
     QVERIFY(!stopped.winner && stopped.find("math-bf16")->status == Status::Ok);
     bench.runner.started.clear();
     QVERIFY(bench.tune().winner == "compiled-bf16");
-    for (const TrialSpec& spec : bench.runner.started) QVERIFY(!spec.settings.isChanged("attention.backends"));
+    for (const TrialSpec& spec : bench.runner.started) QVERIFY(!spec.settings.isChanged(keys::attention::backends));
     QVERIFY(!isFolder(bench.scratch.path() / "earlier"));
 
     bench.tune();  // it had finished, so this is a new one
@@ -242,7 +289,7 @@ class SearchTest : public QObject {
     bench.request.budgetSeconds = 1e-9;
     const RunResult result = bench.tune();
     QVERIFY(result.winner == "eager" && !result.search->finished);
-    CHECK_TEXT(headline(result).title, "The time ran out before any rival to eager was tried");
+    CHECK_TEXT(headline(result).title, "The time ran out before any alternative to eager was tried");
     QVERIFY(contains(join(headline(result).notes, " "), "tune again"));
   }
 

@@ -1,7 +1,7 @@
-#include "core/settings/completion.h"
-#include "core/settings/reference.h"
-#include "core/settings/rules.h"
-#include "core/settings/study_edits.h"
+#include "core/settings/rules/rules.h"
+#include "core/settings/schema/completion.h"
+#include "core/settings/schema/reference.h"
+#include "core/settings/study/study_edits.h"
 #include "core/targets/export.h"
 #include "tests/support/checks.h"
 
@@ -17,7 +17,7 @@ std::string studyWith(const std::string& settings) {
          "\n";
 }
 
-Reading validate(const std::string& text) {
+JobReading validate(const std::string& text) {
   return readJob(text, &findTarget("tunebench"), {Capabilities::builtIn(), "/"}).reading;
 }
 
@@ -28,7 +28,7 @@ class SettingsTest : public QObject {
 
  private slots:
   void readsLenientlyAndWritesOneForm() {
-    const Reading validation = validate(
+    const JobReading validation = validate(
         "Precision: {autocast: BF16, tf32: 'no'}\nCOMPILE: {enabled: yes, mode: Max_Autotune, "
         "recompile-limit: '16', dynamic: None, backend: Inductor}\nattention: {backends: 'Flash, math'}");
     QVERIFY(validation.diagnostics.empty());
@@ -190,8 +190,8 @@ class SettingsTest : public QObject {
         applyEdits(text, editSetting(before, "compiled", *findField(settingsFields(), "compile.fullgraph"), true)));
     QCOMPARE(after.candidates.size(), before.candidates.size());
     QVERIFY(after.find("compiled")->settings.compiles() &&
-            after.find("compiled")->settings["compile.fullgraph"].isTrue());
-    QVERIFY(read(newStudyText("m", true)).diagnostics.empty());
+            after.find("compiled")->settings.get(keys::compile::fullgraph));
+    QVERIFY(read(newStudyText(ModelSource::resolve("m", "/"), "/", true)).diagnostics.empty());
   }
 
   void theBaselineFollowsItsCandidate() {
@@ -218,7 +218,7 @@ class SettingsTest : public QObject {
                                   ->settings;
     const Target& target = findTarget("tunebench");
     for (const FileFormat format : {FileFormat::Yaml, FileFormat::Json}) {
-      const Chosen chosen{settings, {}, provenanceOf("x\nruntime: aoti\n#", settings, nullptr)};
+      const ExportRequest chosen{settings, {}, provenanceOf("x\nruntime: aoti\n#", settings, nullptr)};
       QVERIFY(validate(exportNew(chosen, target, {"settings", format, ""}, {Capabilities::builtIn()}).text).settings ==
               settings);
     }

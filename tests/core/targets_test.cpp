@@ -4,7 +4,7 @@
 
 #include "core/document/diff.h"
 #include "core/document/yaml.h"
-#include "core/settings/rules.h"
+#include "core/settings/rules/rules.h"
 #include "core/targets/export.h"
 #include "core/targets/job_study.h"
 #include "tests/support/checks.h"
@@ -12,7 +12,7 @@
 namespace tb {
 namespace {
 
-using Fate = Outcome::Fate;
+using Fate = Outcome::Status;
 
 JobContext contextFor(const char* target, std::string_view version = {}) {
   return {Capabilities::builtIn(), "/", {}, findTarget(target).findRelease(version)};
@@ -28,7 +28,7 @@ std::string codesOf(const JobFile& file) {
   return join(codes, " ");
 }
 
-Chosen chosen(std::string_view settings) {
+ExportRequest chosen(std::string_view settings) {
   const Value written = yaml(settings);
   return {readCanonicalSettings(written), statedKeys(written, {}, nullptr)};
 }
@@ -56,7 +56,7 @@ Settings anySettings() {
   for (const auto& [key, values] : kChoices.entries()) {
     const Settings before = settings;
     if (*rc::gen::resize(100, rc::gen::inRange(0, key == "compile.enabled" ? 4 : 9)) > 2) continue;
-    settings.set(key, *rc::gen::elementOf(values.items()));
+    settings.setAt(key, *rc::gen::elementOf(values.items()));
     Diagnostics found;
     readSettings(settings.toValue(), {}, {Capabilities::builtIn()}, found);
     if (hasErrors(found)) settings = before;
@@ -69,10 +69,10 @@ void checkAccount(const Export& made, const Settings& settings, const Settings& 
   for (const Field& field : settingsFields()) {
     const auto said = std::ranges::find(made.outcomes, field.key, &Outcome::key);
     RC_LOG() << field.key << "\n";
-    RC_ASSERT(said != made.outcomes.end() || !settings.isChanged(field.key));
-    if (said == made.outcomes.end() || said->fate == Fate::Written)
-      RC_ASSERT(inForce[field.key] == settings[field.key]);
-    if (said != made.outcomes.end() && said->fate != Fate::Written) RC_ASSERT(!said->detail.empty());
+    RC_ASSERT(said != made.outcomes.end() || !settings.isChangedAt(field.key));
+    if (said == made.outcomes.end() || said->status == Fate::Written)
+      RC_ASSERT(inForce.valueAt(field.key) == settings.valueAt(field.key));
+    if (said != made.outcomes.end() && said->status != Fate::Written) RC_ASSERT(!said->detail.empty());
   }
 }
 
@@ -95,7 +95,7 @@ class TargetsTest : public QObject {
     for (const Value& expected : cases) {
       Value input = expected["input"];
       JobContext context = contextFor(target.c_str());
-      context.outlook.devices = input["device_count"].integer();
+      context.assumptions.devices = input["device_count"].integer();
       input.erasePath({"device_count"});
       if (target == "automodel") input.setPath({"distributed", "strategy"}, "ddp");
       for (const std::string& text : {toJson(input), toYaml(input)}) {
@@ -185,7 +185,7 @@ class TargetsTest : public QObject {
   void aJobIsCheckedForAChosenGpuAndFixedInItsOwnTerms() {
     const std::string text = "model: {torch_dtype: bf16}\nsdpa_method: [flash_attention]\n";
     JobContext context = contextFor("automodel");
-    context.outlook.gpu = Gpu{"T4", 75};
+    context.assumptions.gpu = Gpu{"T4", 75};
     const JobFile file = readJob(text, nullptr, context);
     CHECK_TEXT(codesOf(file), "no_attention_kernel needs_newer_gpu");
     QCOMPARE(file.reading.diagnostics.front().span.line, 2);
@@ -211,6 +211,19 @@ class TargetsTest : public QObject {
     expected.replace(expected.find("default"), 7, "max-autotune");
     expected.insert(expected.find("tail"), "    dynamic: null\n");
     CHECK_TEXT(into(sample("recipe.yaml"), "compile: {enabled: true, mode: max-autotune}").text, expected);
+  }
+
+  void theCheckForNanComesBackWithoutAGraphOfTheWholeIteration() {
+    for (const char* job : {"--num-layers 2 --transformer-impl transformer_engine --lr 1\n",
+                            "model: {num_layers: 2}\nrerun_state_machine: {check_for_nan_in_loss: true}\n"}) {
+      const auto checksNothing = [](const std::string& text) {
+        return contains(text, "--no-check-for-nan") || contains(text, "nan_in_loss: false") ||
+               contains(text, "nan_in_grad: false");
+      };
+      const std::string captured = into(job, "cuda_graph: {impl: full_iteration}").text;
+      QVERIFY2(checksNothing(captured), captured.c_str());
+      QVERIFY(!checksNothing(into(captured, "{}").text));
+    }
   }
 
   void anAnchoredSectionIsNotChangedForOthers() {
@@ -243,7 +256,7 @@ class TargetsTest : public QObject {
   void aJobsOwnPrecisionIsKeptUnlessTheSettingsSpeakOfIt() {
     const Export kept = into("bf16: true\n", "compile: {enabled: true}");
     CHECK_TEXT(kept.text, "bf16: true\ntorch_compile: true\n");
-    QVERIFY(kept.outcomes.at(1).key == "precision.autocast" && kept.outcomes.at(1).fate == Fate::Kept);
+    QVERIFY(kept.outcomes.at(1).key == "precision.autocast" && kept.outcomes.at(1).status == Fate::Kept);
     CHECK_TEXT(into("bf16: true\n", "precision: {autocast: null}").text, "bf16: false\n");
   }
 

@@ -4,12 +4,12 @@
 #include <sqlite3.h>
 
 #include "core/base/text.h"
-#include "core/import/chrome_event.h"
-#include "core/import/read_trace.h"
-#include "core/import/reading.h"
-#include "core/trace/build_trace.h"
-#include "core/trace/level_of_detail.h"
-#include "core/trace/nesting.h"
+#include "core/trace/import/chrome_event.h"
+#include "core/trace/import/read_trace.h"
+#include "core/trace/import/reading.h"
+#include "core/trace/store/build_trace.h"
+#include "core/trace/store/level_of_detail.h"
+#include "core/trace/store/nesting.h"
 #include "tests/support/trace_text.h"
 
 // Some JSON here is not in raw strings, because moc loses its way in those that are unbalanced.
@@ -236,6 +236,17 @@ class TraceTest : public QObject {
     const Trace trace = traceOf(events);
     CHECK_TEXT(trace.counters.at(0).name, "queue · depth");
     QVERIFY((peaksOf(trace.counters[0], trace.range, 3) == std::vector<double>{2, 2, 90}));
+  }
+
+  void launchesAtEndlessDepthAreRefusedAndManyGpusAreNot() {
+    std::string deep, wide;
+    for (int level = 0; level < 5000; ++level) {
+      deep += slice("cpu_op", "op", level * 4, 100'000 - level * 8) + launched("k", level * 4 + 1, level * 4 + 2, 1);
+      wide += R"({"ph": "X", "cat": "kernel", "name": "k", "tid": 7, "ts": 0, "dur": 1, "pid": )" +
+              std::to_string(level) + "},";
+    }
+    CHECK_TEXT(errorCode([&] { traceOf(deep); }), "too_large");
+    QCOMPARE(traceOf(wide).devices.back().activities.size(), 1U);
   }
 
   void readingReportsProgressAndStopsWhenAsked() {

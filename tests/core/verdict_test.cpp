@@ -1,11 +1,12 @@
 #include <numeric>
 #include <random>
 
-#include "core/tuning/fact_sheet.h"
-#include "core/tuning/output_check.h"
-#include "core/tuning/ranking.h"
-#include "core/tuning/statistics.h"
-#include "core/tuning/wording.h"
+#include "core/measure/findings/fact_sheet.h"
+#include "core/measure/findings/output_check.h"
+#include "core/measure/verdict/ranking.h"
+#include "core/measure/verdict/statistics.h"
+#include "core/measure/verdict/wording.h"
+#include "core/workflows/export_guard.h"
 #include "tests/support/checks.h"
 
 namespace tb {
@@ -85,7 +86,7 @@ class VerdictTest : public QObject {
 
   void amongTiesTheSimplerWins() {
     RunResult result = resultOf({{"eager", 10}, {"fancy", 4.98}, {"plain", 5}, {"middling", 8}});
-    result.candidates[1].settings.set("compile.enabled", true);
+    result.candidates[1].settings.set(keys::compile::enabled, true);
     result.candidates[2].compileSeconds = 2;
     CHECK_TEXT(winnerOf(result), "plain");
     QVERIFY(result.find("fancy")->tiesWinner && !result.find("middling")->tiesWinner);
@@ -117,7 +118,7 @@ class VerdictTest : public QObject {
 
   void theToleranceFollowsTheLowestPrecision() {
     Settings half;
-    half.set("precision.autocast", "bfloat16");
+    half.set(keys::precision::autocast, "bfloat16");
     QCOMPARE(defaultTolerances(lowestPrecision({}, {}, {"float32"}, false)).output, 1e-4);
     QCOMPARE(defaultTolerances(lowestPrecision({}, half, {"float32"}, false)).output, 3e-2);
     QCOMPARE(defaultTolerances(lowestPrecision({}, {}, {"float16"}, false)).output, 1e-2);
@@ -128,34 +129,65 @@ class VerdictTest : public QObject {
     const OutputDistance far{.path = "b", .error = 0.5};
     const OutputDistance flippedArgmax{.path = "c", .floating = false, .error = 0.5};
     QVERIFY(judge(outputs({close, far}), {}, {1e-4, 1e-3}).wrong);
-    QVERIFY(judge(outputs({close, flippedArgmax}), {}, {1e-4, 1e-3}).error == 1e-6);
+    QVERIFY(judge(outputs({close, flippedArgmax}), {}, {1e-4, 1e-3}).wrong);
     QVERIFY(judge(outputs({flippedArgmax}), {}, {1e-4, 1e-3}).wrong);
     CHECK_TEXT(judge(outputs({{.path = "a", .finiteAlike = false}}), {}, {1e-4, 1e-3}).findings.front().code,
                "non_finite");
   }
 
-  void limitsFollowTheBaselinesSpreadButNotToARealFault() {
-    const auto errors = [](double output, double gradient) {
-      return outputs({{.path = "logits", .error = output}, {.path = "weight", .error = gradient, .gradient = true}});
+  void modulesAreJudgedInTheOrderOfTheStepAndTheirGainsAddUp() {
+    const auto module = [](const char* path, double error, double gain = 0) {
+      return OutputDistance{.path = path, .error = error, .ofModule = true, .gain = gain};
     };
-    const auto outcome = [](const OutputCheck& check, const OutputCheck& spread) {
-      if (excuseByConditioning(check, spread, Precision::Bfloat16)) return "inconclusive";
-      return judge(check, {}, scaledTolerances(spread, Precision::Bfloat16)).wrong ? "wrong" : "passes";
+    const Tolerances limits = defaultTolerances(Precision::Bfloat16);
+    QVERIFY(!judgeModules(outputs({module("a", 0.02, 0.02), module("b", 0.02, -0.02)}), limits).wrong);
+    QVERIFY(judgeModules(outputs({module("a", 0.02, 0.02), module("b", 0.02, 0.02)}), limits).wrong);
+    CHECK_TEXT(judgeModules(outputs({module("a", 0), module("b", 0.1), module("c", 1)}), limits).faultyModule, "b");
+  }
+
+  void aStoredWinnerThatWouldNoLongerWinSaysSo() {
+    const std::function<void(CandidateResult&)> flaws[] = {
+        [](auto& one) { one.gradientError = 0.42, one.gradientTolerance = 0.496; },
+        [](auto& one) { one.outputError = 0.045, one.outputTolerance = 0.064; },
+        [](auto& one) { one.findings.push_back({Finding::Weight::Note, "gradients_unchecked", ""}); },
+        [](auto& one) { one.findings.push_back({Finding::Weight::Note, "lead_unconfirmed", ""}); }};
+    for (const auto& flaw : flaws) {
+      RunResult result = resultOf({{"eager", 10}, {"bf16", 5}});
+      CandidateResult& bf16 = result.candidates[1];
+      bf16.settings.set(keys::precision::autocast, "bfloat16");
+      bf16.outputError = 0.01, bf16.outputTolerance = 0.03;
+      rank(result);
+      CHECK_TEXT(headline(result).title, "bf16 is 2.00× as fast as eager");
+      flaw(bf16);
+      CHECK_TEXT(headline(result).title, "bf16 would no longer win");
+    }
+  }
+
+  void timesFromOtherRoundsAreBroughtToTheBaselinesScale() {
+    RunResult result = resultOf({{"eager", 10}, {"screened", 15}});
+    result.candidates[1].baselineSamplesMs.assign(10, 30);  // the machine was three times as slow then
+    result.candidates[1].schedule = kScreening;
+    rank(result);
+    QVERIFY(result.candidates[1].speedup == 2 && result.candidates[1].medianMs == 5);
+    QCOMPARE(result.candidates[1].comparableSamplesMs().front(), 5);
+  }
+
+  void aJobThatStatesAnotherModelTaskOrDeviceIsRefused() {
+    RunResult result = resultOf({{"eager", 10}});
+    result.model = "org/Tiny";
+    result.conditions.set(keys::workload::task, "training");
+    result.environment.set(env::device, "cuda:1");
+    const auto refuses = [&](const char* model, const char* task, const char* device) {
+      JobReading job;
+      std::tie(job.model, job.task, job.device) = std::tuple(model, task, device);
+      return objectionToJob(result, job).has_value();
     };
-    // The first two are pretrained GPT-2 and ResNet-50 under bfloat16 autocast.
-    CHECK_TEXT(outcome(errors(0.004, 0.22), errors(0.0095, 0.13)), "passes");
-    CHECK_TEXT(outcome(errors(0.053, 1.5), errors(0.061, 1.5)), "inconclusive");
-    CHECK_TEXT(outcome(errors(0.004, 1), errors(0.0095, 0.13)), "wrong");
-    CHECK_TEXT(outcome(errors(0.004, 0.22), errors(0.0095, 0.01)), "wrong");
-    CHECK_TEXT(outcome(errors(0.97, 1.1), errors(0.061, 1.5)), "wrong");
-    CHECK_TEXT(outcome(errors(0.004, 0.22), {}), "wrong");
-    CHECK_TEXT(outcome(errors(0.83, 0), errors(2, 0)), "wrong");  // readings near 1000, where bfloat16 has steps of 4
-    QVERIFY(magnifiesOwnRounding(errors(2.7e-5, 0.021), Precision::Float32));
-    QVERIFY(!magnifiesOwnRounding(errors(2.3e-6, 2.6e-5), Precision::Float32));
-    // Pretrained whisper-tiny; then as large an error from a steadier model, and a larger one from the same.
-    CHECK_TEXT(outcome(errors(0.045, 0), errors(0.016, 0)), "passes");
-    CHECK_TEXT(outcome(errors(0.045, 0), errors(0.0036, 0)), "wrong");
-    CHECK_TEXT(outcome(errors(0.1, 0), errors(0.016, 0)), "wrong");
+    for (const char* same : {"", "org/Tiny", "/models/tiny/", "${MODEL}", "/hub/models--org--Tiny/snapshots/ab12"})
+      QVERIFY2(!refuses(same, "training", "cuda"), same);
+    QVERIFY(refuses("org/Huge", "", "") && refuses("", "inference", "") && refuses("", "", "cpu"));
+    QVERIFY(refuses("other/Tiny", "", "") && refuses("/hub/models--other--Tiny/snapshots/ab12", "", ""));
+    result.model = "/runs/small/checkpoint-500";
+    QVERIFY(refuses("/runs/large/checkpoint-500", "", "") && !refuses("/cluster/small/checkpoint-500", "", ""));
   }
 
   void intervalsWidenWithTheNumberOfRivals() {
@@ -166,7 +198,7 @@ class VerdictTest : public QObject {
 
   void utilisationIsAgainstThePeaksOfTheDtypesThatRanByTheirTime() {
     RunResult result = resultOf({{"eager", 10}, {"bf16", 5}, {"unseen", 5}, {"one-tf32-convolution", 10}});
-    result.environment.set("device_name", "NVIDIA A100-SXM4-80GB");
+    result.environment.set(env::device_name, "NVIDIA A100-SXM4-80GB");
     result.flopsPerStep = 0.156e12;
     result.candidates[0].ran.matmulDtypes = {"float32"};
     result.candidates[1].ran.matmulShares = yaml("{bfloat16: 0.7, unknown: 0.3}");
@@ -187,7 +219,7 @@ class VerdictTest : public QObject {
 
   void anOutputThatTheBaselineCannotRepeatExcusesOnlyItself() {
     const OutputDistance noisy{.path = "a", .error = 0.5};
-    const Agreement excused = judge(outputs({noisy}), outputs({noisy}), {1e-4, 1e-3});
+    const CheckResult excused = judge(outputs({noisy}), outputs({noisy}), {1e-4, 1e-3});
     QVERIFY(!excused.wrong && !excused.error);
     QVERIFY(judge(outputs({{.path = "a", .sameShape = false}}), outputs({noisy}), {1e-4, 1e-3}).wrong);
     QVERIFY(judge(outputs({noisy}), outputs({{.path = "a", .error = 0.01}}), {1e-4, 1e-3}).wrong);

@@ -4,7 +4,7 @@
 #include "core/document/edit.h"
 #include "core/document/json.h"
 #include "core/document/parse.h"
-#include "core/settings/study.h"
+#include "core/settings/study/study.h"
 #include "core/targets/job_file.h"
 #include "tests/fuzz/fuzz_target.h"
 

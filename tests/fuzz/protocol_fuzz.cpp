@@ -2,14 +2,14 @@
 #include <sstream>
 
 #include "core/document/json.h"
-#include "core/settings/study.h"
-#include "core/tuning/backend_findings.h"
-#include "core/tuning/failure_findings.h"
-#include "core/tuning/gpu_findings.h"
-#include "core/tuning/loading_findings.h"
-#include "core/tuning/matmul_shares.h"
-#include "core/tuning/output_check.h"
-#include "profiling/host/python_runner.h"
+#include "core/measure/facts/matmul_shares.h"
+#include "core/measure/findings/backend_findings.h"
+#include "core/measure/findings/failure_findings.h"
+#include "core/measure/findings/gpu_findings.h"
+#include "core/measure/findings/loading_findings.h"
+#include "core/measure/findings/output_check.h"
+#include "core/settings/study/study.h"
+#include "profiling/host/protocol/python_runner.h"
 #include "tests/fuzz/fuzz_target.h"
 
 namespace tb::fuzz {
@@ -33,22 +33,22 @@ class Script : public LineStream {
 
 void judgeReplies(Trial& trial, const Study& study) {
   const Settings& settings = study.candidates.front().settings;
-  const Venue venue{Capabilities::builtIn(), true};
+  const RunEnvironment environment{Capabilities::builtIn(), true};
   const Preparation preparation = trial.prepare();
   noteLoading(preparation.model, study.conditions);
-  noteEvidence(preparation.evidence);
-  findFallbacks(settings, preparation.evidence, venue);
+  noteCompileFacts(preparation.evidence);
+  findFallbacks(settings, preparation.evidence, environment);
   judgeApplied(settings, preparation.applied, true);
   const OutputCheck check = trial.compareWithReference(false);
   judge(check, {}, {});
   noteBehaviour(check);
-  trial.time(1, 0);
+  trial.time(1);
   noteDisturbance(trial.health());
   noteHazards(trial.findHazards());
   const TraceFacts facts = trial.trace(1, scratchFile("trace.json.gz", ""));
   findUnusedPrecision(settings, {.matmulDtypes = facts.matmulDtypes, .matmulShares = matmulShares(facts.kernelUs)});
   findOtherAttention(settings, facts);
-  findUnreplayedGraphs(settings, facts, venue);
+  findUnreplayedGraphs(settings, facts, environment);
 }
 
 }  // namespace

@@ -1,8 +1,8 @@
 // Any bytes as a trace, through to every table.
-#include "core/analysis/diff.h"
-#include "core/analysis/summary_tables.h"
 #include "core/document/json.h"
-#include "core/import/read_trace.h"
+#include "core/trace/analysis/diff.h"
+#include "core/trace/analysis/summary_tables.h"
+#include "core/trace/import/read_trace.h"
 #include "tests/fuzz/fuzz_target.h"
 
 void tb::fuzz::tryInput(std::string_view input) {

@@ -1,6 +1,6 @@
 """A rank's peak memory must not depend on which thread frees a collective's buffer."""
 
-from tunebench_runner import allocations
+from tunebench_runner.profiling import allocations
 
 # A buffer of 100 comes and goes twice, and gradients of 30 stay until the next pass begins.
 FIRST = [100, -100, 100, 30, -100]

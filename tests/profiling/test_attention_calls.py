@@ -1,6 +1,6 @@
 import torch
 
-from tunebench_runner.attention_calls import attention_calls
+from tunebench_runner.loading.attention_calls import attention_calls
 
 
 class Attending(torch.nn.Module):
@@ -19,6 +19,6 @@ class Attending(torch.nn.Module):
 
 def test_each_distinct_call_is_reported_until_the_model_needs_a_value():
     model = Attending()
-    calls = attention_calls(model, (torch.ones(1, 2, 5, 8),), training=True)
+    calls = attention_calls(model, (torch.ones(1, 2, 5, 8),), with_dropout=True)
     assert [list(call.values()) for call in calls] == [[12, 8, 0.1, True, False], [12, 12, 0.0, False, True]]
     assert not model.project.weight.is_meta

@@ -5,18 +5,18 @@ import os
 import sys
 import types
 
-import onnxruntime
+import onnxruntime as ort
 import pytest
 import torch
 import transformers
 from torch import nn
 
 import tunebench
-from tunebench import _onnx, _optimizer
-from tunebench._settings import load
-from tunebench_runner import witness
-from tunebench_runner.evidence import Evidence
-from tunebench_runner.optimizer_watch import OptimizerWatch
+from tunebench._backends import backend_facts, onnxruntime
+from tunebench._settings.reader import load
+from tunebench_runner.checks import applied_settings
+from tunebench_runner.checks.optimizer_watch import OptimizerWatch
+from tunebench_runner.compiler.compile_events import CompileEvents
 
 ONNX = {"runtime": "onnxruntime"}
 CHECKPOINTED = {"training": {"activation_checkpointing": True}}
@@ -75,15 +75,15 @@ def test_an_onnx_file_runs_without_tunebench_and_a_provider_that_fails_to_load_i
     model, x, file = nn.Linear(4, 2), torch.randn(3, 4), tmp_path / "net.onnx"
     exported = tunebench.export_model(model, ONNX, file, example_inputs={"input": x})
     assert (exported, list(tmp_path.iterdir())) == (tunebench.Exported("onnx", ["input"], ["output"]), [file])
-    (output,) = onnxruntime.InferenceSession(file).run(["output"], {"input": x.numpy()})
+    (output,) = ort.InferenceSession(file).run(["output"], {"input": x.numpy()})
     torch.testing.assert_close(torch.from_numpy(output), model(x))
 
-    monkeypatch.setattr(_onnx, "check_provider", lambda *_: "cuda")  # as a GPU build without its libraries passes
+    monkeypatch.setattr(onnxruntime, "check_provider", lambda *_: "cuda")  # as a GPU build without its libraries passes
     with (
         pytest.warns(UserWarning, match="provider"),
         pytest.raises(tunebench.UnsupportedSettingError, match="its cuda"),
     ):
-        _onnx.Session(file, load(ONNX), torch.device("cpu"))
+        onnxruntime.Session(file, load(ONNX), torch.device("cpu"))
 
 
 def test_onnx_runtimes_telemetry_is_off_unless_the_user_has_chosen(monkeypatch):
@@ -125,7 +125,7 @@ def test_torchao_quantizes_each_linear_layer_and_compiles(scheme, limit):
     with torch.no_grad():
         expected = model(x)
         tunebench.apply(model, settings)
-        assert witness.watch(model, (x,), settings, training=False)["quantized_layers"] == 4
+        assert applied_settings.watch(model, (x,), load(settings), has_backward=False)["quantized_layers"] == 4
         assert 1e-4 < error(model(x), expected) < limit
 
 
@@ -133,16 +133,18 @@ def test_a_setting_with_nothing_to_act_on_warns_and_shows_in_the_evidence():
     settings = {"precision": {"quantization": "int8wo"}, "memory_format": "channels_last"}
     with pytest.warns(UserWarning, match="no effect") as said:
         model = tunebench.apply(nn.Conv1d(2, 2, 1), settings)
-    facts = witness.watch(model, (torch.ones(2, 2),), settings, training=False)
+    facts = applied_settings.watch(model, (torch.ones(2, 2),), load(settings), has_backward=False)
     assert (len(said), facts["quantized_layers"], facts["channels_last_convolutions"]) == (2, 0, 0)
-    assert witness.watch(model, (), settings, training=False)["quantized_layers"] is None  # the step fails
+    assert (
+        applied_settings.watch(model, (), load(settings), has_backward=False)["quantized_layers"] is None
+    )  # the step fails
 
 
 def test_channels_last_reaches_convolutions_of_both_ranks():
     model = nn.Sequential(nn.Conv2d(3, 4, 3), nn.Unflatten(2, (4, 4)), nn.Conv3d(4, 4, 3))
     x, settings = torch.randn(2, 3, 18, 18), {"memory_format": "channels_last"}
-    expected, before = model(x), witness.watch(model, (x,), settings, training=False)
-    after = witness.watch(tunebench.apply(model, settings), (x,), settings, training=False)
+    expected, before = model(x), applied_settings.watch(model, (x,), load(settings), has_backward=False)
+    after = applied_settings.watch(tunebench.apply(model, settings), (x,), load(settings), has_backward=False)
     assert (before["channels_last_convolutions"], after["channels_last_convolutions"]) == (0, 2)
     torch.testing.assert_close(model(x), expected)
 
@@ -156,7 +158,7 @@ def test_checkpointing_keeps_fewer_activations_and_the_same_gradients(kind, scop
 
     def train(settings):
         model, saved = copy.deepcopy(tunebench.apply(copy.deepcopy(original), settings)), []
-        facts = witness.watch(model, (x,), CHECKPOINTED, training=True)
+        facts = applied_settings.watch(model, (x,), load(CHECKPOINTED), has_backward=True)
         with torch.autograd.graph.saved_tensors_hooks(lambda one: saved.append(one.nbytes) or one, lambda one: one):
             outputs = model(x)
         getattr(outputs, "logits", outputs).square().mean().backward()
@@ -171,14 +173,16 @@ def test_checkpointing_keeps_fewer_activations_and_the_same_gradients(kind, scop
 @pytest.mark.parametrize("implementation", ["eager", "sdpa", "flex_attention"])
 def test_the_evidence_names_the_attention_code_that_ran(implementation):
     settings = {"attention": {"implementation": implementation}}
-    facts = witness.watch(tunebench.apply(llama(), settings), (torch.ones(1, 8).long(),), settings, training=False)
+    facts = applied_settings.watch(
+        tunebench.apply(llama(), settings), (torch.ones(1, 8).long(),), load(settings), has_backward=False
+    )
     assert facts == {"attention_implementations": [] if implementation == "eager" else [implementation]}
 
 
 def optimizer_facts(kind, spoil=lambda optimizer: None, dtype=torch.float32):
     model, settings = blocks().to(dtype), {"training": {"optimizer": kind}}
     optimizer = tunebench.make_optimizer(model, settings)
-    watch = OptimizerWatch(optimizer, Evidence())
+    watch = OptimizerWatch(optimizer, CompileEvents())
     tunebench.wrap_step(lambda: model(torch.randn(4, 32, dtype=dtype)).square().mean(), optimizer, settings)()
     spoil(optimizer)
     return watch.facts()
@@ -206,7 +210,7 @@ def test_checking_an_update_after_an_overflow_leaves_the_weights_finite():
 
 def test_a_compiled_optimizer_follows_a_schedule_without_compiling_again(monkeypatch):
     compile_, counters = torch.compile, torch._dynamo.utils.counters
-    monkeypatch.setattr(_optimizer.torch, "compile", lambda function: compile_(function, backend="aot_eager"))
+    monkeypatch.setattr(torch, "compile", lambda function: compile_(function, backend="aot_eager"))
     model, settings = nn.Linear(4, 1), {"training": {"optimizer": "compiled"}}
     optimizer = tunebench.make_optimizer(model, settings, lr=0.1)
     schedule = torch.optim.lr_scheduler.ExponentialLR(optimizer, 0.5)
@@ -248,4 +252,4 @@ def test_tensorrt_is_held_to_the_engines_that_it_built(converts, monkeypatch):
     settings = {"compile": {"enabled": True, "backend": "tensorrt"}}
     model = tunebench.apply(blocks(), settings)
     model(torch.ones(32))
-    assert witness.count_engines(settings)["tensorrt_engines"] == int(converts)
+    assert backend_facts(load(settings))["tensorrt_engines"] == int(converts)

@@ -4,7 +4,8 @@ from pathlib import Path
 import pytest
 from torch._inductor import cpp_builder, exc
 
-from tunebench_runner import compile_cache, frames
+from tunebench_runner.compiler import compile_cache
+from tunebench_runner.protocol import frames
 
 DYING_COMPILER = """#!/bin/sh
 for word; do [ "$last" = -o ] && : > "$word" && kill -9 $$; last=$word; done

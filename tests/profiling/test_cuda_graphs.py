@@ -2,6 +2,7 @@
 
 import copy
 import sys
+from contextvars import ContextVar
 from types import SimpleNamespace
 
 import pytest
@@ -11,7 +12,7 @@ from torch.utils.checkpoint import checkpoint
 
 import tunebench
 from support import simulated_cuda
-from tunebench import _cuda
+from tunebench._graphs import capture, cuda
 from tunebench_runner.calls import Calls
 
 WHOLE = {"impl": "full_iteration"}
@@ -150,7 +151,7 @@ def test_a_copy_captures_its_own_weights(calls):
 
 
 def test_transformer_engine_does_the_capturing_where_it_is_installed(calls, monkeypatch):
-    monkeypatch.setattr(_cuda, "has_transformer_engine", lambda: False)
+    monkeypatch.setattr(cuda, "has_transformer_engine", lambda: False)
     with pytest.raises(tunebench.UnsupportedSettingError, match="not installed"):
         twins({"impl": "transformer_engine"})
 
@@ -158,7 +159,7 @@ def test_transformer_engine_does_the_capturing_where_it_is_installed(calls, monk
         calls.append("engine")
         return torch.cuda.make_graphed_callables(*arguments, **options)
 
-    monkeypatch.setattr(_cuda, "has_transformer_engine", lambda: True)
+    monkeypatch.setattr(cuda, "has_transformer_engine", lambda: True)
     monkeypatch.setitem(sys.modules, "transformer_engine.pytorch", SimpleNamespace(make_graphed_callables=capture))
     models, x = twins({"impl": "transformer_engine"}), torch.randn(4, 8)
     for model in models:
@@ -239,3 +240,16 @@ def test_the_inference_graphs_of_all_layers_share_one_pool(calls, monkeypatch, g
     with torch.no_grad():
         twins(graph)[0].eval()(torch.randn(4, 8))
     assert (calls.count("pool"), calls.count("capture") > 1) == (1, True)
+
+
+@pytest.mark.parametrize("trains", [False, True])
+def test_one_shape_too_many_is_refused_but_a_script_runs_it_eagerly(device, monkeypatch, trains):
+    monkeypatch.setattr(capture, "MAX_GRAPHS", 1)
+    model, eager = twins(LOCAL if trains else WHOLE, device)
+    values = torch.randn(6, 8, device=device)
+    with torch.set_grad_enabled(trains):
+        model(values[:4])
+        with pytest.raises(tunebench.UnsupportedSettingError, match="Pad the inputs"):
+            model(values)
+        monkeypatch.setattr(capture, "may_overflow", ContextVar("in_a_script", default=True))
+        torch.testing.assert_close(model(values), eager(values))

@@ -10,14 +10,18 @@ import pytest
 import torch
 
 from support import nvidia_double as double
-from tunebench_runner import health, nvml, trace_facts
-from tunebench_runner.device import Device
-from tunebench_runner.failures import KnownError, describe_failure
-from tunebench_runner.loaded_model import LoadedModel
-from tunebench_runner.native_subject import export_once
+from tunebench._settings.schema import Settings
+from tunebench_runner.loading.loaded_model import LoadedModel
+from tunebench_runner.profiling import trace_facts
+from tunebench_runner.protocol.failures import KnownError, describe_failure
+from tunebench_runner.runtimes import health
+from tunebench_runner.runtimes.native_runtime import export_once
+from tunebench_runner.runtimes.runtime import WorkerConfig
 from tunebench_runner.self_test import judges
 from tunebench_runner.self_test import main as self_test
-from tunebench_runner.subject import Job
+from tunebench_runner.system import nvml
+from tunebench_runner.system.device import Device
+from tunebench_runner.workloads.kinds import WORKLOADS
 
 pytestmark = pytest.mark.skipif(not double.is_available(), reason="this torch brings no CUPTI")
 
@@ -29,11 +33,12 @@ def traced(tmp_path_factory):
     script = """
         import json, pathlib, types, torch
         from torch import nn
-        from tunebench_runner import tracing
-        from tunebench_runner.collector import Collector
-        from tunebench_runner.device import Device
-        from tunebench_runner.loaded_model import LoadedModel
-        from tunebench_runner.trial import Trial
+        from tunebench_runner.profiling import tracing
+        from tunebench_runner.profiling.collector import Collector
+        from tunebench_runner.system.device import Device
+        from tunebench_runner.loading.loaded_model import LoadedModel
+        from tunebench._settings.schema import Settings
+        from tunebench_runner.workloads.training import Training
 
         def launching(product):
             def kernel(*arguments, **options):
@@ -47,7 +52,7 @@ def traced(tmp_path_factory):
         del os.environ["NVTX_INJECTION64_PATH"]
         collector = Collector.attach(pathlib.Path.cwd(), types.SimpleNamespace(is_cuda=True))
         model = LoadedModel(nn.Sequential(nn.Linear(4, 4), nn.Linear(4, 4)), [(torch.randn(2, 4),)], "custom")
-        trial = Trial(model, Device("cpu"), {}, training=True)
+        trial = Training(model, Device("cpu"), Settings())
         trial.step(trial.fresh_sample(0))
         steps = tracing.Steps(trial, 2, modules=True)
         print(json.dumps(tracing.with_collector(steps, collector, pathlib.Path("trace.json"))))
@@ -99,43 +104,52 @@ def test_the_self_test_compares_counts_and_times_with_the_profilers(traced):
         judges.graphs_replay(ours.events)
 
 
-def test_a_replay_shows_its_attention_by_kernel_names():
+def test_a_replay_is_counted_once_and_its_kernels_are_totalled():
     launches = ["cudaGraphLaunch", "cuGraphLaunch"]
     flash = "void pytorch_flash::flash_fwd_kernel<Traits>(Params)"
     facts = trace_facts.of_names(launches, [(flash, 5), ("gemm", 1), ("gemm", 2)])
     assert facts.pop("kernel_us") == {flash: 5, "gemm": 3}
-    assert facts == {"kernels": 3, "attention_kernels": ["flash"], "graph_launches": 1}
+    assert facts == {"kernels": 3, "operators": [], "graph_launches": 1}
 
 
 def watch(uuid):
-    return health.Watch(SimpleNamespace(is_cuda=True, nvml=nvml.Gpu.open(uuid)))
+    return health.GpuMonitor(nvml.Gpu.open(uuid), os.getpid())
 
 
 def test_health_is_the_worst_of_what_nvml_showed_and_energy_is_per_step(monkeypatch):
     monkeypatch.setenv("TUNEBENCH_NVML_LIBRARY", str(double.DOUBLE))
     set_health, passes = ctypes.CDLL(double.DOUBLE).double_set_health, []
-    subject = SimpleNamespace(sample_count=lambda: 2, time=lambda count, _: passes.append(count) or [10.0])
+    runtime = SimpleNamespace(sample_count=lambda: 2, time=lambda count: passes.append(count) or {"step": [10.0]})
     watched = watch("double")
     for reasons, clock, processes in ((0x41, 1200, 3), (0x04, 1980, 1)):
         set_health(ctypes.c_ulonglong(reasons), clock, os.getpid(), processes)
         watched.look()
-    assert watched.report(subject) == {
+    assert watched.report(runtime) == {
         "device_ms": 10.0,
         "energy_j": 3.0,  # the double's counter moves by 600 J between readings
         "clock_mhz": [1200, 1980],
         "throttling": ["power_cap", "thermal"],
         "other_processes": 2,
+        "busy_processes": 0,  # they only have it open
     }
     assert passes == [3, 100]
+    ctypes.CDLL(double.DOUBLE).double_set_utilisation(40)
+    set_health(ctypes.c_ulonglong(0), 1980, os.getpid(), 2)
+    watched.look()
+    assert watched.report(runtime)["busy_processes"] == 1
 
     unknown = watch("another")
     unknown.look()
-    assert [name for name, value in unknown.report(subject).items() if value is not None] == ["device_ms"]
+    assert [name for name, value in unknown.report(runtime).items() if value is not None] == ["device_ms"]
 
 
 def test_in_a_container_processes_are_counted_since_their_ids_differ():
     ours = {os.getpid(), 2}
-    assert [health.count_others(on_gpu, ours) for on_gpu in ([], [10**7, 10**7 + 1], [-1, -2, -3])] == [0, 0, 1]
+    assert [health.count_others(on_gpu, ours, os.getpid()) for on_gpu in ([], [10**7, 10**7 + 1], [-1, -2, -3])] == [
+        0,
+        0,
+        1,
+    ]
 
 
 def test_the_compute_mode_and_what_a_process_holds_are_read(monkeypatch):
@@ -167,8 +181,8 @@ def test_a_graphs_pool_counts_in_the_peak_although_a_replay_allocates_nothing(mo
     ]
     monkeypatch.setattr(torch.cuda, "set_device", lambda _: None)
     monkeypatch.setattr(torch.cuda, "memory_snapshot", lambda: segments)
-    monkeypatch.setattr(torch.cuda, "max_memory_allocated", lambda: 150)
-    assert Device("cuda:0").peak_bytes() == 1100
+    monkeypatch.setattr(torch.cuda, "max_memory_allocated", lambda device: 150 * device.index)
+    assert Device("cuda:1").peak_bytes() == 1100
 
 
 @pytest.mark.parametrize(
@@ -192,7 +206,15 @@ def test_errors_that_sharing_the_gpu_can_cause_are_told_from_the_models(text, ki
 
 def test_aotinductor_without_a_toolkit_says_so(monkeypatch, tmp_path):
     monkeypatch.setattr("torch.utils.cpp_extension.CUDA_HOME", None)
-    job = Job({"runtime": "aoti"}, SimpleNamespace(is_cuda=True), False, "checking", False, tmp_path, print)
+    job = WorkerConfig(
+        Settings(runtime="aoti"),
+        SimpleNamespace(is_cuda=True),
+        WORKLOADS["inference"],
+        "checking",
+        False,
+        tmp_path,
+        print,
+    )
     with pytest.raises(KnownError) as raised:
         export_once(LoadedModel(torch.nn.Linear(2, 2), [(torch.ones(2),)], "custom"), job)
     assert raised.value.kind == "no_toolkit"
@@ -203,7 +225,7 @@ def test_an_import_that_would_initialise_cuda_is_left_to_the_workers(tmp_path, i
     (tmp_path / "greedy.py").write_text(f"import torch\ntorch.cuda._initialized = {initialises}")
     script = """
         import sys, torch
-        from tunebench_runner import preload
+        from tunebench_runner.process import preload
         torch.cuda.is_available = lambda: True
         preload._MODULES["transformers"] = ["greedy"]
         preload.preload(["transformers"])

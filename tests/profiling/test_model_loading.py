@@ -11,8 +11,9 @@ import torch
 import transformers
 
 import tunebench
-from tunebench_runner.failures import KnownError
-from tunebench_runner.models import load_model
+from tunebench._settings.study_schema import WorkloadSpec
+from tunebench_runner.loading.models import load_model
+from tunebench_runner.protocol.failures import KnownError
 
 NET = """
     import torch
@@ -52,7 +53,7 @@ def net(tmp_path):
 def load(location, kind="hub", function="", *, trusted=False, to_run=True, **workload):
     source = {"kind": kind, "location": str(location), "function": function, "trusted": trusted}
     workload = {key: str(value) if hasattr(value, "parent") else value for key, value in workload.items()}
-    return load_model(source, {"task": "inference", "device": "cpu"} | workload, weights=to_run)
+    return load_model(source, WorkloadSpec(**{"device": "cpu"} | workload), weights=to_run)
 
 
 def refusal(action, *arguments, **named):

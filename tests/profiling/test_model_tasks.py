@@ -5,8 +5,9 @@ import torch
 import transformers as tf
 
 import tunebench
-from tunebench_runner.failures import KnownError
-from tunebench_runner.models import describe_model, load_model
+from tunebench._settings.study_schema import WorkloadSpec
+from tunebench_runner.loading.models import describe_model, load_model
+from tunebench_runner.protocol.failures import KnownError
 
 BLOCK = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 16}
 TEXT = BLOCK | {"vocab_size": 50}
@@ -71,7 +72,7 @@ MODELS = {
 def load(folder, name, weights=True, config=None, **workload):
     getattr(tf, name).config_class(**MODELS[name][1] | (config or {}), architectures=[name]).save_pretrained(folder)
     source = {"kind": "hub", "location": str(folder), "trusted": False}
-    return load_model(source, {"task": "training", "random_weights": True} | workload, weights=weights)
+    return load_model(source, WorkloadSpec(**{"task": "training", "random_weights": True} | workload), weights=weights)
 
 
 @pytest.mark.parametrize("name", MODELS)

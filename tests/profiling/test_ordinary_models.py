@@ -11,11 +11,12 @@ import torch
 from torch import nn
 
 import tunebench
-from tunebench_runner import losses
+from tunebench._settings.study_schema import WorkloadSpec
 from tunebench_runner.calls import Calls
-from tunebench_runner.failures import KnownError, describe_failure
-from tunebench_runner.file_model import load_file_model
-from tunebench_runner.weights import load_weights
+from tunebench_runner.loading import losses
+from tunebench_runner.loading.file_model import load_file_model
+from tunebench_runner.loading.weights import load_weights
+from tunebench_runner.protocol.failures import KnownError, describe_failure
 
 AUTOCAST, WEIGHTS = ({"precision": {key: "bfloat16"}} for key in ("autocast", "weights"))
 
@@ -32,7 +33,7 @@ def measure(folder, source, task, settings):
     applied = candidate.prepare(model, workload, settings, "checking", new_inputs=True)["applied"]
     rows = candidate.compare(without_dropout=False)["outputs"]
     baseline.warm_up()
-    assert baseline.glance()["peak_memory_bytes"] > 0
+    assert baseline.profile_briefly()["peak_memory_bytes"] > 0
     return max(row["error"] for row in rows), applied
 
 
@@ -164,7 +165,7 @@ def test_a_required_argument_and_a_full_disk_are_named(tmp_path, monkeypatch):
         "import argparse\np = argparse.ArgumentParser()\np.add_argument('--data', required=True)\np.parse_args()"
     )
     with pytest.raises(SystemExit) as raised:
-        load_file_model(file, "build", {})
+        load_file_model(file, "build", WorkloadSpec())
     failure = describe_failure(raised.value)
     assert (failure["kind"], failure["line"], failure["message"].endswith("--data")) == ("parses_arguments", 4, True)
     with pytest.raises(OSError, match="No space") as full:

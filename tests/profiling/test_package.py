@@ -16,7 +16,7 @@ from torch import nn
 from torch.utils.checkpoint import checkpoint
 
 import tunebench
-from tunebench._settings import load
+from tunebench._settings.reader import load
 
 BF16 = {"precision": {"autocast": "bfloat16"}}
 
@@ -100,7 +100,7 @@ def test_layer_scope_compiles_each_block():
     model = nn.Sequential(Block(), Block(), nn.Identity())
     assert tunebench.apply(model, compiled(scope="layer"))(torch.zeros(1)) == 2
     assert copy.deepcopy(model)(torch.zeros(1)) == 2
-    with pytest.raises(tunebench.UnsupportedSettingError, match="like blocks"):
+    with pytest.raises(tunebench.UnsupportedSettingError, match="identical blocks"):
         tunebench.apply(nn.Linear(4, 4), compiled(scope="layer"))
 
 
@@ -144,11 +144,11 @@ def test_torch_config_sets_flags(monkeypatch):
         ({"version": 2}, "Upgrade"),
         ({"model": "m"}, "tunebench export"),
         ({"compile": {"enabled": "maybe"}}, "true or false"),
-        ({"compile": {"enabled": True, "mode": "nonesuch"}}, "refuses"),
+        ({"compile": {"enabled": True, "mode": "nonesuch"}}, "rejects"),
         ({"compile": {"enabled": True, "mode": "lite", "options": {"max_autotune": True}}}, "not both"),
-        ({"cuda_graph": {"impl": "local"}}, "like blocks"),
+        ({"cuda_graph": {"impl": "local"}}, "identical blocks"),
         ({"runtime": "onnxruntime"}, "example_inputs"),
-        ({"training": {"activation_checkpointing": True}}, "like blocks"),
+        ({"training": {"activation_checkpointing": True}}, "identical blocks"),
         ({"sharding": {"axis_dims": [2, 4]}}, "cannot apply"),
         ({"attention": {"implementation": "sdpa"}}, "transformers models"),
         ({"torch_config": {"torch._dynamo.config.nonesuch": 1}}, "has no"),
@@ -183,7 +183,7 @@ def test_the_package_reads_a_file_as_the_program_does(cli):
     )
     file.write_bytes(file.read_text().replace("\n", "\r\n").encode("utf-16"))
     normalized = cli.json("validate", file)[1]["normalized"]
-    assert dataclasses.replace(load(file), options=None) == load(normalized)
+    assert load(file) == load(normalized)
     assert load(file).torch_config == {"torch.a.config.b": 1e-4, "torch.a.config.c": "off"}
 
 

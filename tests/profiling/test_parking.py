@@ -5,11 +5,12 @@ import torch
 from torch import nn
 
 from support import simulated_cuda
-from tunebench_runner import host_memory
-from tunebench_runner.device import Device
-from tunebench_runner.loaded_model import LoadedModel
-from tunebench_runner.parking import Parking
-from tunebench_runner.trial import Trial
+from tunebench._settings.reader import load
+from tunebench_runner.loading.loaded_model import LoadedModel
+from tunebench_runner.system import host_memory
+from tunebench_runner.system.device import Device
+from tunebench_runner.workloads.kinds import WORKLOADS
+from tunebench_runner.workloads.parking import Parking
 
 
 class Tied(nn.Module):
@@ -40,7 +41,7 @@ class Tied(nn.Module):
 def test_a_parked_trial_holds_no_storage_and_returns_with_its_weights(monkeypatch, settings, training):
     calls = simulated_cuda.install(monkeypatch)
     model = LoadedModel(Tied(), [(torch.arange(4),)], "custom")
-    trial = Trial(model, Device("cpu"), settings, training=training)
+    trial = WORKLOADS["training" if training else "inference"](model, Device("cpu"), load(settings))
     parking = Parking(trial, moves_weights=True, compiler_captures=False)
     expected = trial.step(trial.fresh_sample(0))
     captures = calls.count("capture")

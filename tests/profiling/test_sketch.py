@@ -4,7 +4,8 @@ import pytest
 import torch
 
 from tunebench_runner.calls import Calls
-from tunebench_runner.sketch import distance, sketch
+from tunebench_runner.checks.output_comparison import gradient_rows
+from tunebench_runner.checks.sketch import distance, sketch, sketch_output
 
 FAULTS = {
     "noise": lambda x: x + 1e-3 * torch.randn_like(x),
@@ -61,3 +62,27 @@ def test_the_reference_on_disk_does_not_grow_with_the_weights(tmp_path):
         calls.record_reference()
         sizes.append(sum(one.stat().st_size for one in (folder / "outputs").iterdir()))
     assert 0 < sizes[1] <= sizes[0] < 64_000
+
+
+@pytest.mark.parametrize("mask", [-1e4, -1e9, torch.finfo(torch.float32).min, 3e4])
+@pytest.mark.parametrize("share", [0.01, 0.9])
+@pytest.mark.parametrize("shape", [(32, 10), (700, 1000)])
+def test_a_mask_neither_hides_the_rest_nor_fails_it(mask, share, shape):
+    torch.manual_seed(0)
+    logits, masked = torch.randn(shape), torch.rand(shape) < share
+    expected = sketch_output(logits.masked_fill(masked, mask))
+
+    def error(values):
+        return distance(sketch_output(values.masked_fill(masked, mask), expected), expected)["error"]
+
+    assert error(logits.bfloat16().float()) < 0.01
+    assert error(logits.roll(1)) > 0.5
+
+
+def test_a_small_gradient_is_judged_on_its_own_scale_unless_it_is_only_rounding():
+    torch.manual_seed(0)
+    exact = {"head.weight": torch.randn(64, 64), "key.weight": 1e-3 * torch.randn(64, 64), "key.bias": torch.zeros(64)}
+    ours = exact | {"key.weight": -exact["key.weight"], "key.bias": 1e-6 * torch.randn(64)}
+    rows = gradient_rows(*({path: sketch(one) for path, one in side.items()} for side in (ours, exact)))
+    errors = {row["path"]: row["error"] for row in rows}
+    assert (errors["key.weight"], errors["key.bias"] < 0.01) == (pytest.approx(2), True)

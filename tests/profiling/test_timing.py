@@ -4,7 +4,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from tunebench_runner import timing
+from tunebench_runner.workloads import timing
+from tunebench_runner.workloads.workload import Workload
 
 
 class Queue:
@@ -32,9 +33,14 @@ class Queue:
         return after - before
 
     def trial(self):
-        return SimpleNamespace(
-            samples=[None], fresh_sample=lambda _: self.calls.append("copy"), step=self.step, device=self
+        workload = SimpleNamespace(
+            samples=[None],
+            fresh_sample=lambda _: self.calls.append("copy"),
+            step=self.step,
+            timed_step=lambda sample: Workload.timed_step(workload, sample),
+            device=self,
         )
+        return workload
 
 
 def test_a_single_step_is_timed_between_two_synchronisations_and_after_the_copy(monkeypatch):
@@ -46,11 +52,15 @@ def test_a_single_step_is_timed_between_two_synchronisations_and_after_the_copy(
 
 def test_in_a_run_the_host_gets_ahead_as_in_a_job():
     quiet = SimpleNamespace(activity=lambda: 0)
-    assert timing.time_passes(Queue().trial(), quiet, passes=3, discarded=1) == [10, 10, 10]
+    assert timing.time_passes(Queue().trial(), quiet, passes=3)["step"] == [
+        14,
+        10,
+        10,
+    ]  # the first also waits for its launch
 
 
 def test_a_run_that_compiled_is_not_counted():
     gpu = Queue()
     compiles_in_second_step = SimpleNamespace(activity=lambda: gpu.calls.count("step") >= 2)
-    assert len(timing.time_passes(gpu.trial(), compiles_in_second_step, passes=3, discarded=0)) == 3
+    assert len(timing.time_passes(gpu.trial(), compiles_in_second_step, passes=3)["step"]) == 3
     assert gpu.calls.count("step") == 6

@@ -14,6 +14,7 @@ class MockHub(ThreadingHTTPServer):
         self.address = f"http://127.0.0.1:{self.server_port}"
         self.gates = {}  # the token that opens each gated model
         self.downloads = []
+        self.revisions = []  # that config.json was asked for under
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
 
@@ -25,6 +26,7 @@ class _Handler(BaseHTTPRequestHandler):
         model, _, rest = self.path.lstrip("/").partition("/resolve/")
         folder, given = self.server.root / model, self.headers.get("Authorization")
         file = folder / rest.partition("/")[2]
+        self.server.revisions += [rest.partition("/")[0]] if file.name == "config.json" else []
         if not folder.is_dir():
             return self._answer(401, {"X-Error-Code": "RepoNotFound"})
         if model in self.server.gates and given != f"Bearer {self.server.gates[model]}":

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "core/base/error.h"
-#include "core/tuning/runner.h"
+#include "core/measure/facts/runner.h"
 
 namespace tb {
 
@@ -19,19 +19,24 @@ class ScriptedRunner : public Runner {
     std::int64_t bytes = 1;
     double outputError = 0;
     int crashAtTurn = -1;
-    Evidence evidence = {};
+    CompileFacts evidence = {};
     double compileSeconds = 0;
     std::optional<double> gradientError = {};
     std::int64_t cacheBytes = 0;  // that it would like besides; without them its allocator retries, and it is slow
     bool failsToPark = false;
-    std::optional<double> latencyMs = {};  // with this, the host runs ahead
-    std::int64_t contextBytes = 0;         // held, but no tensors
-    bool noiseBreaksIt = false;
+    std::optional<double> latencyMs = {};    // with this, the host runs ahead
+    std::int64_t contextBytes = 0;           // held, but no tensors
+    std::optional<double> moduleError = {};  // of outputs and gradients alike; empty if it has no modules
+    bool hidesOutputs = false;
+    bool usesTf32 = false;
+    std::function<double(int step)> costAt = {};  // multiplies each of its steps
   };
 
   std::map<std::int64_t, Script> scripts;
   std::function<Script(const TrialSpec&)> scriptFor;
-  std::function<double()> noise;  // multiplies each turn's time
+  std::function<double()> noise;       // multiplies each turn's time
+  std::function<double()> delayShare;  // of each turn, which takes that much longer
+  std::string fingerprint;
   std::int64_t capacity = 1000;
   bool reportsMemory = false;
   std::optional<std::int64_t> parkedBytes;  // that a parked trial keeps on the device; empty if none can park
@@ -57,7 +62,7 @@ class ScriptedRunner : public Runner {
 
   std::unique_ptr<Trial> start(TrialSpec spec) override {
     started.push_back(spec);
-    const std::int64_t id = *spec.settings["compile.recompile_limit"].integer();
+    const std::int64_t id = spec.settings.get(keys::compile::recompile_limit);
     return std::make_unique<ScriptedTrial>(*this, id, spec, scriptFor ? scriptFor(spec) : scripts[id]);
   }
 
@@ -68,7 +73,7 @@ class ScriptedRunner : public Runner {
         : runner_(runner),
           id_(id),
           purpose_(spec.purpose),
-          autotunes_(spec.settings["compile.mode"].text().starts_with("max-autotune")),
+          autotunes_(spec.settings.get(keys::compile::mode).starts_with("max-autotune")),
           script_(std::move(script)) {}
     ~ScriptedTrial() override {
       runner_.used_ -= held_;
@@ -79,7 +84,8 @@ class ScriptedRunner : public Runner {
 
     Sizing size() override {
       load();
-      Sizing sizing{{.jobs = runner_.jobs}, footprint(), script_.bytes / 4, 1, script_.stepMs / 1000};
+      Sizing sizing{{.jobs = runner_.jobs}, footprint(),        script_.bytes / 4, 1,
+                    script_.stepMs / 1000,  runner_.fingerprint};
       if (runner_.reportsMemory)
         sizing.room = {runner_.capacity, runner_.hostCapacity, {}, runner_.exclusive, runner_.jobs};
       return sizing;
@@ -119,9 +125,11 @@ class ScriptedRunner : public Runner {
       return footprint();
     }
     void unpark() override { hold(script_.bytes); }
-    OutputCheck measureSpread(Precision /*precision*/) override {
-      if (script_.noiseBreaksIt) fail("timeout");
-      return recordReference();
+    OutputCheck compareModules(const Settings& /*baseline*/, bool /*withoutDropout*/) override {
+      if (!script_.moduleError) return {.outputs = {}, .mutated = {}, .obstacle = "it has none"};
+      return {{{.path = "layer", .error = *script_.moduleError, .ofModule = true},
+               {.path = "layer.weight", .error = *script_.moduleError, .gradient = true}},
+              {}};
     }
     std::vector<double> timeSingly(int /*passes*/) override { return {*script_.latencyMs}; }
     OutputCheck recordReference() override { return {{{.path = "output"}}, {}, false}; }
@@ -129,9 +137,11 @@ class ScriptedRunner : public Runner {
       OutputCheck check{{{.path = "output", .error = script_.outputError}}, {}, false};
       if (script_.gradientError)
         check.outputs.push_back({.path = "layer.weight", .error = *script_.gradientError, .gradient = true});
+      check.usesTf32 = script_.usesTf32;
+      if (script_.hidesOutputs) check.outputs.clear();
       return check;
     }
-    Steps time(int passes, int /*discarded*/) override {
+    Steps time(int passes) override {
       if (held_ != script_.bytes) throw std::logic_error("it was timed while parked");
       runner_.calls.emplace_back('t', id_);
       runner_.disturbances += runner_.preparing;
@@ -139,10 +149,13 @@ class ScriptedRunner : public Runner {
       if (turns_++ == script_.crashAtTurn) fail("crash");
       const bool retries = runner_.used_ + script_.cacheBytes > runner_.capacity;
       const double stepMs = script_.stepMs * (runner_.noise ? runner_.noise() : 1) * (retries ? 3 : 1);
-      return {std::vector(static_cast<std::size_t>(passes), stepMs), retries};
+      Steps steps{{}, retries, runner_.delayShare ? runner_.delayShare() : 0};
+      for (int pass = 0; pass < passes; ++pass)
+        steps.ms.push_back(stepMs * (script_.costAt ? script_.costAt(++steps_) : 1) / (1 - steps.delayShare));
+      return steps;
     }
-    Evidence evidence() override { return script_.evidence; }
-    TraceFacts glance() override { return {}; }
+    CompileFacts evidence() override { return script_.evidence; }
+    TraceFacts profileBriefly() override { return {}; }
     std::optional<double> countFlops() override { return 1e12; }
     DeviceHealth health() override { return runner_.health; }
     std::vector<Hazard> findHazards() override { return runner_.hazards; }
@@ -195,6 +208,7 @@ class ScriptedRunner : public Runner {
     bool preparing_ = false;
     std::optional<TrialFailure> failure_;
     int turns_ = 0;
+    int steps_ = 0;
   };
 
   std::int64_t used_ = 0;

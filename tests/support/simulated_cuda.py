@@ -6,7 +6,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from tunebench import _cuda
+from tunebench._graphs import cuda
 
 
 def tensors_in(tree):
@@ -74,5 +74,5 @@ def install(monkeypatch):
     for name, replacement in replacements.items():
         monkeypatch.setattr(torch.cuda, name, replacement)
     monkeypatch.setattr(torch.cuda.graphs, "graph_pool_handle", replacements["graph_pool_handle"])
-    monkeypatch.setattr(_cuda, "is_gpu", lambda _: True)
+    monkeypatch.setattr(cuda, "is_gpu", lambda _: True)
     return calls

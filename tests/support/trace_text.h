@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "core/import/read_trace.h"
+#include "core/trace/import/read_trace.h"
 #include "tests/support/checks.h"
 
 namespace tb {

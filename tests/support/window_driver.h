@@ -7,7 +7,7 @@
 #include <QScrollArea>
 #include <QScrollBar>
 
-#include "profiling/host/local_machine.h"
+#include "profiling/host/local/local_machine.h"
 #include "profiling/host/machines.h"
 #include "tests/support/checks.h"
 #include "ui/shell/main_window.h"

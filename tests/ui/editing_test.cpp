@@ -183,7 +183,7 @@ class EditingTest : public QObject {
     QTest::keyClicks(editor, "  --cuda-graph-modules: atn");
     QTRY_VERIFY(driver.shows("atn is not a module"));
     driver.click("Use attn");
-    QCOMPARE(driver.workspace.selected()->settings["cuda_graph.modules"], yaml("[attn]"));
+    QCOMPARE(driver.workspace.selected()->settings[keys::cuda_graph::modules], yaml("[attn]"));
     driver.press(Qt::Key_S);
     CHECK_TEXT(readFile(file, 1000), "MODEL_ARGS:\r\n  --cuda-graph-impl: local\r\n  --cuda-graph-modules: attn");
     choose(driver, "Release", "Release 0.17");

@@ -72,6 +72,7 @@ class JobTest : public QObject {
     const QAbstractItemModel* totals = driver.find<QAbstractItemView>("Totals")->model();
     QTRY_VERIFY(totals->rowCount() > 0);
     driver.click("Table: Operators");
+    QTRY_VERIFY(!totals->match(totals->index(0, 0), Qt::DisplayRole, "aten::linear", 1, Qt::MatchExactly).isEmpty());
     driver.enter("Filter by name", "addmm");
     QTRY_COMPARE(totals->rowCount(), 1);
     CHECK_TEXT(totals->index(0, 0).data().toString().toStdString(), "aten::addmm");
@@ -120,7 +121,7 @@ class JobTest : public QObject {
     QVERIFY(driver.find<QPlainTextEdit>("Source")->toPlainText().contains(">    8              time.sleep"));
     driver.click("Try as new candidate");
     QVERIFY(driver.window.page() == Page::Settings && workspace.selected()->settings.compiles());
-    QVERIFY(!workspace.selected()->settings["compile.fullgraph"].isTrue());
+    QVERIFY(!workspace.selected()->settings.get(keys::compile::fullgraph));
 
     auto* past = driver.window.findChild<QMenu*>("Past runs");
     emit past->aboutToShow();

@@ -12,8 +12,8 @@ constexpr const char* kStudy = "model: org/name\ncandidates:\n  eager: {}\n  com
 ScriptedRunner::Script mixedFortunes(const TrialSpec& spec) {
   const Settings& settings = spec.settings;
   return {.stepMs = settings.compiles() ? 5. : 10. + static_cast<double>(settings.changedFields().size()) * 4,
-          .outputError = settings.isChanged("precision.weights") ? 1. : 0.,
-          .crashAtTurn = settings["runtime"].text() == "torchscript" ? 1 : -1};
+          .outputError = settings.isChanged(keys::precision::weights) ? 1. : 0.,
+          .crashAtTurn = settings.get(keys::runtime) == "torchscript" ? 1 : -1};
 }
 
 /// Each state of a search that is stopped and taken up again.

@@ -40,6 +40,41 @@ class ModelPageTest : public QObject {
     qputenv("HF_HUB_OFFLINE", "1");
   }
 
+  void opensACommandAndTurnsItsOwnSettingOff() {
+    WindowDriver driver;
+    Workspace& workspace = driver.workspace;
+    const fs::path scripts = fs::path(environmentVariable("TUNEBENCH_SOURCE")) / "tests" / "data" / "scripts";
+    driver.enter("Command to open", "python train.py | tee log");
+    QVERIFY(workspace.isEmpty() && driver.shows("only a shell understands"));
+    driver.enter(
+        "Command to open",
+        QString::fromStdString(Command{{LocalMachine().python(), "own_settings.py"}, scripts}.textWithFolder()));
+    QTRY_VERIFY_WITH_TIMEOUT(!workspace.model.isLoading(), WindowDriver::kPatienceMs);
+    if (workspace.model.error() && workspace.model.error()->code() == "unprotected") QSKIP("needs user namespaces");
+    QVERIFY2(driver.shows("model is trained, with 4 calls a step"), qPrintable(driver.everyText()));
+    QVERIFY(!driver.shows("Batch size") && !driver.shows("Task") && driver.shows("Step marker") &&
+            driver.fitsSmallestWindow());
+
+    driver.window.showPage(Page::Settings);
+    driver.click("Turn it off");
+    QVERIFY(workspace.selected()->settings.isSpelledOutAt(keys::precision::autocast));
+    driver.window.showPage(Page::Export);
+    const QString usage = driver.find<QPlainTextEdit>("Usage")->toPlainText();
+    QVERIFY(usage.contains("python own_settings.py") && usage.contains("tunebench.attach("));
+    QVERIFY(driver.find<QPlainTextEdit>("Preview")->toPlainText().contains("autocast: null"));
+  }
+
+  void aResultsCommandRunsOnlyOnceItIsShownAndConfirmed() {
+    WindowDriver driver;
+    driver.scratch.write("result.json", R"({"format": "tunebench-result", "version": 1, "command": ["true", "--now"],
+      "directory": "/", "baseline": "script", "candidates": [{"name": "script"}]})");
+    QVERIFY(driver.workspace.open(driver.scratch.path().string()));
+    driver.workspace.startRun();
+    QVERIFY(!driver.workspace.run.isRunning() && driver.shows("true --now"));
+    driver.click("Run this command");
+    QVERIFY(driver.workspace.run.isRunning());
+  }
+
   void changesTheTaskTheLayersAndTheInputs() {
     WindowDriver driver;
     Workspace& workspace = driver.workspace;
@@ -74,9 +109,9 @@ class ModelPageTest : public QObject {
 
   void showsWeightsAloneAndSaysWhenTheyAreCut() {
     WindowDriver driver("/absent/python");
-    const std::string header = R"({"head.weight": {"dtype": "U8", "shape": [2, 3], "data_offsets": [0, 6]}})";
+    const std::string header = R"({"head.weight": {"dtype": "F16", "shape": [2, 3], "data_offsets": [0, 12]}})";
     const std::string start = static_cast<char>(header.size()) + std::string(7, '\0') + header;
-    driver.workspace.open(driver.scratch.write("w.safetensors", start + "123456").string());
+    driver.workspace.open(driver.scratch.write("w.safetensors", start + "123456789012").string());
     QTRY_VERIFY(driver.shows("6 parameters") && driver.shows("can be inspected but not run"));
     QCOMPARE(driver.find<QTreeWidget>("Modules")->topLevelItem(0)->text(0), "head");
     driver.workspace.open(driver.scratch.write("cut.safetensors", start + "123").string());

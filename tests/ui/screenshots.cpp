@@ -8,8 +8,8 @@
 #include <QTest>
 #include <iostream>
 
-#include "core/settings/study_edits.h"
-#include "profiling/host/local_machine.h"
+#include "core/settings/study/study_edits.h"
+#include "profiling/host/local/local_machine.h"
 #include "ui/base/strings.h"
 #include "ui/shell/main_window.h"
 #include "ui/theme/theme.h"

@@ -9,7 +9,7 @@ class ShardingPageTest : public QObject {
 
   std::unique_ptr<WindowDriver> driver_;
 
-  const Value& setting(const char* key) const { return driver_->workspace.selected()->settings[key]; }
+  const Value& setting(const char* key) const { return driver_->workspace.selected()->settings.valueAt(key); }
   QString cell(const char* table, int row, int column) const {
     const QTreeWidgetItem* item = driver_->find<QTreeWidget>(table)->topLevelItem(row);
     return item != nullptr ? item->text(column) : QString();
@@ -76,7 +76,7 @@ class ShardingPageTest : public QObject {
     QTRY_VERIFY(driver_->shows("Line "));
     typeRules("- ['\\d/self_attn/q_proj', [tp]]");
     QTRY_VERIFY(driver_->shows("No rule matches"));
-    driver_->click("Add a rule that leaves the rest whole");
+    driver_->click("Add a rule that replicates the rest");
     QTRY_COMPARE(cell("Parameters of each rule", 0, 1), "32");
     QCOMPARE(setting("sharding.rules"), yaml(R"([['\d/self_attn/q_proj', [tp]], ['.*', []]])"));
     driver_->click("Show: Parameters");

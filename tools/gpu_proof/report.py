@@ -13,7 +13,7 @@ from gpu_proof.machine import Machine
 from gpu_proof.stage import Stage
 
 PIECE_BYTES = 14_000_000
-MOST_PIECES = 4
+MAX_PIECES = 4
 _DETAIL_LENGTH = 200
 
 
@@ -42,11 +42,11 @@ def pack(folder: Path, stem: Path) -> list[str]:
         with tarfile.open(fileobj=archive, mode="w:gz", compresslevel=3) as tar:
             for file in files:
                 tar.add(file, file.relative_to(folder.parent))
-        if archive.tell() <= MOST_PIECES * PIECE_BYTES:
+        if archive.tell() <= MAX_PIECES * PIECE_BYTES:
             break
         left_out.append(str(files.pop().relative_to(folder)))
     archive.seek(0)
-    for index in range(MOST_PIECES):
+    for index in range(MAX_PIECES):
         piece = Path(f"{stem}.tar.gz.{index}")
         piece.unlink(missing_ok=True)
         if content := archive.read(PIECE_BYTES):

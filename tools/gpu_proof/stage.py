@@ -80,9 +80,15 @@ class Stage:
             raise CommandError(reply["error"]["message"])
         return reply
 
-    def compare(self, label: str, study: Json) -> Json:
+    def command(self, label: str, *words: str) -> Json:
+        """What a program prints, as JSON."""
+        return dict(json.loads(self._run(label, list(words))))
+
+    def compare(self, label: str, study: Json, *options: str) -> Json:
         """Runs the study into the folder `label`."""
-        return self.tunebench(label, "run", self.write(f"{label}.study.json", study), "--out", label, "--json")
+        return self.tunebench(
+            label, "run", self.write(f"{label}.study.json", study), "--out", label, "--json", *options
+        )
 
     def training(self, llama: Llama, candidates: Json, **workload: object) -> Json:
         """A study whose baseline is its first candidate."""

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import shutil
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 from gpu_proof import judges
 from gpu_proof.machine import Json
@@ -16,14 +18,14 @@ _BY_LAYER = {"compile": {"enabled": True, "scope": "layer"}}
 _MIB = 1 << 20
 
 
-def _compare(stage: Stage, label: str, study: Json, needing_gpu: Json | None = None) -> dict[str, Json]:
+def _compare(stage: Stage, label: str, study: Json, needing_gpu: Json | None = None, *options: str) -> dict[str, Json]:
     """Gives the candidates by name, each of which must be sound."""
     for name, settings in (needing_gpu or {}).items():
         if stage.on_gpu:
             study["candidates"][name] = settings
         else:
             stage.skip(f"{label}: {name}")
-    result = stage.compare(label, study)
+    result = stage.compare(label, study, *options)
     for candidate in result["candidates"]:
         with stage.step(f"{label}: {candidate['name']}"):
             stage.judge(f"{label}: {candidate['name']}", judges.sound(candidate))
@@ -109,6 +111,23 @@ def large(stage: Stage) -> None:
     stage.judge("over half of the card", (share > 0.5, f"the smallest holds {share:.0%}"))
 
 
+def script(stage: Stage) -> None:
+    """an unmodified training script: its step against the script alone, and its winner under `launch`"""
+    command = [sys.executable, str(Path(__file__).with_name("train.py"))]
+    log = stage.folder / "train.log"
+    log.write_text("kept")
+    candidates: Json = {"script": {}}
+    study = {"command": command, "measure": {"budget_s": 4 if stage.on_gpu else 0.1}, "candidates": candidates}
+    graphs = _BF16 | {"compile": {"enabled": True, "mode": "reduce-overhead"}, "training": {"optimizer": "fused"}}
+    ours = _compare(stage, "script", study, {"graphs": graphs}, "--allow-writes")  # the stage's folder is its own
+    stage.judge("its files are untouched", (log.read_text() == "kept", f"train.log holds: {log.read_text()}"))
+    chosen = list(ours)[-1]
+    alone = stage.command("alone", *command, "50")["ms"]
+    launched = stage.tunebench("launch", "launch", "script", "--candidate", chosen, "--", *command, "50")["ms"]
+    stage.judge_on_gpu("step within 5%", judges.within(ours["script"]["mean_ms"], alone, 0.05, "ms"))
+    stage.judge_on_gpu("speed-up within 10%", judges.within(ours[chosen]["speedup"], alone / launched, 0.1, "×"))
+
+
 def record(stage: Stage) -> None:
     """`record` on an unmodified training loop"""
     loop = stage.plain_loop_command(stage.machine.llama(), "--nvtx")
@@ -175,6 +194,7 @@ STAGES = {
     "yardsticks": Plan(yardsticks, 0),
     "llama": Plan(llama_training, 200),
     "large": Plan(large, 150),
+    "script": Plan(script, 120),
     "record": Plan(record, 20),
     "tune": Plan(tune, 100),
     "native": Plan(native, 120),

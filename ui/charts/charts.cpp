@@ -5,8 +5,8 @@
 #include <qcustomplot.h>
 
 #include "core/base/units.h"
-#include "core/tuning/goal.h"
-#include "core/tuning/statistics.h"
+#include "core/measure/verdict/goal.h"
+#include "core/measure/verdict/statistics.h"
 #include "ui/widgets/parts.h"
 
 namespace tb::ui {
@@ -74,13 +74,14 @@ void addPoints(QCustomPlot& plot, const QVector<double>& x, const QVector<double
 }
 
 void addSampleRow(QCustomPlot& plot, const CandidateResult& candidate, double row, const QColor& color) {
+  const std::vector<double> samplesMs = candidate.comparableSamplesMs();
   QVector<double> heights;
-  for (std::size_t round = 0; round < candidate.samplesMs.size(); ++round) {
+  for (std::size_t round = 0; round < samplesMs.size(); ++round) {
     heights.push_back(row + (std::fmod(static_cast<double>(round) * 0.618, 1.0) - 0.5) * 0.5);  // an even scatter
   }
-  addPoints(plot, {candidate.samplesMs.begin(), candidate.samplesMs.end()}, heights,
+  addPoints(plot, {samplesMs.begin(), samplesMs.end()}, heights,
             QCPScatterStyle(QCPScatterStyle::ssCircle, QPen(Qt::NoPen), translucent(color, 0.3), 5));
-  if (const auto interval = medianInterval(candidate.samplesMs)) {
+  if (const auto interval = medianInterval(samplesMs)) {
     const QPen pen(color, 1.5);
     addLine(plot, {interval->low, row}, {interval->high, row}, pen);
     for (const double end : {interval->low, interval->high}) addLine(plot, {end, row - 0.17}, {end, row + 0.17}, pen);
@@ -109,7 +110,7 @@ void SampleChart::display(const RunResult& result, const std::vector<const Candi
     const CandidateResult& candidate = *rows[row];
     if (!candidate.medianMs || candidate.samplesMs.empty()) continue;
     // One stall should not squeeze every other sample against the left edge.
-    const double slowest = *std::max_element(candidate.samplesMs.begin(), candidate.samplesMs.end());
+    const double slowest = std::ranges::max(candidate.comparableSamplesMs());
     longest = std::max(longest, std::min(slowest, *candidate.medianMs * 1.5));
     const bool isBaseline = candidate.name == result.baseline;
     if (isBaseline)

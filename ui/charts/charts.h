@@ -8,14 +8,14 @@ class QCustomPlot;
 
 namespace tb::ui {
 
-/// Each candidate's samples, median and interval on one axis from zero, to lie over the rows of a table.
+/// Plots each candidate's timings, median and interval on one axis from zero, overlaid on the rows of a table.
 class SampleChart : public QWidget {
  public:
   /// The room under the rows for the axis.
   static constexpr int kAxisHeight = 26;
 
   explicit SampleChart(QWidget* parent);
-  /// The rows are in the order given.
+  /// Plots one row for each of `rows`, in that order.
   void display(const RunResult& result, const std::vector<const CandidateResult*>& rows, const std::string& selected);
 
  private:
@@ -32,7 +32,7 @@ class RoundChart : public QWidget {
   QCustomPlot* plot_;
 };
 
-/// Each sound candidate's step time against its peak memory, with the Pareto front.
+/// Plots each comparable candidate's step time against its peak memory, with the Pareto front.
 class FrontChart : public QWidget {
  public:
   FrontChart();

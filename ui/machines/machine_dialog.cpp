@@ -18,7 +18,7 @@
 namespace tb::ui {
 namespace {
 
-/// Only as suggestions: ssh itself reads the file, with all that it includes.
+/// The hosts in ~/.ssh/config, as suggestions only: Include lines are not followed.
 QStringList configuredHosts() {
   static const QRegularExpression kHostLine(R"(^\s*host[\s=]+([^#]*))", QRegularExpression::CaseInsensitiveOption);
   static const QRegularExpression kPattern("[*?!]");
@@ -41,7 +41,7 @@ Words wordsOf(const QLineEdit* field) {
   return words;
 }
 
-/// As wordsOf() reads them.
+/// Quotes and joins words, as the inverse of wordsOf().
 std::string lineOf(Words words) {
   for (std::string& word : words) {
     word = join(split(word, '"'), R"(""")");

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "core/tuning/placement.h"
+#include "core/machines/placement.h"
 
 class QWidget;
 

@@ -21,7 +21,7 @@ std::vector<Placement> savedMachines() {
   return machines;
 }
 
-/// Machines are told apart by their labels.
+/// Replaces the saved machine that has `old`'s label, or removes it if `kept` is empty.
 void replaceSaved(const Placement& old, const std::optional<Placement>& kept) {
   std::vector<Placement> machines = savedMachines();
   std::erase_if(machines, [&](const Placement& one) { return one.label() == old.label(); });

@@ -8,13 +8,13 @@ class QWidget;
 
 namespace tb::ui {
 
-/// Past any menus above it, each of which is a window too.
+/// The window that owns a menu, skipping parent menus, which Qt counts as windows too.
 QWidget* windowOf(QMenu& menu);
 
-/// Has the menu list this machine and the user's others whenever it opens.
+/// Fills the menu with this machine and the user's others each time it opens.
 void offerMachines(QMenu& menu, Workspace& workspace);
 
-/// Names where models run, and opens that menu.
+/// A button that shows where models run, and opens the menu of machines.
 QPushButton* makeMachinePicker(Workspace& workspace);
 
 }  // namespace tb::ui

@@ -7,7 +7,7 @@
 #include <QStyledItemDelegate>
 #include <QToolButton>
 
-#include "core/settings/study_edits.h"
+#include "core/settings/study/study_edits.h"
 #include "ui/state/candidate_summary.h"
 #include "ui/widgets/parts.h"
 
@@ -72,7 +72,7 @@ class CandidateDelegate : public QStyledItemDelegate {
     editor->setGeometry(option.rect.adjusted(44, 6, -12, -6));
   }
 
-  /// The study, not the list, holds the name.
+  /// Renames the candidate in the study, which the list only mirrors.
   void setModelData(QWidget* editor, QAbstractItemModel* /*model*/, const QModelIndex& index) const override {
     rename_(index.data().toString().toStdString(), static_cast<QLineEdit*>(editor)->text().trimmed().toStdString());
   }

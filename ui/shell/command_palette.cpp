@@ -69,7 +69,7 @@ class Palette : public QWidget {
   }
 
  protected:
-  /// The keys that the filter has no use for.
+  /// Moves the selection on Up and Down, which the filter field does not consume.
   void keyPressEvent(QKeyEvent* event) override {
     const int step = event->key() == Qt::Key_Down ? 1 : event->key() == Qt::Key_Up ? -1 : 0;
     const int count = list_->topLevelItemCount();

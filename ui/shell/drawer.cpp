@@ -16,7 +16,7 @@
 namespace tb::ui {
 namespace {
 
-constexpr int kMostProblemsListed = 50;
+constexpr int kMaxProblemsListed = 50;
 constexpr qint64 kLogTailBytes = 200'000;
 
 QString tailOf(const fs::path& path) {
@@ -71,7 +71,7 @@ void Drawer::showProblems() {
   clearLayout(problems_);
   int count = 0;
   const auto add = [&](Tone tone, const std::string& text, const std::vector<Action>& actions) {
-    if (++count > kMostProblemsListed) return;
+    if (++count > kMaxProblemsListed) return;
     auto* notice = new Notice(Notice::Look::Plain);
     problems_->addWidget(notice);
     notice->set(tone, qs(text), {}, actions);
@@ -107,8 +107,8 @@ void Drawer::showProblems() {
     }
   }
   if (count == 0) problems_->addWidget(makeLabel("No problems.", Tone::Muted));
-  if (count > kMostProblemsListed)
-    problems_->addWidget(makeLabel(QString("and %1 more").arg(count - kMostProblemsListed), Tone::Muted));
+  if (count > kMaxProblemsListed)
+    problems_->addWidget(makeLabel(QString("and %1 more").arg(count - kMaxProblemsListed), Tone::Muted));
   problems_->addStretch();
   tabs_->setTabText(kProblems, count > 0 ? QString("Problems  %1").arg(count) : "Problems");
 }

@@ -11,7 +11,7 @@ class QVBoxLayout;
 
 namespace tb::ui {
 
-/// Under the pages: every problem, the selected slice, and the selected candidate's log.
+/// The panel under the pages: the list of problems, the selected slice, and the selected candidate's log.
 class Drawer : public QWidget {
  public:
   explicit Drawer(Workspace& workspace);
@@ -24,7 +24,7 @@ class Drawer : public QWidget {
   void showProblems();
   void showSelection();
   void showLog();
-  /// `inJob` is false for a finding in the study.
+  /// Applies a diagnostic's fix to the job file if `inJob`, and otherwise to the study.
   void fix(const Diagnostic& diagnostic, bool inJob);
   void goTo(const Diagnostic& diagnostic, bool inJob);
 

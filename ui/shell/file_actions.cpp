@@ -5,13 +5,13 @@
 #include <QMessageBox>
 #include <QSettings>
 
-#include "core/opening/file_kind.h"
+#include "core/workflows/file_kind.h"
 #include "ui/base/strings.h"
 
 namespace tb::ui {
 namespace {
 
-constexpr int kMostRecent = 6;
+constexpr int kMaxRecent = 6;
 
 int ask(QWidget* window, const QString& question, QMessageBox::StandardButtons buttons) {
   QMessageBox box(QMessageBox::Question, "tunebench", question, buttons | QMessageBox::Cancel, window);
@@ -19,7 +19,7 @@ int ask(QWidget* window, const QString& question, QMessageBox::StandardButtons b
   return box.exec();
 }
 
-/// A trace opens beside the study, and a file that cannot be read replaces nothing.
+/// Whether opening this would replace the study. A trace opens beside it, and an unreadable file does nothing.
 bool replacesStudy(const QString& argument) {
   try {
     return kindOfFile(argument.toStdString()) != FileKind::Trace;
@@ -117,7 +117,7 @@ void FileActions::remember(const QString& argument) {
   QStringList arguments = recent();
   arguments.removeAll(argument);
   arguments.prepend(argument);
-  QSettings().setValue("recent", arguments.mid(0, kMostRecent));
+  QSettings().setValue("recent", arguments.mid(0, kMaxRecent));
   emit recentChanged(recent());
 }
 

@@ -7,7 +7,7 @@
 
 namespace tb::ui {
 
-/// Opening and saving as a user meets them: dialogs, a question before anything is lost, and the recent list.
+/// The open and save commands, with their dialogs, the prompt about unsaved edits, and the recent list.
 class FileActions : public QObject {
   Q_OBJECT
 

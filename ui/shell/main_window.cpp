@@ -41,7 +41,7 @@ QSplitter* makeSplitter(Qt::Orientation orientation, QWidget* first, QWidget* se
   return splitter;
 }
 
-/// Such as what the run will need, which is too long for the status bar.
+/// A banner for the run's notices, which are too long for the status bar.
 Notice* makeRunNotice(RunState& run) {
   auto* notice = new Notice(Notice::Look::Banner);
   QObject::connect(&run, &RunState::progressed, notice, [&run, notice] {
@@ -95,6 +95,11 @@ MainWindow::MainWindow(Workspace& workspace)
     problem_->set(Tone::Error, error.what(), qs(error.remedy()),
                   {{"Dismiss", [this] { problem_->set(Tone::Muted, {}); }}});
   });
+  connect(&workspace, &Workspace::consentWanted, this,
+          [this](const QString& command, const std::function<void()>& goOn) {
+            problem_->set(Tone::Warning, "This result's command would run with your privileges:", command,
+                          {{"Run this command", goOn}, {"Cancel", [this] { problem_->set(Tone::Muted, {}); }}});
+          });
   connect(&workspace, &Workspace::pageWanted, this, [this] { problem_->set(Tone::Muted, {}); });
   connect(&workspace, &Workspace::opened, this, &MainWindow::followWorkspace);
   connect(&workspace.document, &StudyDocument::changed, this, &MainWindow::followWorkspace);
@@ -177,7 +182,7 @@ void MainWindow::toggleDrawer() {
   drawer_->setVisible(drawer_->isHidden());
 }
 
-/// Only for the first selection: after that, the drawer's height is the user's choice.
+/// Enlarges the drawer at the first selection only. After that, its height is the user's choice.
 void MainWindow::makeRoomForSelection() {
   const int wanted = std::min(fontMetrics().height() * 10, down_->height() / 4);
   if (workspace_.traces.selection() && !std::exchange(madeRoom_, true) && drawer_->height() < wanted)

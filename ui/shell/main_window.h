@@ -38,7 +38,7 @@ class MainWindow : public QMainWindow {
   void followWorkspace();
   void toggleDrawer();
   void makeRoomForSelection();
-  /// Takes in a field that is still being typed in, before a shortcut acts on the study.
+  /// Commits the field that is being edited, before a shortcut acts on the study.
   void finishTyping();
 
   Workspace& workspace_;

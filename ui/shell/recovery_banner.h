@@ -10,7 +10,7 @@ namespace tb::ui {
 class FileActions;
 class Workspace;
 
-/// Keeps a draft of unsaved edits for as long as it lives, and offers those of windows that were killed.
+/// Autosaves unsaved edits as a draft, and offers to restore drafts left by windows that were killed.
 class RecoveryBanner : public Notice {
  public:
   RecoveryBanner(Workspace& workspace, FileActions& files);

@@ -6,8 +6,8 @@
 #include <QStatusBar>
 
 #include "core/base/units.h"
-#include "core/settings/model_rules.h"
-#include "core/tuning/submissions.h"
+#include "core/machines/submissions.h"
+#include "core/settings/rules/model_rules.h"
 #include "ui/machines/machine_picker.h"
 #include "ui/shell/run_menu.h"
 #include "ui/state/candidate_summary.h"
@@ -19,17 +19,19 @@ namespace {
 QString describeWork(const Workspace& workspace) {
   const Conditions& conditions = workspace.study().conditions;
   const auto& info = workspace.model.info();
-  const auto size = [&](const char* key, const std::optional<std::int64_t>& own) {
-    return conditions[key].isNull() ? own : conditions[key].integer();
+  const auto size = [&](std::string_view key, const std::optional<std::int64_t>& own) {
+    return conditions.valueAt(key).isNull() ? own : conditions.valueAt(key).integer();
   };
-  const auto batch = size("workload.batch_size", info ? info->batchSize : std::nullopt);
-  const auto length = size("workload.sequence_length", info ? info->sequenceLength : std::nullopt);
-  Words parts{conditions["workload.task"].text()};
-  if (const std::string label = standInLabel(conditions); !label.empty()) parts.insert(parts.begin(), label);
+  const auto batch = size(keys::workload::batch_size, info ? info->batchSize : std::nullopt);
+  const auto length = size(keys::workload::sequence_length, info ? info->sequenceLength : std::nullopt);
+  Words parts{!workspace.study().isCommand() ? conditions.get(keys::workload::task)
+              : info                         ? info->taskText()
+                                             : "script"};
+  if (const std::string label = modelReductionLabel(conditions); !label.empty()) parts.insert(parts.begin(), label);
   if (batch) parts.push_back("batch " + std::to_string(*batch) + (length ? " × " + std::to_string(*length) : ""));
   const Capabilities& capabilities = workspace.document.capabilities();
   if (capabilities.probed) {
-    const std::string device = capabilities.resolveDevice(conditions["workload.device"].text());
+    const std::string device = capabilities.resolveDevice(conditions.get(keys::workload::device));
     const std::string name = capabilities.deviceName(device);
     parts.push_back(name.empty() ? device + " (not found)" : device == "cpu" ? "CPU" : name);
   }

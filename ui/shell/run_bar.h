@@ -9,10 +9,10 @@ class QStatusBar;
 
 namespace tb::ui {
 
-/// Above the pages: what will be measured, on what, and the button that starts or stops it.
+/// The bar above the pages: what will be measured, on which device, and the Run or Stop button.
 QWidget* makeRunBar(Workspace& workspace, QAction* run, QAction* stop);
 
-/// The run's phase on the left, and the machine on the right.
+/// The status bar: the run's phase on the left, and the machine on the right.
 QStatusBar* makeStatusBar(Workspace& workspace);
 
 }  // namespace tb::ui

@@ -8,10 +8,10 @@
 #include <QFormLayout>
 #include <QMenu>
 
+#include "core/machines/submissions.h"
+#include "core/measure/verdict/wording.h"
 #include "core/report/report.h"
 #include "core/results/history.h"
-#include "core/tuning/submissions.h"
-#include "core/tuning/wording.h"
 #include "ui/machines/machine_picker.h"
 #include "ui/shell/file_actions.h"
 #include "ui/widgets/parts.h"
@@ -19,9 +19,9 @@
 namespace tb::ui {
 namespace {
 
-constexpr std::size_t kMostRunsListed = 20;
+constexpr std::size_t kMaxRunsListed = 20;
 
-/// 0 stands for "No limit" unless `least` is above it.
+/// Adds a spin box to the form. 0 stands for "No limit" unless `least` is above it.
 QDoubleSpinBox* addNumber(QFormLayout& form, const QString& name, const QString& unit, double least, double value,
                           int decimals) {
   auto* box = new QDoubleSpinBox;
@@ -39,7 +39,7 @@ QDoubleSpinBox* addNumber(QFormLayout& form, const QString& name, const QString&
 void listPastRuns(QMenu& menu, Workspace& workspace) {
   menu.clear();
   const Study& study = workspace.study();
-  for (const PastRun& run : study.model ? pastRuns(*study.model, kMostRunsListed) : std::vector<PastRun>()) {
+  for (const PastRun& run : study.model ? pastRuns(*study.model, kMaxRunsListed) : std::vector<PastRun>()) {
     const QString when = QLocale().toString(QDateTime::fromString(qs(run.result.startedAt), Qt::ISODate).toLocalTime(),
                                             QLocale::ShortFormat);
     const bool stale = !staleReasons(run.result, study, workspace.document.capabilities()).empty();
@@ -49,7 +49,7 @@ void listPastRuns(QMenu& menu, Workspace& workspace) {
                      emit workspace.pageWanted(Page::Compare);
                    });
   }
-  if (menu.isEmpty()) menu.addAction("None of this model")->setEnabled(false);
+  if (menu.isEmpty()) menu.addAction("No runs of this model")->setEnabled(false);
 }
 
 void pickUp(const fs::path& folder, Workspace& workspace, QWidget* window) {

@@ -13,7 +13,7 @@ void askToTune(Workspace& workspace, QWidget* window);
 /// Whether the result that is shown was stopped, or is still to come from a job.
 bool canResume(const Workspace& workspace);
 
-/// Has the menu list the submitted runs whenever it opens. Choosing one picks it up.
+/// Fills the menu with the submitted runs each time it opens. Choosing one reattaches to it.
 void offerSubmittedRuns(QMenu& menu, Workspace& workspace);
 
 /// Adds the choice of machine, and the actions on results: resuming, past runs, and saving a report.

@@ -1,18 +1,19 @@
 #include "ui/state/candidate_summary.h"
 
 #include "core/document/yaml.h"
-#include "core/tuning/wording.h"
+#include "core/measure/verdict/eligibility.h"
+#include "core/measure/verdict/wording.h"
 #include "ui/base/strings.h"
 
 namespace tb::ui {
 namespace {
 
-/// "compile · bfloat16".
+/// Summarises the changed settings: "compile · bfloat16".
 QString briefly(const Settings& settings) {
   Words parts;
   for (const Field* field : settings.changedFields()) {
-    const Value& value = settings[field->key];
-    if (field->key == "compile.enabled") {
+    const Value& value = settings.valueAt(field->key);
+    if (field->key == keys::compile::enabled) {
       parts.emplace_back("compile");
     } else if (value.isText() || value.isList()) {
       parts.push_back(value.isText() ? value.text() : join(value.texts(), ", "));
@@ -42,13 +43,14 @@ CandidateSummary summarize(const Workspace& workspace, const Candidate& candidat
   }
   QString text = qs(formatMilliseconds(*measured->medianMs));
   if (measured->speedupInterval) text += " · " + qs(speedupText(*measured));
-  if (measured->fellBack()) return {text + " · fell back", tone, "warning"};
+  if (whyIneligible(*run.result(), *measured))
+    return {text + " · " + qs(outcomeText(*run.result(), *measured)), tone, "warning"};
   return {text, tone, run.result()->winner == candidate.name ? "star" : ""};
 }
 
 Tone toneOf(const RunResult& result, const CandidateResult& candidate) {
   if (candidate.status == Status::Pending || candidate.status == Status::Cancelled) return Tone::Muted;
-  if (candidate.status == Status::Unavailable || (candidate.status == Status::Ok && candidate.fellBack()))
+  if (candidate.status == Status::Unavailable || (candidate.status == Status::Ok && whyIneligible(result, candidate)))
     return Tone::Warning;
   if (candidate.status != Status::Ok) return Tone::Error;
   return result.winner == candidate.name ? Tone::Better : Tone::Muted;

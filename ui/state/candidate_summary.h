@@ -7,7 +7,7 @@
 
 namespace tb::ui {
 
-/// Where a candidate stands, in a few words.
+/// A candidate's status, in a few words.
 struct CandidateSummary {
   QString text;
   Tone tone = Tone::Muted;

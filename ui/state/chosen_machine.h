@@ -4,20 +4,20 @@
 #include <memory>
 #include <mutex>
 
-#include "core/tuning/machine.h"
-#include "core/tuning/placement.h"
+#include "core/machines/machine.h"
+#include "core/machines/placement.h"
 
 namespace tb::ui {
 
-/// Throws Error.
+/// Creates the Machine for a placement. Throws Error.
 using MachineMaker = std::function<std::unique_ptr<const Machine>(const Placement&)>;
 
-/// Stands for whichever machine the user has chosen. A call in progress stays with the machine that it began on.
+/// A proxy for whichever machine the user has chosen. A call in progress stays on the machine that it began on.
 class ChosenMachine : public Machine {
  public:
   ChosenMachine(const Machine& local, MachineMaker make) : local_(local), make_(std::move(make)) {}
 
-  /// These two are for the GUI thread. Throws Error.
+  /// Switches machines, or throws Error. Call this and placement() on the GUI thread only.
   void choose(const Placement& placement);
   const Placement& placement() const { return placement_; }
 

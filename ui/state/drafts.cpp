@@ -54,7 +54,7 @@ void DraftFile::write(const Draft& draft) {
 
 std::optional<Draft> DraftFile::read() const {
   try {
-    const Value value = parseJson(readFile(path_, 8 * kMostDocumentBytes)).value_or(Value());
+    const Value value = parseJson(readFile(path_, 8 * kMaxDocumentBytes)).value_or(Value());
     if (value["version"].integer() != kDraftVersion || value["folder"].text().empty()) return std::nullopt;
     return Draft{value["name"].text(), value["folder"].text(), toText(value["study"]), toText(value["job"])};
   } catch (const Error&) {

@@ -21,7 +21,7 @@ struct Draft {
   Text job;
 };
 
-/// A place for one window's draft, in the user's data folder. It is locked, so a draft that is not has been orphaned.
+/// One window's draft file, in the user's data folder. The window locks it, so an unlocked draft is an orphan.
 class DraftFile {
  public:
   DraftFile();

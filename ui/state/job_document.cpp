@@ -33,7 +33,7 @@ void JobDocument::setVersion(const std::string& version) {
 }
 
 JobContext JobDocument::context() const {
-  return {capabilities(), folder(), outlook(), target_->findRelease(version_)};
+  return {capabilities(), folder(), assumptions(), target_->findRelease(version_)};
 }
 
 void JobDocument::read() {

@@ -12,11 +12,11 @@ class JobDocument : public TextDocument {
  public:
   void load(TextFile file, const fs::path& path, const Target& target);
   void close();
-  /// Writes nothing if the file has changed on disk.
+  /// Saves the file, unless it has changed on disk.
   void save();
   /// Applies every fix that only respells.
   void migrate();
-  /// An empty version selects the default rules.
+  /// Selects the framework release whose rules apply. Empty selects the default rules.
   void setVersion(const std::string& version);
 
   const JobFile& file() const { return file_; }

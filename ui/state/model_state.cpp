@@ -1,7 +1,7 @@
 #include "ui/state/model_state.h"
 
 #include "core/model/safetensors.h"
-#include "core/settings/model_rules.h"
+#include "core/settings/rules/model_rules.h"
 
 namespace tb::ui {
 namespace {
@@ -9,12 +9,12 @@ namespace {
 Value::List shapingWorkload(const Conditions& conditions) {
   Value::List values;
   for (const std::string key :
-       {"task", "batch_size", "sequence_length", "model_task", "weights", "layers", "inputs", "inputs_file"}) {
-    values.push_back(conditions["workload." + key]);
+       {"task", "batch_size", "sequence_length", "model_task", "weights", "layers", "inputs", "inputs_file", "step"}) {
+    values.push_back(conditions.valueAt("workload." + key));
   }
   // These two only take checks away.
-  values.emplace_back(conditions.isChanged("workload.random_weights"));
-  values.emplace_back(conditions.isChanged("workload.loss"));
+  values.emplace_back(conditions.isChanged(keys::workload::random_weights));
+  values.emplace_back(conditions.isChanged(keys::workload::loss));
   return values;
 }
 
@@ -38,7 +38,7 @@ void ModelState::load(const Study& study) {
   error_.reset();
   job_.start(
       [this, model = *study.model, conditions = study.conditions, trusted = trusts(study.model)](
-          const std::stop_token& stop, const Job::Post& post) {
+          const std::stop_token& stop, const BackgroundTask::Post& post) {
         post([this, info = describe(machine_, model, conditions, trusted, stop)] {
           info_ = info;
           lastInputs_ = info.inputs;

@@ -3,13 +3,13 @@
 #include <QObject>
 #include <optional>
 
-#include "core/settings/study.h"
-#include "core/tuning/machine.h"
-#include "ui/state/job.h"
+#include "core/machines/machine.h"
+#include "core/settings/study/study.h"
+#include "ui/state/background_task.h"
 
 namespace tb::ui {
 
-/// What is known of the study's model. Loading runs a model's code, so it starts only on the user's word.
+/// The description of the study's model. Loading runs the model's code, so it starts only at the user's request.
 class ModelState : public QObject {
   Q_OBJECT
 
@@ -17,7 +17,7 @@ class ModelState : public QObject {
   explicit ModelState(const Machine& machine) : machine_(machine) {}
 
   void load(const Study& study);
-  /// Forgets another model, and loads this one again for a new workload if the user has loaded it before.
+  /// Tracks the study: forgets a replaced model, and reloads an already loaded one if the workload changed.
   void follow(const Study& study);
   void clear();
   /// Lets this model, and no other, run Hub code and pickles.
@@ -26,7 +26,7 @@ class ModelState : public QObject {
 
   bool isLoading() const { return job_.isRunning(); }
   const std::optional<ModelInfo>& info() const { return info_; }
-  /// Of the last load that worked, so that inputs which have broken it can be put right.
+  /// The inputs of the last successful load, so that the user can correct an edit that broke loading.
   const std::vector<InputInfo>& lastInputs() const { return lastInputs_; }
   const std::optional<Error>& error() const { return error_; }
 
@@ -41,7 +41,7 @@ class ModelState : public QObject {
   std::optional<ModelInfo> info_;
   std::vector<InputInfo> lastInputs_;
   std::optional<Error> error_;
-  Job job_;
+  BackgroundTask job_;
 };
 
 }  // namespace tb::ui

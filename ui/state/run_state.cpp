@@ -1,6 +1,7 @@
 #include "ui/state/run_state.h"
 
-#include "core/tuning/submissions.h"
+#include "core/machines/submissions.h"
+#include "core/results/history.h"
 
 namespace tb::ui {
 
@@ -25,7 +26,7 @@ void RunState::start(RunRequest request) {
   notice_.clear();
   starting_ = true;
   job_.start(
-      [this, request](const std::stop_token& stop, const Job::Post& post) {
+      [this, request](const std::stop_token& stop, const BackgroundTask::Post& post) {
         const auto onProgress = [&](const Progress& progress) { post([this, progress] { setProgress(progress); }); };
         const auto onResult = [&](const RunResult& result) {
           post([this, result, folder = request.resultFolder] {
@@ -69,7 +70,7 @@ bool RunState::isSubmitted() const {
 }
 
 std::pair<std::string, std::string> RunState::describeStart() const {
-  if (progress_.phase == kConnecting) return {"Connecting…", "ssh is reaching " + progress_.detail + "."};
+  if (progress_.phase == kConnecting) return {"Connecting…", "ssh is connecting to " + progress_.detail + "."};
   if (progress_.phase == "sending files") return {"Sending files…", "They are kept there, so each is sent only once."};
   if (isSubmitted()) {
     return {progress_.phase == kQueued ? "Waiting in the queue…" : "The job is starting…",
@@ -94,12 +95,10 @@ void RunState::setProgress(const Progress& progress) {
 
 bool RunState::measuredOtherWork(const Study& study) const {
   if (!result_) return false;
-  // A result from another machine names a model that is not here; that alone does not date it.
-  if (study.model && study.model->absoluteName() != result_->model) return true;
   const Candidate* baseline = study.find(result_->baseline);
   if (baseline != nullptr && find(baseline->name) != nullptr && baseline->settings != find(baseline->name)->settings)
     return true;
-  return study.conditions.toValue()["workload"] != result_->conditions.toValue()["workload"];
+  return !modelOrWorkloadChanges(*result_, study).empty();
 }
 
 bool RunState::isOutOfDate(const Study& study, const Candidate& candidate) const {

@@ -5,9 +5,9 @@
 #include <QTimer>
 #include <optional>
 
-#include "core/settings/study.h"
-#include "core/tuning/machine.h"
-#include "ui/state/job.h"
+#include "core/machines/machine.h"
+#include "core/settings/study/study.h"
+#include "ui/state/background_task.h"
 
 namespace tb::ui {
 
@@ -17,34 +17,34 @@ class RunState : public QObject {
 
  public:
   explicit RunState(const Machine& machine);
-  /// A submitted job goes on.
+  /// Leaves a submitted job running.
   ~RunState() override;
 
-  /// The last result stays until the new run has one.
+  /// Starts a run. The previous result stays until the new run has one.
   void start(RunRequest request);
   void stop();
-  /// Abandons a run in progress, or leaves it to go on if it was submitted.
+  /// Shows a saved result. A run in progress is abandoned, but a submitted job keeps running.
   void show(std::optional<RunResult> result, const fs::path& folder);
 
   bool isRunning() const { return job_.isRunning(); }
-  /// Running, while result() is still that of the run before.
+  /// Whether a run has started while result() is still that of the previous one.
   bool isStarting() const { return isRunning() && starting_; }
-  /// Running as a job, which would go on without the window.
+  /// Whether the run is a submitted job, which would continue without the window.
   bool isSubmitted() const;
   /// The latest thing that happened to the run in progress, or empty.
   const std::string& notice() const { return notice_; }
-  /// A title and a sentence, for while it is starting.
+  /// A title and a sentence to show while the run is starting.
   std::pair<std::string, std::string> describeStart() const;
   const Progress& progress() const { return progress_; }
   double phaseSeconds() const { return static_cast<double>(phaseClock_.elapsed()) / 1000; }
-  /// These two are null where there is none.
+  /// The current result, and one candidate's part of it. Each is null if there is none.
   const RunResult* result() const { return result_ ? &*result_ : nullptr; }
   const CandidateResult* find(std::string_view name) const { return result_ ? result_->find(name) : nullptr; }
   ResultFolder folder() const { return ResultFolder(folder_); }
 
-  /// Whether the study now has another model, workload or baseline settings than was measured.
+  /// Whether the study's model, workload or baseline settings differ from those measured.
   bool measuredOtherWork(const Study& study) const;
-  /// Whether the candidate has a result, but for other settings or work than it has now.
+  /// Whether the candidate has a result that was measured with other settings or another workload.
   bool isOutOfDate(const Study& study, const Candidate& candidate) const;
 
  signals:
@@ -68,7 +68,7 @@ class RunState : public QObject {
   std::stop_source leaving_;  // has no state once the user has stopped the run
   QElapsedTimer phaseClock_;
   QTimer ticker_;  // keeps clocks going while a phase is silent
-  Job job_;
+  BackgroundTask job_;
 };
 
 }  // namespace tb::ui

@@ -1,6 +1,6 @@
 #include "ui/state/study_document.h"
 
-#include "core/settings/study_edits.h"
+#include "core/settings/study/study_edits.h"
 
 namespace tb::ui {
 
@@ -19,7 +19,7 @@ void StudyDocument::save(const fs::path& path) {
 }
 
 void StudyDocument::read() {
-  Study study = readStudy(text(), folder(), capabilities(), outlook());
+  Study study = readStudy(text(), folder(), capabilities(), assumptions());
   parses_ = !study.root.isNull() || !parseDocument(text()).error;
   if (!parses_) {
     study.model = study_.model;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/settings/study.h"
+#include "core/settings/study/study.h"
 #include "ui/state/text_document.h"
 
 namespace tb::ui {
@@ -10,12 +10,12 @@ class StudyDocument : public TextDocument {
   Q_OBJECT
 
  public:
-  /// `path` is empty for a study that has no file yet. Paths in it are relative to `folder`.
+  /// Opens a study. `path` is empty if it has no file yet. Paths in it are relative to `folder`.
   void load(TextFile file, fs::path path, fs::path folder);
   /// Throws Error.
   void save(const fs::path& path);
 
-  /// While it does not, study() keeps the candidates of the last text that did.
+  /// Whether the text parses. While it does not, study() keeps the candidates of the last text that did.
   bool parses() const { return parses_; }
   const Study& study() const { return study_; }
   const Diagnostics& diagnostics() const override { return study_.diagnostics; }

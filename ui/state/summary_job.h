@@ -1,12 +1,12 @@
 #pragma once
 
-#include "core/analysis/summary.h"
+#include "core/trace/analysis/summary.h"
 #include "ui/state/trace_state.h"
 
 namespace tb::ui {
 
 /// Summarises traces on another thread. Starting again drops the result that was being waited for.
-class SummaryJob {
+class SummaryTask {
  public:
   using Summaries = std::shared_ptr<const std::vector<TraceSummary>>;
 
@@ -16,7 +16,7 @@ class SummaryJob {
   void abandon() { job_.abandon(); }
 
  private:
-  Job job_;
+  BackgroundTask job_;
 };
 
 /// The step in focus, or else the whole trace.

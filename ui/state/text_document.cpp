@@ -66,8 +66,8 @@ void TextDocument::setCapabilities(Capabilities capabilities) {
   validate();
 }
 
-void TextDocument::setOutlook(Outlook outlook) {
-  outlook_ = std::move(outlook);
+void TextDocument::setAssumptions(Assumptions assumptions) {
+  assumptions_ = std::move(assumptions);
   validate();
 }
 
@@ -80,7 +80,7 @@ int TextDocument::positionOf(std::size_t offset) const {
   return std::min(position, document_->characterCount() - 1);
 }
 
-/// toPlainText() would also turn no-break spaces into spaces.
+/// Avoids toPlainText(), which would also turn no-break spaces into spaces.
 std::string TextDocument::typedText() const {
   return document_->toRawText().replace(QChar::ParagraphSeparator, '\n').toStdString();
 }

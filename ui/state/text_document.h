@@ -5,37 +5,37 @@
 
 #include "core/document/diagnostic.h"
 #include "core/document/text_file.h"
-#include "core/settings/outlook.h"
+#include "core/settings/sections/assumptions.h"
 
 class QTextDocument;
 
 namespace tb::ui {
 
-/// A text that is validated as it is typed. The text is the only truth: forms and fixes edit it too, which gives them
-/// all one undo stack and keeps comments.
+/// A text that is validated as it is typed. It is the single source of truth: forms and fixes edit it too, so they
+/// share one undo stack and preserve comments.
 class TextDocument : public QObject {
   Q_OBJECT
 
  public:
   TextDocument();
 
-  /// As one step of undo. Throws Error.
+  /// Applies the edits as one undo step. Throws Error.
   void apply(const std::vector<Edit>& edits);
-  /// As one step of undo.
+  /// Replaces the whole text as one undo step.
   void replace(const std::string& text);
-  /// Takes the text that is on disk, as one step of undo. Throws Error.
+  /// Reloads the text from disk as one undo step. Throws Error.
   void reload();
   void undo();
   void redo();
-  /// Validates now what has been typed.
+  /// Validates the typed text without waiting for a pause in typing.
   void settle();
   void setCapabilities(Capabilities capabilities);
-  void setOutlook(Outlook outlook);
+  void setAssumptions(Assumptions assumptions);
 
   virtual const Diagnostics& diagnostics() const = 0;
   bool isOpen() const { return !folder_.empty(); }
   bool isModified() const;
-  /// Whether the text is ahead of what was read from it.
+  /// Whether there is typed text that has not been validated yet.
   bool isTyping() const { return typedText() != file_.text; }
   /// Whether saving to its path would overwrite someone else's change.
   bool changedOnDisk() const { return isFile(path_) && file_.changedOnDisk(path_); }
@@ -45,22 +45,22 @@ class TextDocument : public QObject {
   const fs::path& path() const { return path_; }
   const fs::path& folder() const { return folder_; }
   const Capabilities& capabilities() const { return capabilities_; }
-  const Outlook& outlook() const { return outlook_; }
+  const Assumptions& assumptions() const { return assumptions_; }
   QTextDocument* textDocument() const { return document_; }
-  /// A byte offset of text() as a position in textDocument().
+  /// Converts a byte offset in text() to a position in textDocument().
   int positionOf(std::size_t offset) const;
 
  signals:
   void changed();
 
  protected:
-  /// Reads text(), which has changed.
+  /// Parses text(). Called whenever it has changed.
   virtual void read() = 0;
   virtual Dialect dialect() const = 0;
 
-  /// Starts afresh, with nothing to undo. With an empty folder, the document is closed.
+  /// Opens a file with an empty undo stack. An empty folder closes the document.
   void start(TextFile file, fs::path path, fs::path folder);
-  /// After the file has been written, and read again.
+  /// Marks the document unmodified. Call it with the file as read back after saving.
   void markSaved(TextFile file, fs::path path);
   void validate();
   const TextFile& textFile() const { return file_; }
@@ -74,7 +74,7 @@ class TextDocument : public QObject {
   fs::path path_;
   fs::path folder_;
   Capabilities capabilities_;
-  Outlook outlook_;
+  Assumptions assumptions_;
 };
 
 }  // namespace tb::ui

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/import/read_trace.h"
+#include "core/trace/import/read_trace.h"
 
 namespace tb::ui {
 namespace {
@@ -68,7 +68,7 @@ void TraceState::load() {
   cancelled_ = false;
   percent_ = 0;
   job_.abandon();
-  const auto read = [this, next](const std::stop_token& stop, const Job::Post& post) {
+  const auto read = [this, next](const std::stop_token& stop, const BackgroundTask::Post& post) {
     std::vector<ShownTrace> loaded = next;
     readAll(loaded, stop, [&](int percent) {
       post([this, percent] {

@@ -5,9 +5,9 @@
 #include <optional>
 #include <vector>
 
-#include "core/analysis/names.h"
 #include "core/base/files.h"
-#include "ui/state/job.h"
+#include "core/trace/analysis/names.h"
+#include "ui/state/background_task.h"
 
 namespace tb::ui {
 
@@ -35,19 +35,19 @@ class TraceState : public QObject {
   Q_OBJECT
 
  public:
-  /// Reads the files that it does not hold yet. With `alignSteps`, each step in focus starts at 0.
+  /// Shows these traces, reading any that are not loaded. With `alignSteps`, each step in focus starts at 0.
   void show(std::vector<ShownTrace> wanted, bool alignSteps);
-  /// Puts another file above the trace in focus, as its baseline, until other traces are wanted. Empty takes it away.
+  /// Shows another file as a baseline above the trace in focus, until other traces are shown. Empty removes it.
   void compareWith(const fs::path& baseline);
   void cancelLoading();
-  /// After an error or a cancellation.
+  /// Loads again after an error or a cancellation.
   void retry();
   void focusOnStep(std::size_t section, std::size_t step);
   void select(std::optional<SliceRef> slice);
-  /// In drawn time.
+  /// Selects a time range, in drawn time (see ShownTrace::origin).
   void selectRange(std::optional<TimeRange> range);
 
-  /// Empty while loading. The last is the one in focus.
+  /// The traces on display, of which the last is in focus. Empty while loading.
   const std::vector<ShownTrace>& shown() const { return shown_; }
   bool hasChosenBaseline() const { return !baseline_.empty(); }
   bool isLoading() const { return job_.isRunning(); }
@@ -78,7 +78,7 @@ class TraceState : public QObject {
   std::optional<TimeRange> range_;
   int percent_ = 0;
   bool cancelled_ = false;
-  Job job_;
+  BackgroundTask job_;
 };
 
 }  // namespace tb::ui

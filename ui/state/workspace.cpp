@@ -1,8 +1,8 @@
 #include "ui/state/workspace.h"
 
-#include "core/settings/study_edits.h"
+#include "core/settings/study/study_edits.h"
 #include "core/targets/job_study.h"
-#include "core/tuning/resumption.h"
+#include "core/workflows/resumption.h"
 
 namespace tb::ui {
 
@@ -62,31 +62,32 @@ bool Workspace::isJobFile(const fs::path& path) const {
 }
 
 void Workspace::setGpu(std::optional<Gpu> gpu) {
-  Outlook outlook = document.outlook();
-  outlook.gpu = std::move(gpu);
-  setOutlook(outlook);
+  Assumptions assumptions = document.assumptions();
+  assumptions.gpu = std::move(gpu);
+  setAssumptions(assumptions);
 }
 
 void Workspace::setDevices(std::optional<std::int64_t> devices) {
-  Outlook outlook = document.outlook();
-  outlook.devices = devices;
-  setOutlook(outlook);
+  Assumptions assumptions = document.assumptions();
+  assumptions.devices = devices;
+  setAssumptions(assumptions);
 }
 
-void Workspace::setOutlook(const Outlook& outlook) {
-  document.setOutlook(outlook);
-  job.setOutlook({.gpu = outlook.gpu, .devices = outlook.devices});  // the study may have another model by now
+void Workspace::setAssumptions(const Assumptions& assumptions) {
+  document.setAssumptions(assumptions);
+  job.setAssumptions(
+      {.gpu = assumptions.gpu, .devices = assumptions.devices});  // the study may have another model by now
 }
 
 void Workspace::followModel() {
-  Outlook outlook = document.outlook();
-  if (!outlook.model && !model.info()) return;
-  outlook.model.reset();
+  Assumptions assumptions = document.assumptions();
+  if (!assumptions.model && !model.info()) return;
+  assumptions.model.reset();
   if (model.info() && study().model) {
-    outlook.model = ModelFacts::fromConfig(*study().model, study().conditions["workload.sequence_length"].integer())
-                        .with(*model.info());
+    assumptions.model = ModelFacts::fromConfig(*study().model, study().conditions.get(keys::workload::sequence_length))
+                            .with(*model.info());
   }
-  document.setOutlook(outlook);
+  document.setAssumptions(assumptions);
 }
 
 void Workspace::followJob() {
@@ -118,7 +119,7 @@ void Workspace::followStudy() {
 
 void Workspace::probe() {
   probing_.start(
-      [this](const std::stop_token& stop, const Job::Post& post) {
+      [this](const std::stop_token& stop, const BackgroundTask::Post& post) {
         const Capabilities capabilities = machine_.probe(stop);
         post([this, capabilities, checks = machine_.checks(capabilities, stop)] {
           checks_ = checks;
@@ -147,7 +148,7 @@ bool Workspace::setPlacement(const Placement& placement) {
 }
 
 void Workspace::resumeRun() {
-  if (run.isRunning() || run.result() == nullptr) return;
+  if (run.isRunning() || run.result() == nullptr || asksBefore([this] { resumeRun(); })) return;
   attempt([&] {
     RunRequest request = resumeRequest(run.folder());
     request.trusted |= model.trusts(study().model) && study().model->absoluteName() == run.result()->model;
@@ -183,15 +184,25 @@ void Workspace::start(const Objective& objective, const std::optional<SearchRequ
   if (run.isRunning() || !document.isOpen()) return;
   document.settle();
   if (const auto& blocker = study().blocker) {
-    emit problem({Error::Kind::Invalid, blocker->code, blocker->message, "Nothing can run until that is mended."});
+    emit problem({Error::Kind::Invalid, blocker->code, blocker->message, "Nothing can run until that is fixed."});
     return;
   }
+  if (asksBefore([this, objective, search] { start(objective, search); })) return;
   const fs::path parent = document.path().empty() ? dataFolder() / "results" : document.folder() / "tunebench-results";
   const auto pathIn = search ? ResultFolder::searchPath : ResultFolder::freshPath;
   run.start({document.text(), document.folder(), pathIn(parent, fs::path(name()).stem().string()),
              model.trusts(study().model), objective, search});
   searching_ = search.has_value();
   emit pageWanted(Page::Compare);
+}
+
+bool Workspace::asksBefore(const std::function<void()>& action) {
+  if (!unconfirmed_ || study().model != unconfirmed_) return false;
+  emit consentWanted(qs(unconfirmed_->absoluteName()), [this, action, shown = unconfirmed_] {
+    if (unconfirmed_ == shown) unconfirmed_.reset();
+    action();
+  });
+  return true;
 }
 
 void Workspace::trustModel() {

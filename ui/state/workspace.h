@@ -3,7 +3,7 @@
 #include <QObject>
 #include <functional>
 
-#include "core/tuning/checklist.h"
+#include "core/machines/checklist.h"
 #include "ui/state/chosen_machine.h"
 #include "ui/state/job_document.h"
 #include "ui/state/model_state.h"
@@ -22,57 +22,59 @@ enum class Page { Model, Settings, Compare, Timeline, Kernels, Diagnostics, Shar
 class Workspace : public QObject {
   Q_OBJECT
 
-  ChosenMachine machine_;  // first, as the members below use it until they end
+  ChosenMachine machine_;  // declared first, so that it outlives the members that use it
 
  public:
   /// Without `makeMachine`, models run only on `local`.
   explicit Workspace(const Machine& local, MachineMaker makeMachine = {});
 
-  /// A study, settings, a job file, a model, a result or a trace. Only a model, which the user has thereby chosen, is
-  /// run.
+  /// Opens a study, settings, a job file, a model, a result or a trace. Code runs only for a model, which the user has
+  /// chosen explicitly.
   bool open(const std::string& argument);
+  /// Opens a new study for a command as it is typed, to run in `folder`.
+  bool openCommand(const std::string& typed, const fs::path& folder);
   void openExample();
   /// Opens the draft's files, and puts its edits back without saving them.
   bool restore(const Draft& draft);
   void closeTrace();
   bool save(const fs::path& path);
-  /// `plan` gives edits for the study as it is once typing has been taken in.
+  /// Commits pending typing, then applies the edits that `plan` returns for the study.
   bool edit(const std::function<std::vector<Edit>(const Study&)>& plan);
   void applyFix(const Fix& fix);
-  /// Does something to the job file, once typing has been taken in.
+  /// Commits pending typing, then runs `action` on the job file.
   bool withJob(const std::function<void(JobDocument&)>& action);
-  /// After the job file has been written from the study, which therefore stays as it is. Throws Error.
+  /// Reloads the job file after an export to it, and leaves the study unchanged. Throws Error.
   void reloadJob();
-  /// Checks for this GPU in place of the machine's; runs are not affected.
+  /// Validates for this GPU instead of the machine's. Runs are not affected.
   void setGpu(std::optional<Gpu> gpu);
-  /// The number that meshes are checked for.
+  /// Sets the device count that meshes are validated against.
   void setDevices(std::optional<std::int64_t> devices);
   void select(const std::string& candidate);
   void probe();
-  /// Models are validated for that machine from now on, and run there. Not while one is running.
+  /// Selects the machine on which models are validated and run. Fails during a run.
   bool setPlacement(const Placement& placement);
   void startRun();
-  /// When it ends, its finalists are added to the study.
+  /// Starts a search. When it ends, its finalists are added to the study.
   void startSearch(const Objective& objective, SearchRequest search);
-  /// Goes on with the unfinished result that is shown: where it was submitted, if it was, or else on this placement.
+  /// Resumes the unfinished result that is shown: where it was submitted, or else on the current placement.
   void resumeRun();
   /// Lets the study's model run its own code and pickles.
   void trustModel();
 
   bool isEmpty() const { return !document.isOpen() && openedTrace_.empty(); }
   bool isJobFile(const fs::path& path) const;
-  /// Empty if all is saved.
+  /// The unsaved edits, or empty if there are none.
   std::optional<Draft> draft() const;
   const fs::path& openedTrace() const { return openedTrace_; }
   const Study& study() const { return document.study(); }
-  /// Null only if the study has no candidates.
+  /// The selected candidate. Null only if the study has no candidates.
   const Candidate* selected() const { return study().find(selected_); }
-  /// "A", by the candidate's place in the study; empty if it is no longer there.
+  /// A candidate's letter ("A" for the first in the study), or empty if it is not in the study.
   std::string letterOf(std::string_view candidate) const;
-  /// For the title bar and for files.
+  /// The name of what is open, for the title bar and for file names.
   std::string name() const;
   const Placement& placement() const { return machine_.placement(); }
-  /// Empty until the machine has been probed.
+  /// The results of checking the machine. Empty until it has been probed.
   const std::vector<Check>& checks() const { return checks_; }
 
   StudyDocument document;
@@ -86,6 +88,8 @@ class Workspace : public QObject {
   void selectionChanged();
   void checksChanged();
   void problem(const tb::Error& error);
+  /// Asks before running a command that a result names. Calling `goOn` is the consent.
+  void consentWanted(const QString& command, const std::function<void()>& goOn);
 
   // Requests from one part of the window to another.
   void pageWanted(tb::ui::Page page);
@@ -102,21 +106,24 @@ class Workspace : public QObject {
   Page openJob(TextFile file, const fs::path& path, const Target& target);
   Page openResult(const fs::path& path);
   void start(const Objective& objective, const std::optional<SearchRequest>& search);
+  /// Returns true, having asked, if the study's command is from a result and has not been confirmed.
+  bool asksBefore(const std::function<void()>& action);
   void adoptFinalists();
   void setCapabilities(const Capabilities& capabilities);
   void followStudy();
   void followJob();
   void followModel();
-  void setOutlook(const Outlook& outlook);
+  void setAssumptions(const Assumptions& assumptions);
   void chooseTraces();
 
-  std::string studyFromJob_;  // while the study's text is still this, it follows the job file
+  std::string studyFromJob_;                // while the study's text is still this, it follows the job file
+  std::optional<ModelSource> unconfirmed_;  // a command that came with a result
   bool searching_ = false;
   std::string selected_;
   std::size_t selectedIndex_ = 0;
   fs::path openedTrace_;
   std::vector<Check> checks_;
-  Job probing_;
+  BackgroundTask probing_;
 };
 
 }  // namespace tb::ui

@@ -4,8 +4,8 @@
 #include "core/base/installation.h"
 #include "core/document/parse.h"
 #include "core/document/yaml.h"
-#include "core/opening/file_kind.h"
 #include "core/targets/job_study.h"
+#include "core/workflows/file_kind.h"
 #include "ui/base/strings.h"
 #include "ui/state/drafts.h"
 #include "ui/state/workspace.h"
@@ -13,10 +13,11 @@
 namespace tb::ui {
 namespace {
 
-/// For a result.json that has been separated from its folder.
+/// Rebuilds a study's text from a result.json that has been separated from its folder.
 std::string studyTextOf(const RunResult& result) {
   Study study;
   study.root.set("model", result.model);
+  if (result.isCommand()) study.model = ModelSource::resolve(result.model, "/");
   study.conditions = result.conditions;
   study.baseline = result.baseline;
   for (const CandidateResult& candidate : result.candidates)
@@ -38,9 +39,15 @@ bool Workspace::open(const std::string& argument) {
         openedTrace_ = fs::absolute(argument);
         chooseTraces();
     }
-    emit opened(qs(fs::exists(argument) ? fs::absolute(argument).lexically_normal().string() : argument));
+    emit opened(
+        qs(isFile(argument) || isFolder(argument) ? fs::absolute(argument).lexically_normal().string() : argument));
     emit pageWanted(page);
   });
+}
+
+bool Workspace::openCommand(const std::string& typed, const fs::path& folder) {
+  std::string name;
+  return attempt([&] { name = Command::parse(typed, folder).textWithFolder(); }) && open(name);
 }
 
 void Workspace::openExample() {
@@ -80,6 +87,7 @@ bool Workspace::restore(const Draft& draft) {
 void Workspace::openStudy(TextFile file, const fs::path& path, const fs::path& folder) {
   openedTrace_.clear();
   studyFromJob_.clear();
+  unconfirmed_.reset();
   job.close();
   model.clear();
   run.show({}, {});
@@ -90,16 +98,17 @@ void Workspace::openStudy(TextFile file, const fs::path& path, const fs::path& f
 
 Page Workspace::openModel(const std::string& argument) {
   const ModelSource source = ModelSource::resolve(argument, fs::current_path());
-  const fs::path folder = source.isLocal() ? fs::path(source.location).parent_path() : fs::current_path();
-  openStudy({newStudyText(source.nameFrom(folder), !document.capabilities().gpus.empty())}, {}, folder);
+  const fs::path folder = source.isCommand() ? fs::path(source.location)
+                          : source.isLocal() ? fs::path(source.location).parent_path()
+                                             : fs::current_path();
+  openStudy({newStudyText(source, folder, !document.capabilities().gpus.empty())}, {}, folder);
   model.load(study());
   return Page::Model;
 }
 
 Page Workspace::openDocument(const fs::path& path) {
   TextFile file = TextFile::read(path);
-  if (const Target& target = detectTarget(file.text); &target != &targets().front())
-    return openJob(std::move(file), path, target);
+  if (const Target& target = detectTarget(file.text); !target.isOurs()) return openJob(std::move(file), path, target);
   const Document parsed = parseDocument(file.text);
   if (!parsed.root.isMap() || isStudy(parsed.root)) {
     openStudy(std::move(file), path, path.parent_path());
@@ -133,6 +142,7 @@ Page Workspace::openResult(const fs::path& path) {
   // As a study without a file: the copy in the folder is the record of what was run.
   openStudy(isFile(folder.studyFile()) ? TextFile::read(folder.studyFile()) : TextFile{studyTextOf(result)}, {},
             folder.path());
+  if (study().isCommand()) unconfirmed_ = study().model;
   run.show(result, folder.path());
   select(result.winner.value_or(result.baseline));
   return Page::Compare;

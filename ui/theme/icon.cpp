@@ -8,10 +8,10 @@
 namespace tb::ui {
 namespace {
 
-/// The colour in which the files are drawn.
+/// The colour in the SVG files, which is replaced by the theme's.
 constexpr const char* kInk = "#7B8594";
 
-/// Looks its colour up each time it is drawn, so no icon has to be replaced when the theme changes.
+/// An icon that looks up its colour each time it is drawn, so it need not be replaced when the theme changes.
 class TintedIcon : public QIconEngine {
  public:
   TintedIcon(QByteArray svg, Tone tone) : svg_(std::move(svg)), tone_(tone) {}

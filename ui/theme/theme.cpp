@@ -65,7 +65,7 @@ QString makeStyleSheet(const Colors& c) {
   return sheet;
 }
 
-/// The system's, unless its digits would not line up in columns or it is only fontconfig's wide last resort.
+/// The system font, unless its digits vary in width or it is only fontconfig's wide fallback.
 QFont chooseFont() {
   QFont font = QApplication::font();
   const QFontMetricsF metrics(font);

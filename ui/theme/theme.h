@@ -5,11 +5,11 @@
 #include <QIcon>
 #include <QObject>
 
-#include "core/analysis/names.h"
+#include "core/trace/analysis/names.h"
 
 namespace tb::ui {
 
-/// What a colour means.
+/// A colour's semantic role, which the theme maps to a colour.
 enum class Tone { Text, Muted, Accent, Better, Warning, Error, Surface };
 
 struct Colors {
@@ -45,7 +45,7 @@ class Theme : public QObject {
 inline const Colors& colors() {
   return Theme::instance().colors();
 }
-/// The same in both themes, under labels of kSliceLabel.
+/// The colour of a class of work. It is the same in both themes, and suits text in kSliceLabel.
 QColor colorOf(WorkClass work);
 inline constexpr QRgb kSliceLabel = 0xFF1B1F27;
 QColor translucent(QColor color, double opacity);
@@ -53,7 +53,7 @@ QColor translucent(QColor color, double opacity);
 QFont scaledFont(double factor, QFont::Weight weight = QFont::Normal);
 QFont codeFont();
 
-/// One of resources/icons, which follows the theme.
+/// An icon from resources/icons, tinted to follow the theme.
 QIcon icon(const QString& name, Tone tone = Tone::Muted);
 
 }  // namespace tb::ui

@@ -7,7 +7,7 @@
 namespace tb::ui {
 namespace {
 
-constexpr std::size_t kMostMasks = 20'000;
+constexpr std::size_t kMaxMasks = 20'000;
 
 QRgb blended(QRgb ink, QRgb paper, unsigned share) {  // out of 256
   const unsigned redBlue = ((ink & 0xFF00FFU) * share + (paper & 0xFF00FFU) * (256 - share)) >> 8U;
@@ -33,7 +33,7 @@ QFont timelineFont() {
   return scaledFont(0.85);
 }
 
-/// Most boxes are a pixel wide. Written a line at a time, four of them go in one instruction, and none needs a branch.
+/// Fills by scanline: most boxes are a pixel wide, so four are written in one instruction, without a branch.
 void BoxRaster::fill(Pixels pixels, Band band, const std::vector<Box>& boxes) {
   const int bottom = std::min({band.foot, band.clipBottom, pixels.height});
   if (boxes.empty()) return;
@@ -59,7 +59,7 @@ void BoxRaster::fill(Pixels pixels, Band band, const std::vector<Box>& boxes) {
     fillLine(pixels.first + y * pixels.stride + left, &colorOfColumn[left], &topOfColumn[left], right - left, y);
 }
 
-/// Most boxes are narrow, so only as much of a label is rendered as has been needed.
+/// A label's cached glyph mask. Most boxes are narrow, so only as much is rendered as has been needed.
 const BoxRaster::Mask& BoxRaster::maskOf(const Trace& trace, std::size_t section, LabelId label, int width) {
   Mask& mask = masks_[section << 32U | label];
   if (mask.whole || mask.coverage.width() > width) return mask;
@@ -82,7 +82,7 @@ const BoxRaster::Mask& BoxRaster::maskOf(const Trace& trace, std::size_t section
 
 void BoxRaster::label(Pixels pixels, Band band, const std::vector<Box>& boxes, const Trace& trace, std::size_t section,
                       double pixelRatio) {
-  if (std::exchange(pixelRatio_, pixelRatio) != pixelRatio || masks_.size() > kMostMasks) forget();
+  if (std::exchange(pixelRatio_, pixelRatio) != pixelRatio || masks_.size() > kMaxMasks) forget();
   const int inset = static_cast<int>(4 * pixelRatio);
   const int fade = static_cast<int>(10 * pixelRatio);
   for (const Box& box : boxes) {

@@ -19,19 +19,19 @@ class BoxRaster {
     int width;
     int height;
   };
-  /// A row's foot, and the lines that may be written. In device pixels.
+  /// A row's bottom edge and vertical clip range, in device pixels.
   struct Band {
     int foot;
     int clipTop;
     int clipBottom;  // one past
   };
 
-  /// Bands that do not overlap may be filled at the same time.
+  /// Fills the boxes. Bands that do not overlap may be filled concurrently.
   static void fill(Pixels pixels, Band band, const std::vector<Box>& boxes);
-  /// On the GUI thread. A label that is too long fades out.
+  /// Draws the boxes' labels, fading out any that is too long. For the GUI thread only.
   void label(Pixels pixels, Band band, const std::vector<Box>& boxes, const Trace& trace, std::size_t section,
              double pixelRatio);
-  /// When the traces change.
+  /// Clears the cached labels. Call it when the traces change.
   void forget() { masks_.clear(); }
 
  private:
@@ -46,7 +46,7 @@ class BoxRaster {
   double pixelRatio_ = 0;
 };
 
-/// That of labels, track names and the ruler.
+/// The font of slice labels, track names and the ruler.
 QFont timelineFont();
 
 }  // namespace tb::ui

@@ -44,7 +44,7 @@ class OverlayPainter {
   }
 
  private:
-  /// Drawing stays within the picture even where, as in Qt's SVG, nothing is clipped.
+  /// The x of a time, clamped so that drawing stays in the picture even where, as in Qt's SVG, nothing is clipped.
   double xOf(Nanoseconds time) const { return std::clamp(std::floor(scene_.xOf(time)), left_ - 3, right_ + 3); }
 
   void paintPins(std::optional<QPoint> pointer) {
@@ -75,7 +75,7 @@ class OverlayPainter {
       painter_.fillRect(QRectF(std::min(from, right_ - 4), 1, std::max(4.0, to - from), 2), colors().faint);
   }
 
-  /// So that the two aligned steps stand out. A GPU may run its part of a step long after the host has.
+  /// Dims all but the step in focus. A GPU may run its part of a step long after the host, so each has its own range.
   void veilOtherSteps() {
     for (const PlacedRow& placed : scene_.visibleRows()) {
       const Section& section = scene_.sections[placed.section];
@@ -136,7 +136,7 @@ class OverlayPainter {
     painter_.setRenderHint(QPainter::Antialiasing, false);
   }
 
-  /// A row that is scrolled away counts as lying at the edge of its pane, with no height.
+  /// A slice's rectangle. One that is scrolled out of view lies at the edge of its pane, with no height.
   QRectF boxOf(SliceRef slice) const {
     const PlacedRow placed = scene_.rowOf(slice);
     const TimeRange range = scene_.rangeOf(slice);

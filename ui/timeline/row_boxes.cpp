@@ -1,6 +1,6 @@
 #include "ui/timeline/row_boxes.h"
 
-#include "core/trace/level_of_detail.h"
+#include "core/trace/store/level_of_detail.h"
 #include "ui/theme/theme.h"
 
 namespace tb::ui {
@@ -82,7 +82,7 @@ class BoxMaker {
   }
 
  private:
-  /// During a search, one match among merged slices stands for them all, so that zooming out loses none.
+  /// The slice to draw for a mark, and whether it matches. A search match wins, so that zooming out hides none.
   std::pair<SliceIndex, bool> shownSlice(const Mark& mark) const {
     if (!section_.matches) return {mark.slice, true};
     const auto match = std::ranges::lower_bound(*section_.matches, mark.slices.first);

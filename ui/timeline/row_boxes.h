@@ -6,7 +6,7 @@
 
 namespace tb::ui {
 
-/// A filled rectangle that stands on the foot of its row. In device pixels.
+/// A filled rectangle aligned to the bottom of its row, in device pixels.
 struct Box {
   static constexpr LabelId kUnlabelled = std::numeric_limits<LabelId>::max();
 
@@ -24,11 +24,11 @@ struct BoxColors {
   QRgb byClass[kWorkClasses]{};
   QRgb range = 0;  // modules, ranges and frames, which only contain the work
   QRgb dimmed[kWorkClasses]{};
-  QRgb match = 0;  // of what has no hue of its own
+  QRgb match = 0;  // for search matches that have no hue of their own
   QRgb counter = 0;
 };
 
-/// What a lane or a counter shows in the scene's window, from left to right. Any thread may call it.
+/// The boxes of a lane or a counter in the scene's time window, from left to right. Any thread may call it.
 std::vector<Box> boxesOf(const Scene& scene, const PlacedRow& placed, const BoxColors& colors, double pixelRatio);
 
 }  // namespace tb::ui

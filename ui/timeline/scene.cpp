@@ -1,14 +1,14 @@
 #include "ui/timeline/scene.h"
 
-#include "core/trace/level_of_detail.h"
-#include "core/trace/nesting.h"
+#include "core/trace/store/level_of_detail.h"
+#include "core/trace/store/nesting.h"
 
 namespace tb::ui {
 namespace {
 
 constexpr int kPointerReach = 3;  // pixels
 /// More arrows than this would hide what they point at.
-constexpr std::size_t kMostLaunchesLinked = 64;
+constexpr std::size_t kMaxLaunchesLinked = 64;
 
 template <typename RangeOf>
 TimeRange covering(const std::vector<Section>& sections, RangeOf rangeOf) {
@@ -45,7 +45,7 @@ std::vector<Scene::Link> linksOf(const Trace& trace, SliceIndex slice) {
     } else if (launch != kNoSlice) {
       links.push_back({launch, effect});
       if (std::ranges::find(launches, launch) == launches.end()) launches.push_back(launch);
-      if (launches.size() > kMostLaunchesLinked) return {};
+      if (launches.size() > kMaxLaunchesLinked) return {};
     }
   }
   for (const SliceIndex launch : launches) {

@@ -26,7 +26,7 @@ struct PlacedRow {
   QRect clip;  // the part of its pane that it belongs to
 };
 
-/// Traces one above the other on one time scale, and what is highlighted in them. Times are drawn times.
+/// The timeline's layout: stacked traces on one time scale, and their highlights. Times are drawn times (ShownTrace).
 class Scene {
  public:
   struct Link {
@@ -36,9 +36,9 @@ class Scene {
   };
 
   void setTraces(const std::vector<ShownTrace>& traces, int laneHeight);
-  /// Also after anything that changes a section's rows. Keeps the scroll positions in range.
+  /// Lays out the panes, and clamps the scroll positions. Call it after a resize or a change to a section's rows.
   void layOut(QSize size);
-  /// Works out the links from operator to launch to GPU work.
+  /// Selects a slice, and finds its links from operator to launch to GPU work.
   void select(std::optional<SliceRef> slice);
   void scrollTo(SliceRef slice);
 
@@ -49,11 +49,11 @@ class Scene {
   PlacedRow rowOf(SliceRef slice) const;
   std::optional<PlacedRow> rowAt(QPoint point) const;
   std::optional<SliceRef> sliceAt(QPoint point) const;
-  /// Kept near the screen: deep zoom would overflow an int.
+  /// The x coordinate of a time, clamped near the screen since deep zoom would overflow an int.
   double xOf(Nanoseconds time) const { return std::clamp(window.xOf(time), -1e4, size_.width() + 1e4); }
 
   TimeRange bounds() const;
-  /// The steps in focus or, without steps, the GPU work and its launches.
+  /// The time range of the steps in focus or, without steps, of the GPU work and its launches.
   TimeRange focus() const;
   TimeRange rangeOf(SliceRef slice) const {
     return sections[slice.section].shown.drawn(sections[slice.section].trace().rangeOf(slice.slice));

@@ -23,7 +23,7 @@ void finish(QPainter& painter, const Scene& scene) {
   const QRect foot(0, scene.size().height(), scene.size().width(), kLegendHeight);
   painter.fillRect(foot, colors().surface);
   painter.fillRect(0, foot.top(), foot.width(), 1, colors().line);
-  paintLegend(painter, foot.adjusted(16, 0, 0, 0), allClasses());
+  paintLegend(painter, foot.adjusted(16, 0, 0, 0), classSwatches());
 }
 
 }  // namespace

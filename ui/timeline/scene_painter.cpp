@@ -3,7 +3,7 @@
 #include <QPainter>
 
 #include "core/base/units.h"
-#include "core/trace/parallel.h"
+#include "core/trace/store/parallel.h"
 #include "ui/base/strings.h"
 #include "ui/theme/theme.h"
 
@@ -12,7 +12,7 @@ namespace {
 
 constexpr double kTickSpacing = 110;  // pixels, at least
 
-/// 1, 2 or 5 times a power of ten.
+/// The interval between the ruler's ticks: 1, 2 or 5 times a power of ten.
 Nanoseconds tickStep(const TimeWindow& window) {
   for (Nanoseconds power = 1;; power *= 10) {
     for (const int factor : {1, 2, 5}) {
@@ -23,7 +23,7 @@ Nanoseconds tickStep(const TimeWindow& window) {
   }
 }
 
-/// What lies under and beside the boxes.
+/// Paints everything but the boxes: the background, the ruler and the track names.
 class FramePainter {
  public:
   FramePainter(QPainter& painter, const Scene& scene)
@@ -48,7 +48,7 @@ class FramePainter {
   }
 
  private:
-  /// Returns where the text ends.
+  /// Draws elided text, and returns the x at which it ends.
   int write(const QString& text, const QRect& area, const QColor& color) {
     const QString shown = painter_.fontMetrics().elidedText(text, Qt::ElideRight, area.width());
     QRect used;
@@ -67,7 +67,7 @@ class FramePainter {
     painter_.setRenderHint(QPainter::Antialiasing, false);
   }
 
-  /// Far from 0, ticks are written as offsets from a time in the corner, so that they stay short.
+  /// Paints the ruler. Far from 0, ticks are offsets from a time shown in the corner, so that they stay short.
   void paintRuler() {
     const TimeWindow& window = scene_.window;
     const Nanoseconds step = tickStep(window);

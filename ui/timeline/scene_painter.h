@@ -9,7 +9,7 @@ namespace tb::ui {
 // These need no widget. The tracks change only with the window, the rows, the search and the theme; the overlay is
 // cheap to draw over them for each frame.
 
-/// The ruler, names, slices and counters, on all cores. The image must be in Format_RGB32 and of the scene's size.
+/// Paints the ruler, names, slices and counters on all cores. The image must be Format_RGB32, of the scene's size.
 void paintTracks(QImage& image, const Scene& scene, BoxRaster& raster);
 /// The same in shapes and text, for a vector image.
 void paintTracks(QPainter& painter, const Scene& scene);

@@ -61,16 +61,16 @@ void Section::makeGroups() {
   }
 }
 
-/// So that the first screen shows what most people came for.
+/// Folds deep secondary tracks, so that the kernels or operators are on the first screen.
 void Section::foldDetails() {
-  constexpr std::size_t kMostOpenLanes = 12;
+  constexpr std::size_t kMaxOpenLanes = 12;
   const Trace& all = trace();
   const bool hasOperators = std::ranges::find(all.tracks, SliceKind::Operator, &Track::kind) != all.tracks.end();
   if (!hasOperators && all.devices.empty()) return;
   for (Item& item : items_) {
     if (item.track == nullptr) continue;
     const bool isMain = item.track->kind == (all.devices.empty() ? SliceKind::Operator : SliceKind::Kernel);
-    item.folded = !isMain && item.track->lanes.size() > (item.track->kind == SliceKind::Python ? 3 : kMostOpenLanes);
+    item.folded = !isMain && item.track->lanes.size() > (item.track->kind == SliceKind::Python ? 3 : kMaxOpenLanes);
   }
   const bool manyRanks = all.devices.size() > 2 && all.processes.front().rank;
   for (Group& group : groups_) {

@@ -28,13 +28,13 @@ class Section {
     std::vector<std::size_t> items = {};
     bool folded = false;
   };
-  /// The trace's tracks, in their order, and then its counters.
+  /// A track or a counter. Items list the trace's tracks in order, and then its counters.
   struct Item {
     QString name;
     std::size_t group = 0;
     const Track* track = nullptr;
     const Counter* counter = nullptr;
-    bool folded = false;  // to its first lane
+    bool folded = false;  // showing only its first lane
     bool pinned = false;
 
     bool canFold() const { return track != nullptr && track->lanes.size() > 1; }

@@ -1,7 +1,7 @@
 #include "ui/timeline/selection_view.h"
 
-#include "core/analysis/slice_facts.h"
 #include "core/base/text.h"
+#include "core/trace/analysis/slice_facts.h"
 #include "ui/base/strings.h"
 #include "ui/theme/theme.h"
 

@@ -8,7 +8,7 @@ namespace {
 /// Orders a section's slices in time.
 using Place = std::pair<Nanoseconds, SliceIndex>;
 
-/// Each lane's matches are together and in order of time, so this takes one search for each lane.
+/// The nearest match in a direction. A lane's matches are contiguous and in time order, so each takes one search.
 std::optional<SliceIndex> nearestMatch(const Section& section, Place from, int direction) {
   const Trace& trace = section.trace();
   const auto placeOf = [&](SliceIndex slice) { return Place(trace.start[slice], slice); };

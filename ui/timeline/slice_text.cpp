@@ -2,10 +2,10 @@
 
 #include <fmt/core.h>
 
-#include "core/analysis/slice_facts.h"
 #include "core/base/text.h"
 #include "core/base/units.h"
-#include "core/trace/arguments.h"
+#include "core/trace/analysis/slice_facts.h"
+#include "core/trace/store/arguments.h"
 #include "ui/base/strings.h"
 
 namespace tb::ui {

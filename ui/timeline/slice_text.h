@@ -6,7 +6,7 @@
 
 namespace tb::ui {
 
-/// What is written on a slice.
+/// The text drawn on a slice.
 QString labelOf(const Trace& trace, LabelId label);
 
 /// A slice's name and times and, with `inFull`, all its facts, a line each.

@@ -6,13 +6,13 @@
 
 namespace tb::ui {
 
-/// A bar for each step of one trace, as high as the step is long and darker for as long as the GPU was busy. A click
-/// or an arrow key brings a step into focus.
+/// A bar for each step of one trace. Its height is the step's duration, and its darker part the GPU's busy time. A
+/// click or an arrow key brings a step into focus.
 class StepStrip : public QWidget {
  public:
   StepStrip(TraceState& state, std::size_t section);
 
-  /// For each step; empty without a GPU.
+  /// Sets each step's GPU busy time; empty without a GPU.
   void setBusyTimes(std::vector<Nanoseconds> busy);
   QSize sizeHint() const override;
 
@@ -24,7 +24,7 @@ class StepStrip : public QWidget {
   void keyPressEvent(QKeyEvent* event) override;
 
  private:
-  /// Where there are more steps than room, each bar stands for the longest of several.
+  /// The number of bars. If the steps do not all fit, each bar shows the longest of several.
   std::size_t barCount() const;
   std::size_t stepOfBar(std::size_t bar) const;
   std::size_t stepAt(int x) const;

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/trace/trace.h"
+#include "core/trace/store/trace.h"
 
 namespace tb::ui {
 
@@ -20,13 +20,13 @@ struct TimeWindow {
   Nanoseconds timeAt(double x) const { return std::llround(begin + (x - left) / width * length); }
   Nanoseconds pixel() const { return std::max<Nanoseconds>(1, std::llround(length / width)); }
 
-  /// With a little room on either side.
+  /// Fits the window to `range`, with a small margin on either side.
   void fit(TimeRange range) {
     length = std::max(kShortest, static_cast<double>(range.length()) * 1.04);
     begin = static_cast<double>(range.begin) - (length - static_cast<double>(range.length())) / 2;
   }
 
-  /// The time under `x` stays there. A factor above 1 zooms in.
+  /// Zooms around `x`, keeping the time under it in place. A factor above 1 zooms in.
   void zoom(double factor, double x, TimeRange bounds) {
     const double share = std::clamp((x - left) / width, 0.0, 1.0);
     const double next =
@@ -36,7 +36,7 @@ struct TimeWindow {
     pan(0, bounds);
   }
 
-  /// Some of `bounds` always stays in view.
+  /// Pans by `pixels`, keeping part of `bounds` in view.
   void pan(double pixels, TimeRange bounds) {
     begin = std::clamp(begin + pixels / width * length, static_cast<double>(bounds.begin) - length / 2,
                        static_cast<double>(bounds.end) - length / 2);

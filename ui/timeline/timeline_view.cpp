@@ -5,8 +5,8 @@
 #include <QScrollBar>
 #include <QToolTip>
 
-#include "core/trace/level_of_detail.h"
-#include "core/trace/nesting.h"
+#include "core/trace/store/level_of_detail.h"
+#include "core/trace/store/nesting.h"
 #include "ui/base/strings.h"
 #include "ui/theme/theme.h"
 #include "ui/timeline/overlay_painter.h"
@@ -17,7 +17,7 @@ namespace tb::ui {
 namespace {
 
 constexpr int kGesturePauseMs = 600;
-constexpr std::size_t kMostRemembered = 200;
+constexpr std::size_t kMaxRemembered = 200;
 
 }  // namespace
 
@@ -86,7 +86,7 @@ void TimelineView::refresh() {
 
 void TimelineView::remember(bool gradual) {
   if (!gradual || !sinceMoved_.isValid() || sinceMoved_.elapsed() > kGesturePauseMs) {
-    if (history_.size() == kMostRemembered) history_.erase(history_.begin());
+    if (history_.size() == kMaxRemembered) history_.erase(history_.begin());
     history_.emplace_back(scene_.window.begin, scene_.window.length);
   }
   if (gradual) {

@@ -23,7 +23,7 @@ class TimelineView : public QWidget {
   void fit(TimeRange range);
   /// Zooms and scrolls to the selected slice, or else the selected range.
   void revealSelection();
-  /// Dims what does not match.
+  /// Searches slice names, and dims the slices that do not match.
   void search(const QString& text);
   void goToMatch(int direction);
 
@@ -58,12 +58,12 @@ class TimelineView : public QWidget {
   void takeTraces();
   void takeSteps();
   void takeSelection();
-  /// After anything that changes the tracks' picture.
+  /// Lays out and repaints the tracks. Call it after any change to their picture.
   void refresh();
   void zoom(double factor, double x);
   void pan(double pixels);
   void scroll(std::size_t section, int pixels);
-  /// Before a change of the window, for Backspace. A `gradual` one continues the last, if that was a moment ago.
+  /// Saves the time window for Backspace before it changes. `gradual` changes in quick succession count as one.
   void remember(bool gradual);
   void undoZoom();
   void centreOrFit();
@@ -84,7 +84,7 @@ class TimelineView : public QWidget {
   TraceState& state_;
   Scene scene_;
   QImage tracks_;
-  bool stale_ = true;  // tracks_ is
+  bool stale_ = true;  // whether tracks_ needs repainting
   BoxRaster raster_;
   std::vector<QScrollBar*> bars_;  // by section
   QString search_;

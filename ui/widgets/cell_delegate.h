@@ -14,7 +14,7 @@ enum CellRole {
   kChangeRole,  // from -1 to 1: draws a bar to either side of zero, in the text's colour
 };
 
-/// Draws every table's cells alike, in the theme's colours of the moment.
+/// Paints every table's cells in one style, in the current theme's colours.
 class CellDelegate : public QStyledItemDelegate {
  public:
   using QStyledItemDelegate::QStyledItemDelegate;

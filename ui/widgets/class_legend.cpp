@@ -23,23 +23,26 @@ std::vector<WorkClass> allClasses() {
   return classes;
 }
 
-int paintLegend(QPainter& painter, const QRect& area, const std::vector<WorkClass>& classes, const QString& idleName) {
+std::vector<Swatch> classSwatches() {
+  std::vector<Swatch> swatches;
+  for (const WorkClass work : allClasses()) swatches.emplace_back(qs(nameOf(work)), colorOf(work));
+  return swatches;
+}
+
+void paintLegend(QPainter& painter, const QRect& area, const std::vector<Swatch>& swatches) {
   painter.save();
   painter.setFont(legendFont());
   painter.setRenderHint(QPainter::Antialiasing);
   int x = area.left();
-  const auto add = [&](const QString& name, const QBrush& fill, const QPen& edge) {
-    painter.setPen(edge);
-    painter.setBrush(fill);
+  for (const auto& [name, color] : swatches) {
+    painter.setPen(color.isValid() ? color : colors().faint);
+    painter.setBrush(color.isValid() ? QBrush(color) : QBrush());
     painter.drawRoundedRect(QRectF(x + 0.5, area.center().y() - 3.5, kSwatch - 1, kSwatch - 1), 2, 2);
     painter.setPen(colors().muted);
     painter.drawText(QRect(x + kSwatch + 5, area.top(), 400, area.height()), Qt::AlignVCenter, name);
     x += painter.fontMetrics().horizontalAdvance(name) + kAroundName;
-  };
-  for (const WorkClass work : classes) add(qs(nameOf(work)), colorOf(work), colorOf(work));
-  if (!idleName.isEmpty()) add(idleName, Qt::NoBrush, colors().faint);
+  }
   painter.restore();
-  return x;
 }
 
 ClassLegend::ClassLegend() {
@@ -52,7 +55,7 @@ ClassLegend::ClassLegend() {
 
 void ClassLegend::paintEvent(QPaintEvent* /*event*/) {
   QPainter painter(this);
-  paintLegend(painter, rect(), allClasses());
+  paintLegend(painter, rect(), classSwatches());
 }
 
 }  // namespace tb::ui

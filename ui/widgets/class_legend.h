@@ -3,16 +3,18 @@
 #include <QWidget>
 #include <vector>
 
-#include "core/analysis/names.h"
+#include "core/trace/analysis/names.h"
 
 namespace tb::ui {
 
 std::vector<WorkClass> allClasses();
 
-/// A swatch and a name for each class, from the left of `area`, and then an empty one for `idleName` if it is given.
-/// Returns where it ends.
-int paintLegend(QPainter& painter, const QRect& area, const std::vector<WorkClass>& classes,
-                const QString& idleName = {});
+/// A name and its colour. An invalid colour leaves the swatch empty.
+using Swatch = std::pair<QString, QColor>;
+std::vector<Swatch> classSwatches();
+
+/// Paints each swatch and its name, from the left of `area`.
+void paintLegend(QPainter& painter, const QRect& area, const std::vector<Swatch>& swatches);
 
 class ClassLegend : public QWidget {
  public:

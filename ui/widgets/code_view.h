@@ -6,7 +6,7 @@ class QTextDocument;
 
 namespace tb::ui {
 
-/// Colours YAML or JSON in the document, for as long as that lives.
+/// Highlights YAML or JSON syntax for the document's lifetime.
 void highlightSyntax(QTextDocument* document);
 
 /// The same for a unified diff.

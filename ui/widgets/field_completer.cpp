@@ -4,7 +4,7 @@
 #include <QKeyEvent>
 #include <QStringListModel>
 
-#include "core/settings/completion.h"
+#include "core/settings/schema/completion.h"
 #include "ui/base/strings.h"
 #include "ui/theme/theme.h"
 

@@ -2,7 +2,7 @@
 
 #include <QCompleter>
 
-#include "core/settings/capabilities.h"
+#include "core/hardware/capabilities.h"
 
 class QKeyEvent;
 class QStringListModel;

@@ -8,7 +8,8 @@
 #include "core/document/parse.h"
 #include "core/document/scalar.h"
 #include "core/document/yaml.h"
-#include "core/settings/lenient.h"
+#include "core/settings/schema/keys.h"
+#include "core/settings/schema/lenient.h"
 #include "ui/widgets/field_completer.h"
 #include "ui/widgets/parts.h"
 #include "ui/widgets/segments.h"
@@ -20,7 +21,7 @@ class FlagEditor : public FieldEditor {
  public:
   FlagEditor(const Field& field, const Commit& commit) {
     QStringList labels{"Off", "On"};
-    if (field.fallback.isNull()) {
+    if (field.defaultValue.isNull()) {
       values_.insert(values_.begin(), Value());
       labels.prepend(qs(field.unsetLabel));
     }
@@ -40,7 +41,7 @@ class FlagEditor : public FieldEditor {
   Segments* segments_;
 };
 
-/// Scrolling the form must not change a setting that passes under the pointer.
+/// A combo box that ignores the wheel, so that scrolling the form does not change a setting under the pointer.
 class SteadyComboBox : public QComboBox {
  protected:
   void wheelEvent(QWheelEvent* event) override { event->ignore(); }
@@ -61,7 +62,7 @@ class ChoiceEditor : public FieldEditor {
   void display(const Value& value, const Capabilities& capabilities) override {
     const Words choices = choicesFor(capabilities);
     Value::List values(choices.begin(), choices.end());
-    if (field_.fallback.isNull()) values.insert(values.begin(), Value());
+    if (field_.defaultValue.isNull()) values.insert(values.begin(), Value());
     if (std::find(values.begin(), values.end(), value) == values.end()) values.push_back(value);
     QStringList labels;
     for (const Value& one : values) labels.append(label(one, capabilities));
@@ -91,7 +92,7 @@ class ChoiceEditor : public FieldEditor {
   QString label(const Value& value, const Capabilities& capabilities) const {
     if (value.isNull()) return qs(field_.unsetLabel);
     const QString name = qs(value.isText() ? value.text() : toYamlLine(value));
-    if (!field_.supported && value != field_.fallback) return name + " (not in this version)";
+    if (!field_.supported && value != field_.defaultValue) return name + " (not in this version)";
     const bool needsGpu =
         value.text().starts_with("cuda") || value.text() == "reduce-overhead" || value.text() == "max-autotune";
     return needsGpu && capabilities.probed && capabilities.gpus.empty() ? name + " (needs a GPU)" : name;
@@ -107,8 +108,8 @@ class ChoiceEditor : public FieldEditor {
 class ChoiceListEditor : public FieldEditor {
  public:
   ChoiceListEditor(const Field& field, const Commit& commit) : field_(field) {
-    constexpr std::size_t kMostInRow = 4;
-    const std::size_t perRow = field.choices.size() > kMostInRow ? (field.choices.size() + 2) / 3 : kMostInRow;
+    constexpr std::size_t kMaxInRow = 4;
+    const std::size_t perRow = field.choices.size() > kMaxInRow ? (field.choices.size() + 2) / 3 : kMaxInRow;
     QVBoxLayout* column = makeColumn(this, {}, 4);
     QHBoxLayout* row = nullptr;
     for (const std::string& choice : field.choices) {
@@ -161,19 +162,20 @@ class LineEditor : public FieldEditor {
   LineEditor(const Field& field, const Commit& commit) : field_(field), edit_(new CompletingLineEdit) {
     edit_->setObjectName(qs(field.label));
     edit_->setAccessibleName(qs(field.label));
-    edit_->setPlaceholderText(qs(field.unsetLabel.empty() ? toYamlLine(field.fallback) : field.unsetLabel));
+    edit_->setPlaceholderText(qs(field.unsetLabel.empty() ? toYamlLine(field.defaultValue) : field.unsetLabel));
     makeRow(this)->addWidget(edit_);
     connect(edit_, &QLineEdit::editingFinished, this, [this, commit] {
       if (!edit_->isModified()) return;
       edit_->setModified(false);
       commit(typed());
     });
-    if (field.key == "compile.options") completeOptions();
+    if (field.key == keys::compile::options) completeOptions();
   }
 
   void display(const Value& value, const Capabilities& capabilities) override {
     capabilities_ = &capabilities;
-    const QString text = value == field_.fallback ? QString() : qs(value.isText() ? value.text() : toYamlLine(value));
+    const QString text =
+        value == field_.defaultValue ? QString() : qs(value.isText() ? value.text() : toYamlLine(value));
     if (edit_->isModified() || edit_->text() == text) return;  // the user is typing, or has just done so
     edit_->setText(text);
     edit_->setCursorPosition(0);

@@ -3,8 +3,8 @@
 #include <QWidget>
 #include <functional>
 
-#include "core/settings/capabilities.h"
-#include "core/settings/schema.h"
+#include "core/hardware/capabilities.h"
+#include "core/settings/schema/schema.h"
 
 namespace tb::ui {
 
@@ -13,7 +13,7 @@ class FieldEditor : public QWidget {
  public:
   using Commit = std::function<void(const Value&)>;
 
-  /// `commit` gets what the user chose or typed, valid or not: judging it is for the validator.
+  /// Creates the control for a field. `commit` receives the user's value, valid or not; the validator checks it.
   static FieldEditor* create(const Field& field, const Commit& commit);
 
   virtual void display(const Value& value, const Capabilities& capabilities) = 0;

@@ -4,7 +4,9 @@
 #include <QEvent>
 #include <QToolButton>
 
-#include "core/settings/lenient.h"
+#include "core/document/yaml.h"
+#include "core/settings/rules/model_rules.h"
+#include "core/settings/schema/lenient.h"
 #include "ui/widgets/field_editor.h"
 #include "ui/widgets/notice.h"
 #include "ui/widgets/parts.h"
@@ -13,7 +15,7 @@ namespace tb::ui {
 namespace {
 
 constexpr int kMarkWidth = 12;
-constexpr int kMostNoticesForField = 5;
+constexpr int kMaxNoticesForField = 5;
 
 }  // namespace
 
@@ -56,7 +58,7 @@ FieldForm::Row FieldForm::makeFieldRow(const Field& field) {
   QSizePolicy keepsRoom = row.reset->sizePolicy();
   keepsRoom.setRetainSizeWhenHidden(true);
   row.reset->setSizePolicy(keepsRoom);
-  connect(row.reset, &QToolButton::clicked, this, [this, &field] { emit edited(field, field.fallback); });
+  connect(row.reset, &QToolButton::clicked, this, [this, &field] { emit edited(field, field.defaultValue); });
 
   QHBoxLayout* line = makeRow(nullptr, {}, 0);
   line->addWidget(row.mark, 0, Qt::AlignTop);
@@ -79,12 +81,16 @@ void FieldForm::display(const FieldValues& values, const Study& study, const Pat
     // A value that could not be read is shown as it was written, above its error.
     const Value* written = study.root.findPath(path);
     const bool unreadable = written != nullptr && !coerce(*row.field, *written);
-    row.editor->display(unreadable && row.field->type != FieldType::ChoiceList ? *written : values[row.field->key],
-                        capabilities);
-    row.changed = unreadable || values.isChanged(row.field->key);
+    row.editor->display(
+        unreadable && row.field->type != FieldType::ChoiceList ? *written : values.valueAt(row.field->key),
+        capabilities);
+    row.changed = unreadable || values.isChangedAt(row.field->key) || values.isSpelledOutAt(row.field->key);
+    const bool isFoundOut = study.isCommand() && row.field->key == keys::workload::task;  // its default would mislead
+    row.applies = row.changed || (appliesTo(*row.field, study.isCommand()) && !isFoundOut);
     row.mark->setText(row.changed ? "●" : "");
     row.reset->setVisible(row.changed);
     showFindings(row, study.diagnostics, path);
+    showScriptSetting(row, values);
   }
   applyFilter();
 }
@@ -94,7 +100,7 @@ void FieldForm::showFindings(const Row& row, const Diagnostics& diagnostics, con
   for (const Diagnostic& diagnostic : diagnostics) {
     if (std::find(diagnostic.related.begin(), diagnostic.related.end(), path) != diagnostic.related.end())
       row.mark->setText("▲");
-    if (!startsWith(diagnostic.path, path) || row.notices->count() == kMostNoticesForField) continue;
+    if (!startsWith(diagnostic.path, path) || row.notices->count() == kMaxNoticesForField) continue;
     std::vector<Action> actions;
     if (diagnostic.fix)
       actions.push_back({qs(diagnostic.fix->title), [this, fix = *diagnostic.fix] { emit fixChosen(fix); }});
@@ -106,6 +112,21 @@ void FieldForm::showFindings(const Row& row, const Diagnostics& diagnostics, con
   }
 }
 
+void FieldForm::showScriptSetting(const Row& row, const FieldValues& values) {
+  const Field& field = *row.field;
+  const Value* own = own_.findPath(field.path());
+  if (own == nullptr || values.isChangedAt(field.key)) return;
+  auto* notice = new Notice(Notice::Look::Plain);
+  row.notices->addWidget(notice);
+  const QString value = qs(elided(toYamlLine(*own), 40));
+  if (values.isSpelledOutAt(field.key)) return notice->set(Tone::Muted, "This turns off the script's " + value + ".");
+  std::vector<Action> actions;
+  if (field.type != FieldType::Mapping && field.key != keys::precision::weights &&
+      field.key != keys::attention::implementation)
+    actions.push_back({"Turn it off", [this, &field] { emit turnedOff(field); }});
+  notice->set(Tone::Muted, "The script's " + value + " stays.", {}, actions);
+}
+
 void FieldForm::setFilter(const QString& text, bool changedOnly) {
   filter_ = text.trimmed();
   changedOnly_ = changedOnly;
@@ -114,7 +135,7 @@ void FieldForm::setFilter(const QString& text, bool changedOnly) {
 
 void FieldForm::applyFilter() {
   const auto passes = [&](const Row& row) {
-    return (row.changed || !changedOnly_) &&
+    return row.applies && (row.changed || !changedOnly_) &&
            qs(row.field->key + " " + row.field->label).contains(filter_, Qt::CaseInsensitive);
   };
   for (const Row& row : rows_) {

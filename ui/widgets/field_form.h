@@ -3,7 +3,7 @@
 #include <QWidget>
 #include <vector>
 
-#include "core/settings/study.h"
+#include "core/settings/study/study.h"
 
 class QLabel;
 class QToolButton;
@@ -20,14 +20,17 @@ class FieldForm : public QWidget {
  public:
   explicit FieldForm(const Fields& fields);
 
-  /// `where` is the canonical path of the values in the study.
+  /// Shows the values and their findings. `where` is their canonical path in the study.
   void display(const FieldValues& values, const Study& study, const Path& where, const Capabilities& capabilities);
+  /// Sets the settings that a script has of its own, to show under their fields at the next display().
+  void setScriptSettings(Value own) { own_ = std::move(own); }
   void setFilter(const QString& text, bool changedOnly);
 
  signals:
   void edited(const tb::Field& field, const tb::Value& value);
+  void turnedOff(const tb::Field& field);
   void fixChosen(const tb::Fix& fix);
-  /// The pointer or the focus has come to this field.
+  /// Emitted when the pointer or the focus enters a field.
   void pointedAt(const tb::Field& field);
 
  protected:
@@ -43,13 +46,16 @@ class FieldForm : public QWidget {
     QToolButton* reset = nullptr;
     QVBoxLayout* notices = nullptr;
     bool changed = false;
+    bool applies = true;
   };
 
   Row makeFieldRow(const Field& field);
   void showFindings(const Row& row, const Diagnostics& diagnostics, const Path& path);
+  void showScriptSetting(const Row& row, const FieldValues& values);
   void applyFilter();
 
   std::vector<Row> rows_;
+  Value own_;
   QString filter_;
   bool changedOnly_ = false;
 };

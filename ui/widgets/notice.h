@@ -15,14 +15,14 @@ struct Action {
   std::function<void()> perform;
 };
 
-/// A message in place, with what can be done about it. Hidden until it has one.
+/// An inline message, with a remedy and action buttons. Hidden while it has no message.
 class Notice : public QWidget {
  public:
   enum class Look { Plain, Boxed, Banner };
 
   explicit Notice(Look look = Look::Boxed);
 
-  /// `tone` is Error, Warning or Muted. An empty message hides the notice.
+  /// Shows a message, or hides the notice if it is empty. `tone` is Error, Warning or Muted.
   void set(Tone tone, const QString& message, const QString& remedy = {}, const std::vector<Action>& actions = {});
   const QString& message() const { return message_; }
 

@@ -13,14 +13,14 @@ class QToolButton;
 
 namespace tb::ui {
 
-// Small widgets in the house style. Labels never interpret their text.
+// Factories for small widgets in the application's style. Labels show plain text, never HTML.
 
 QLabel* makeLabel(const QString& text = {}, Tone tone = Tone::Text);
-/// Wraps, and can be selected.
+/// A label whose text wraps and can be selected.
 QLabel* makeParagraph(const QString& text = {}, Tone tone = Tone::Text);
 QLabel* makeTitle(const QString& text = {});
 QLabel* makeSectionHeading(const QString& text);
-/// `look` is a style of resources/style.qss: "filled", "link", "chip" or "segment".
+/// A push button. `look` is a style in resources/style.qss: "filled", "link", "chip" or "segment".
 QPushButton* makeButton(const QString& text, const char* look = "");
 QToolButton* makeIconButton(const QString& iconName, const QString& purpose);
 QLineEdit* makeLineEdit(const QString& name, const QString& placeholder);
@@ -30,7 +30,7 @@ QScrollArea* makeScrolling(QWidget* content);
 
 QVBoxLayout* makeColumn(QWidget* parent, QMargins margins = {}, int spacing = 0);
 QHBoxLayout* makeRow(QWidget* parent, QMargins margins = {}, int spacing = 8);
-/// Safe to call from a signal of one of the widgets.
+/// Deletes a layout's contents. Safe to call from a signal of one of its widgets.
 void clearLayout(QLayout* layout);
 
 inline constexpr QMargins kPageMargins{24, 20, 24, 16};

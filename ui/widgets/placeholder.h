@@ -17,7 +17,7 @@ class Placeholder : public QStackedWidget {
 
   void showContent() { setCurrentIndex(1); }
   void showMessage(const QString& title, const QString& detail = {}, Action action = {});
-  /// Under the message, until the next one.
+  /// Shows a progress bar under the message, until the next message.
   void showProgress(int percent);
 
  private:

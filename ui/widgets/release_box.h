@@ -12,7 +12,7 @@ class ReleaseBox : public QComboBox {
   ReleaseBox();
 
   void display(const Target& target, const std::string& version);
-  /// Empty for the default rules.
+  /// The selected release, or empty for the default rules.
   std::string version() const { return currentData().toString().toStdString(); }
 
  private:

@@ -8,7 +8,7 @@ class QWidget;
 
 namespace tb::ui {
 
-/// A name without an extension gets that of the chosen format. Empty if the user cancels.
+/// Asks for a file to save to, adding the chosen format's extension if it has none. Empty if the user cancels.
 std::optional<std::filesystem::path> askWhereToSave(QWidget* parent, const QString& title, const QString& stem,
                                                     const QStringList& extensions);
 

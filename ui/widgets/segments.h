@@ -7,7 +7,7 @@ class QButtonGroup;
 
 namespace tb::ui {
 
-/// A choice of a few, all visible.
+/// A segmented control: a row of buttons, of which one is selected.
 class Segments : public QFrame {
   Q_OBJECT
 
@@ -20,7 +20,7 @@ class Segments : public QFrame {
   void setOffered(int index, bool offered);
 
  signals:
-  /// Only when the user chooses.
+  /// Emitted when the user chooses a segment, and not by setCurrent().
   void chosen(int index);
 
  private:

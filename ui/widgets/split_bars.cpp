@@ -22,9 +22,25 @@ SplitBars::SplitBars() {
   setFixedHeight(0);
 }
 
-void SplitBars::display(std::vector<Bar> bars) {
-  bars_ = std::move(bars);
-  std::erase_if(bars_, [](const Bar& bar) { return bar.split.total() <= 0; });
+double SplitBars::Stack::total() const {
+  double sum = 0;
+  for (const Segment& segment : segments) sum += std::max(0.0, segment.time);
+  return sum;
+}
+
+void SplitBars::display(const std::vector<Bar>& bars) {
+  std::vector<Stack> stacks;
+  for (const auto& [title, split] : bars) {
+    std::vector<Segment>& segments = stacks.emplace_back(Stack{title, {}}).segments;
+    for (const WorkClass work : allClasses()) segments.push_back({qs(nameOf(work)), colorOf(work), split[work]});
+    segments.push_back({qs(split.idleName()), {}, split.idle});
+  }
+  displayStacks(std::move(stacks));
+}
+
+void SplitBars::displayStacks(std::vector<Stack> stacks) {
+  bars_ = std::move(stacks);
+  std::erase_if(bars_, [](const Stack& bar) { return bar.total() <= 0; });
   setFixedHeight(bars_.empty() ? 0 : static_cast<int>(bars_.size() + 1) * pitch() - 6);
   update();
 }
@@ -35,28 +51,24 @@ int SplitBars::pitch() const {
 
 int SplitBars::titleWidth() const {
   int widest = 0;
-  for (const Bar& bar : bars_)
+  for (const Stack& bar : bars_)
     widest = std::max(widest, bar.title.isEmpty() ? 0 : fontMetrics().horizontalAdvance(bar.title) + 14);
   return std::min(widest, kWidestTitle);
 }
 
 std::vector<SplitBars::Part> SplitBars::partsOf(std::size_t bar) const {
   double longest = 0;
-  for (const Bar& one : bars_) longest = std::max(longest, one.split.total());
+  for (const Stack& one : bars_) longest = std::max(longest, one.total());
   const double scale = (width() - titleWidth() - kTotalWidth) / longest;
-  const TimeSplit& split = bars_[bar].split;
   std::vector<Part> parts;
   double x = titleWidth();
-  const auto add = [&](std::optional<WorkClass> work, std::string_view name, double time) {
-    if (time <= 0) return;
-    const double right = x + time * scale;
-    parts.push_back(
-        {QRectF(std::round(x), static_cast<int>(bar) * pitch(), std::round(right) - std::round(x), pitch() - 4), work,
-         qs(name), time});
+  for (const Segment& segment : bars_[bar].segments) {
+    if (segment.time <= 0) continue;
+    const double right = x + segment.time * scale;
+    parts.push_back({segment, QRectF(std::round(x), static_cast<int>(bar) * pitch(), std::round(right) - std::round(x),
+                                     pitch() - 4)});
     x = right;
-  };
-  for (const WorkClass work : allClasses()) add(work, nameOf(work), split[work]);
-  add({}, split.idleName(), split.idle);
+  }
   return parts;
 }
 
@@ -71,14 +83,14 @@ void SplitBars::paintEvent(QPaintEvent* /*event*/) {
     painter.drawText(QRectF(0, last.top(), titleWidth(), last.height()), Qt::AlignVCenter | Qt::TextSingleLine,
                      fontMetrics().elidedText(bars_[index].title, Qt::ElideMiddle, titleWidth() - 10));
     painter.drawText(QRectF(last.right() + 8, last.top(), kTotalWidth, last.height()), Qt::AlignVCenter,
-                     qs(formatDuration(bars_[index].split.total())));
+                     qs(formatDuration(bars_[index].total())));
     painter.setFont(scaledFont(0.85));
     for (const Part& part : parts) {
       const QRectF box = part.rect.adjusted(0, 0, part.rect.width() > 2 ? -1 : 0, 0);
       painter.setPen(colors().line);
-      if (part.work) painter.fillRect(box, colorOf(*part.work));
-      if (!part.work && box.width() >= 2) painter.drawRect(box.adjusted(0, 0, 0, -1));
-      painter.setPen(part.work ? QColor(kSliceLabel) : colors().muted);
+      if (part.color.isValid()) painter.fillRect(box, part.color);
+      if (!part.color.isValid() && box.width() >= 2) painter.drawRect(box.adjusted(0, 0, 0, -1));
+      painter.setPen(part.color.isValid() ? QColor(kSliceLabel) : colors().muted);
       const QString time = qs(formatDuration(part.time));
       for (const QString& text : {QString(part.name + "  " + time), time}) {
         if (painter.fontMetrics().horizontalAdvance(text) + 10 > box.width()) continue;
@@ -87,12 +99,14 @@ void SplitBars::paintEvent(QPaintEvent* /*event*/) {
       }
     }
   }
-  std::vector<WorkClass> classes = allClasses();
-  std::erase_if(classes, [&](WorkClass work) {
-    return std::ranges::none_of(bars_, [&](const Bar& bar) { return bar.split[work] > 0; });
-  });
-  paintLegend(painter, QRect(titleWidth(), static_cast<int>(bars_.size()) * pitch(), width(), pitch() - 6), classes,
-              qs(bars_.back().split.idleName()));
+  std::vector<Swatch> swatches;
+  for (std::size_t index = 0; index < bars_.back().segments.size(); ++index) {
+    const Segment& segment = bars_.back().segments[index];
+    if (!segment.color.isValid() ||
+        std::ranges::any_of(bars_, [&](const Stack& bar) { return bar.segments[index].time > 0; }))
+      swatches.emplace_back(segment.name, segment.color);
+  }
+  paintLegend(painter, QRect(titleWidth(), static_cast<int>(bars_.size()) * pitch(), width(), pitch() - 6), swatches);
 }
 
 bool SplitBars::event(QEvent* event) {
@@ -104,7 +118,7 @@ bool SplitBars::event(QEvent* event) {
       if (part.rect.contains(help.pos()))
         text = QString("%1: %2, %3%")
                    .arg(part.name, qs(formatDuration(part.time)))
-                   .arg(100 * part.time / bars_[index].split.total(), 0, 'f', 1);
+                   .arg(100 * part.time / bars_[index].total(), 0, 'f', 1);
     }
   }
   QToolTip::showText(help.globalPos(), text, this);

@@ -6,8 +6,8 @@
 
 #include "core/base/sha256.h"
 #include "core/document/python_literal.h"
-#include "core/settings/compile_arguments.h"
-#include "core/settings/lenient.h"
+#include "core/settings/schema/lenient.h"
+#include "core/settings/sections/compile_arguments.h"
 #include "core/targets/aitune/other_backends.h"
 #include "core/targets/compile_call.h"
 
@@ -19,8 +19,8 @@ constexpr const char* kJit = "TorchInductorJitBackend";
 constexpr const char* kAot = "TorchInductorAotBackend";
 const Words kModes{"default", "reduce-overhead", "max-autotune", "max-autotune-no-cudagraphs"};
 
-/// Each backend's fields with their defaults, in the declared order, on which its key depends.
-const Value& backends() {
+/// Each backend's fields and defaults, in AITune's declared order, on which the backend's hashed key depends.
+const Value& aituneBackends() {
   static const Value kBackends = parseDocument(R"(
 TorchEagerBackend: {autocast_enabled: false, autocast_dtype: null}
 TorchInductorJitBackend:
@@ -44,9 +44,9 @@ Words keysOf(const Value& mapping) {
   return keys;
 }
 
-/// `{type, config}`, or AITune's own config.json, which is the config alone.
-struct Backend {
-  explicit Backend(const Value& root)
+/// A view of a backend file: either `{type, config}`, or AITune's own config.json, which is the config alone.
+struct AituneBackend {
+  explicit AituneBackend(const Value& root)
       : wrapped(hasAnyKey(root, {"type", "config"})),
         config(wrapped ? root["config"] : root),
         type(root["type"].text()) {
@@ -69,14 +69,15 @@ bool recognises(const Value& root, Dialect dialect) {
                                      hasAnyKey(root, {"autocast_enabled", "autocast_dtype", "inductor_configs"}));
 }
 
-Value normalized(const Backend& backend) {
-  Value config = backends()[backend.type];
+Value normalized(const AituneBackend& backend) {
+  Value config = aituneBackends()[backend.type];
   Words changed;
-  for (const auto& [field, fallback] : backends()[backend.type].entries()) {
+  for (const auto& [field, defaultValue] : aituneBackends()[backend.type].entries()) {
     const Value* given = backend.config.find(field);
     if (given == nullptr) continue;
     config.set(field, *given);
-    if (*given == fallback || (fallback.isFlag() && given->number() == 0)) continue;  // in Python, 0 equals False
+    if (*given == defaultValue || (defaultValue.isFlag() && given->number() == 0))
+      continue;  // in Python, 0 equals False
     changed.push_back(field + "=" + (given->isText() ? given->text() : toPython(*given)));
   }
   return Value::map({{"config", config},
@@ -84,9 +85,9 @@ Value normalized(const Backend& backend) {
                      {"key", backend.type + "_" + sha256(toPythonJson(config))}});
 }
 
-void checkConfig(const Backend& backend, const Capabilities& capabilities, Reading& reading) {
+void checkConfig(const AituneBackend& backend, const Capabilities& capabilities, JobReading& reading) {
   const Value& config = backend.config;
-  const Words fields = keysOf(backends()[backend.type]);
+  const Words fields = keysOf(aituneBackends()[backend.type]);
   for (const auto& [field, value] : config.entries()) {
     if (contains(fields, field)) continue;
     const auto [hint, fix] = guessKey(config, backend.pathOf(field), fields);
@@ -116,9 +117,9 @@ void checkConfig(const Backend& backend, const Capabilities& capabilities, Readi
   }
 }
 
-/// AITune stores these unchecked, and they fail only when the backend is built.
-void doubtValues(const Backend& backend, const Capabilities& capabilities, Reading& reading) {
-  Reading later;
+/// Warns of invalid compile values, which AITune stores unchecked and fails on only when it builds the backend.
+void warnAboutValues(const AituneBackend& backend, const Capabilities& capabilities, JobReading& reading) {
+  JobReading later;
   if (backend.type == kJit) CompileCall::from(backend.config, backend.section()).check(capabilities, later);
   if (backend.type == kAot)
     later.diagnostics =
@@ -131,12 +132,12 @@ void doubtValues(const Backend& backend, const Capabilities& capabilities, Readi
   }
 }
 
-void readAutocast(const Backend& backend, const JobContext& context, Reading& reading) {
+void readAutocast(const AituneBackend& backend, const JobContext& context, JobReading& reading) {
   const Value& dtype = backend.config["autocast_dtype"];
   const Path path = backend.pathOf("autocast_dtype");
   const bool enabled = isTruthy(backend.config["autocast_enabled"]);
-  doubtTruth(reading, backend.config["autocast_enabled"], backend.pathOf("autocast_enabled"));
-  const Value known = coerce(*findField(settingsFields(), "precision.autocast"), dtype).value_or(Value());
+  warnAboutTruth(reading, backend.config["autocast_enabled"], backend.pathOf("autocast_enabled"));
+  const Value known = coerce(*findField(settingsFields(), keys::precision::autocast), dtype).value_or(Value());
   if (!dtype.isNull() && !enabled) {
     reading.warn("autocast_disabled", path,
                  "A dtype has no effect while autocast_enabled is false, though it changes the key.",
@@ -148,18 +149,19 @@ void readAutocast(const Backend& backend, const JobContext& context, Reading& re
                  Fix{"Use " + shown(meant), {Edit::set(path, meant)}, !known.isNull()});
   }
   // AITune tunes on a GPU unless it is told otherwise, and null means float16 there.
-  const bool onCpu = context.capabilities.probed && context.capabilities.gpus.empty() && !context.outlook.gpu;
-  if (enabled) reading.adopt("precision.autocast", !dtype.isNull() ? dtype : onCpu ? "bfloat16" : "float16", path);
+  const bool onCpu = context.capabilities.probed && context.capabilities.gpus.empty() && !context.assumptions.gpu;
+  if (enabled) reading.adopt(keys::precision::autocast, !dtype.isNull() ? dtype : onCpu ? "bfloat16" : "float16", path);
 }
 
-Reading read(const JobView& job) {
-  const Backend backend(job.root);
+JobReading read(const JobView& job) {
+  const AituneBackend backend(job.root);
   const Capabilities& capabilities = job.context.capabilities;
-  Reading reading;
+  JobReading reading;
   reading.kind = "backend";
-  if (backends().find(backend.type) == nullptr) {
-    const std::string guess = closest(backend.type, keysOf(backends())).value_or(kJit);
-    reading.error("unknown_backend", {"type"}, fmt::format("type must be {}.", listed(keysOf(backends()), "or")),
+  reading.task = "inference";
+  if (aituneBackends().find(backend.type) == nullptr) {
+    const std::string guess = closest(backend.type, keysOf(aituneBackends())).value_or(kJit);
+    reading.error("unknown_backend", {"type"}, fmt::format("type must be {}.", listed(keysOf(aituneBackends()), "or")),
                   Fix{"Use " + guess, {Edit::set({"type"}, guess)}});
     return reading;
   }
@@ -175,73 +177,75 @@ Reading read(const JobView& job) {
                  fmt::format("tunebench checks the fields of this {}, but cannot measure it.", backend.type));
     return reading;
   }
-  doubtValues(backend, capabilities, reading);
+  warnAboutValues(backend, capabilities, reading);
   readAutocast(backend, job.context, reading);
   if (backend.type == kJit) CompileCall::from(backend.config, backend.section()).adoptInto(reading);
   if (backend.type == kAot) reading.adopt("runtime", "aoti");
-  Value::Map plain{{"compile", {}}, {"runtime", {}}, {"onnxruntime", {}}, {"precision.quantization", "none"}};
+  Value::Map plain{{"compile", {}}, {"runtime", {}}, {"onnxruntime", {}}, {keys::precision::quantization, "none"}};
   reading.suggest("eager", plain);
-  plain.emplace_back("compile.enabled", true);
+  plain.emplace_back(keys::compile::enabled, true);
   if (backend.type != kJit) reading.suggest("compiled", plain);
   return reading;
 }
 
-void planCapture(Plan& plan, const Backend& backend) {
+void planCapture(ExportPlan& plan, const AituneBackend& backend) {
   const Settings& settings = plan.settings;
   for (const char* field : {"fullgraph", "dynamic"})
-    plan.setUnless(backends()[kJit][field], backend.pathOf(field), settings[std::string("compile.") + field]);
-  plan.written("compile.fullgraph", "fullgraph");
-  if (settings["compile.dynamic"].isNull()) {
-    plan.translated("compile.dynamic",
-                    "AITune takes null for true once its samples differ in shape, as its default batch sizes do.");
+    plan.setUnless(aituneBackends()[kJit][field], backend.pathOf(field),
+                   settings.valueAt(std::string("compile.") + field));
+  plan.written(keys::compile::fullgraph, "fullgraph");
+  if (settings[keys::compile::dynamic].isNull()) {
+    plan.translated(keys::compile::dynamic,
+                    "AITune treats null as true once its samples differ in shape, as its default batch sizes do.");
   }
-  plan.written("compile.dynamic", "dynamic");
+  plan.written(keys::compile::dynamic, "dynamic");
 }
 
-void planInductor(Plan& plan, const Backend& backend) {
-  const std::string& mode = plan.settings["compile.mode"].text();
-  plan.unsupported("compile.backend", "AITune compiles with Inductor or Torch-TensorRT.");
+void planInductor(ExportPlan& plan, const AituneBackend& backend) {
+  const std::string& mode = plan.settings.get(keys::compile::mode);
+  plan.unsupported(keys::compile::backend, "AITune compiles with Inductor or Torch-TensorRT.");
   if (contains(kModes, mode)) {
     planModeOrOptions(plan, backend.section());
     return;
   }
   plan.setUnless({}, backend.pathOf("mode"), {});
   plan.setMapping(backend.pathOf("options"), plan.job.context.capabilities.modeOptions[mode]);
-  plan.translated("compile.mode",
+  plan.translated(keys::compile::mode,
                   "AITune does not know this mode, so it is written as the options that it stands for.");
 }
 
-void plan(Plan& plan) {
+void plan(ExportPlan& plan) {
   const Settings& settings = plan.settings;
-  const Backend backend(plan.job.root);
+  const AituneBackend backend(plan.job.root);
   std::string type = aitune::otherBackendFor(settings);
   if (!type.empty() && !backend.wrapped) {
     for (const Field* field : settings.changedFields())
       plan.unsupported(field->key, fmt::format("This file cannot name {}. Export to a new one.", type));
     return;
   }
-  if (type.empty()) type = settings["runtime"].text() == "aoti" ? kAot : settings.compiles() ? kJit : kEager;
-  const auto has = [&](const char* field) { return backends()[type].find(field) != nullptr; };
+  if (type.empty()) type = settings.get(keys::runtime) == "aoti" ? kAot : settings.compiles() ? kJit : kEager;
+  const auto has = [&](const char* field) { return aituneBackends()[type].find(field) != nullptr; };
   if (backend.wrapped) plan.set({"type"}, type);
   const bool bareAndOther = !backend.wrapped && backend.type != type;
-  // Such a file tells its backend by its fields alone.
-  for (const auto& [field, fallback] : backends()[type].entries()) {
-    if (bareAndOther && backend.config.find(field) == nullptr) plan.set(backend.pathOf(field), fallback);
+  // A bare config has no `type`, so its fields must identify the backend.
+  for (const auto& [field, defaultValue] : aituneBackends()[type].entries()) {
+    if (bareAndOther && backend.config.find(field) == nullptr) plan.set(backend.pathOf(field), defaultValue);
   }
   if (type == kAot) plan.written("runtime", type);
-  if (type != kAot) plan.written("compile.enabled", type);
+  if (type != kAot) plan.written(keys::compile::enabled, type);
   if (has("fullgraph")) planCapture(plan, backend);
   if (type == kJit) planInductor(plan, backend);
   aitune::planOtherBackend(plan, type);
-  if (!has("autocast_dtype")) plan.unsupported("precision.autocast", "This backend has no autocast.");
-  if (has("autocast_dtype") && (plan.states("precision.autocast") || plan.isNew())) {
-    const bool on = settings.isChanged("precision.autocast");
+  if (!has("autocast_dtype")) plan.unsupported(keys::precision::autocast, "This backend has no autocast.");
+  if (has("autocast_dtype") && (plan.states(keys::precision::autocast) || plan.isNew())) {
+    const bool on = settings.isChanged(keys::precision::autocast);
     plan.set(backend.pathOf("autocast_enabled"), on);
-    plan.set(backend.pathOf("autocast_dtype"), on ? Value("torch." + settings["precision.autocast"].text()) : Value());
-    plan.written("precision.autocast", "autocast_dtype");
+    plan.set(backend.pathOf("autocast_dtype"),
+             on ? Value("torch." + settings.get(keys::precision::autocast)) : Value());
+    plan.written(keys::precision::autocast, "autocast_dtype");
   }
   for (const auto& entry : backend.config.entries()) {
-    if (backends()[type].find(entry.first) == nullptr) plan.remove(backend.pathOf(entry.first));
+    if (aituneBackends()[type].find(entry.first) == nullptr) plan.remove(backend.pathOf(entry.first));
   }
 }
 

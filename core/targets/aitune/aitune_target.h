@@ -4,7 +4,7 @@
 
 namespace tb {
 
-/// An AITune backend and its config.
+/// The target for an AITune backend and its config.
 Target aituneTarget();
 
 }  // namespace tb

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/targets/plan.h"
+#include "core/targets/export_plan.h"
 
 namespace tb::aitune {
 
@@ -10,12 +10,12 @@ inline constexpr const char* kOnnxRuntime = "ONNXRuntimeBackend";
 inline constexpr const char* kTorchAo = "TorchAOBackend";
 inline constexpr const char* kTensorRtJit = "TorchTensorRTJitBackend";
 
-/// Takes its config as settings, autocast aside. False for any other backend, or one that no setting expresses.
-bool readOtherBackend(const std::string& type, const Value& config, Reading& reading);
+/// Reads the config into settings, except autocast. False for other backends, or a config that no setting expresses.
+bool readOtherBackend(const std::string& type, const Value& config, JobReading& reading);
 
-/// Which of the three the settings call for; empty if none.
+/// Which of the three backends the settings need; empty if none.
 std::string otherBackendFor(const Settings& settings);
 /// Writes the fields that only this backend has.
-void planOtherBackend(Plan& plan, const std::string& type);
+void planOtherBackend(ExportPlan& plan, const std::string& type);
 
 }  // namespace tb::aitune

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "core/document/shell_words.h"
+#include "core/document/scripts/shell_words.h"
 #include "core/targets/automodel/recipe.h"
 #include "core/targets/misspelt_keys.h"
 #include "core/targets/parallel_sizes.h"
@@ -11,7 +11,7 @@ namespace tb {
 namespace automodel {
 namespace {
 
-constexpr std::size_t kMostUnset = 100;
+constexpr std::size_t kMaxUnset = 100;
 
 bool recognises(const Value& root, Dialect dialect) {
   if (hasAnyKey(root, {"recipe", "recipe_args", "step_scheduler", "distributed", "dist_env", "sdpa_method"}))
@@ -21,9 +21,9 @@ bool recognises(const Value& root, Dialect dialect) {
          hasAnyKey(root["compile"], {"dynamo_cache_size_limit"}) || (isCommandLine(dialect) && root["compile"].isMap());
 }
 
-void checkVariables(const Value& value, Path& path, Reading& reading) {
+void checkVariables(const Value& value, Path& path, JobReading& reading) {
   Words unset;
-  if (contains(value.text(), "$") && reading.diagnostics.size() < kMostUnset) retype(value, unset);
+  if (contains(value.text(), "$") && reading.diagnostics.size() < kMaxUnset) retype(value, unset);
   if (!unset.empty()) {
     const std::string message = fmt::format(
         "The variable {0} is not set here, and Automodel cannot load the recipe without it. "
@@ -40,35 +40,37 @@ void checkVariables(const Value& value, Path& path, Reading& reading) {
   }
 }
 
-void suggest(const Recipe& recipe, Reading& reading) {
+void suggest(const Recipe& recipe, JobReading& reading) {
   reading.suggest("eager", {{"compile", {}}});
-  // With what Automodel forces, so that the recipe's own settings are not offered again.
+  // Include the values that Automodel forces, so that the recipe's own settings are not suggested again.
   const Value::Map compiled{{"compile", {}},
-                            {"compile.enabled", true},
-                            {"compile.recompile_limit", 256},
-                            {"compile.capture_scalar_outputs", true}};
+                            {keys::compile::enabled, true},
+                            {keys::compile::recompile_limit, 256},
+                            {keys::compile::capture_scalar_outputs, true}};
   const auto with = [&](Value::Map changes) {
     changes.insert(changes.begin(), compiled.begin(), compiled.end());
     return changes;
   };
   if (recipe.compiling() == Recipe::Compiling::PerLayer)
-    reading.suggest("compiled-layers", with({{"compile.scope", "layer"}}));
+    reading.suggest("compiled-layers", with({{keys::compile::scope, "layer"}}));
   if (recipe.compiling() != Recipe::Compiling::WholeModel) return;
-  reading.suggest("compiled", with({{"compile.dynamic", false}}));
-  reading.suggest("autotuned", with({{"compile.dynamic", false}, {"compile.mode", "max-autotune-no-cudagraphs"}}));
+  reading.suggest("compiled", with({{keys::compile::dynamic, false}}));
+  reading.suggest("autotuned",
+                  with({{keys::compile::dynamic, false}, {keys::compile::mode, "max-autotune-no-cudagraphs"}}));
 }
 
-Reading read(const JobView& job) {
+JobReading read(const JobView& job) {
   const Recipe recipe(job);
-  Reading reading;
+  JobReading reading;
   reading.kind = isCommandLine(job.dialect) ? "overrides" : "recipe";
   reading.takesOverrides = true;
   Path path;
   if (!isCommandLine(job.dialect)) checkVariables(job.root, path, reading);  // in a script they are the shell's
-  doubtMisspeltKeys(job.root,
-                    {"compile", "distributed", "distributed.strategy", "distributed.enable_compile",
-                     "distributed.pp_size", "sdpa_method", "model", "model.attn_implementation", "model.torch_dtype"},
-                    reading);
+  warnAboutMisspeltKeys(
+      job.root,
+      {"compile", "distributed", "distributed.strategy", "distributed.enable_compile", "distributed.pp_size",
+       "sdpa_method", "model", "model.attn_implementation", "model.torch_dtype"},
+      reading);
   readCompile(recipe, job, reading);
   readModel(recipe, reading);
   suggest(recipe, reading);
@@ -107,7 +109,10 @@ Target automodelTarget() {
           .read = read,
           .planners = {planCompile, planParallelSizes, planPrecision, planAttention, planGraphs},
           .limits = "This recipe has no key for it.",
-          .usage = usage};
+          .usage = usage,
+          .baselineName = "recipe",
+          .launcher = "automodel",
+          .sharding = ShardingSupport{.label = "Automodel", .position = 3, .planSizes = planParallelSizes}};
 }
 
 }  // namespace tb

@@ -4,7 +4,7 @@
 
 namespace tb {
 
-/// NeMo Automodel's recipes, and their overrides on a command line.
+/// The target for NeMo Automodel's recipes, and their command-line overrides.
 Target automodelTarget();
 
 }  // namespace tb

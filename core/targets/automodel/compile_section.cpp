@@ -1,9 +1,9 @@
-// What Automodel makes of a recipe's compile section, and of the switch that takes its place under fsdp2.
+// Reads a recipe's compile section as Automodel does, and the per-layer switch that replaces it under fsdp2.
 
 #include <fmt/core.h>
 
 #include "core/document/python_literal.h"
-#include "core/settings/compile_arguments.h"
+#include "core/settings/sections/compile_arguments.h"
 #include "core/targets/automodel/recipe.h"
 #include "core/targets/compile_call.h"
 
@@ -12,11 +12,10 @@ namespace {
 
 using Compiling = Recipe::Compiling;
 
-constexpr int kLeastLimit = 256;
 constexpr const char* kLimit = "dynamo_cache_size_limit";
 const Words kFields{"enabled", "mode", "fullgraph", "dynamic", "backend", "options", kLimit};
 
-void doubtKeys(const Value& section, Reading& reading) {
+void warnAboutKeys(const Value& section, JobReading& reading) {
   for (const auto& entry : section.entries()) {
     if (contains(kFields, entry.first)) continue;
     const Path path{"compile", entry.first};
@@ -25,13 +24,13 @@ void doubtKeys(const Value& section, Reading& reading) {
       hint = fmt::format(" Did you mean {}?", kLimit);
       fix = {fmt::format("Rename to {}", kLimit), {Edit::rename(path, kLimit)}};
     }
-    fix.safe = false;  // a key that was ignored would start to count
+    fix.safe = false;  // the rename would make an ignored key take effect
     reading.warn("unknown_key", path,
                  fmt::format("Automodel silently ignores compile.{}.{}", elided(entry.first, 60), hint), fix);
   }
 }
 
-/// Python's dict(): nothing if it would raise.
+/// Converts the value as Python's dict() would; empty if that would raise.
 std::optional<Value> asMapping(const Value& options) {
   if (options.isMap()) return options;
   Value mapping = Value::map();
@@ -43,7 +42,7 @@ std::optional<Value> asMapping(const Value& options) {
 }
 
 /// Release 0.5 passes the options on as keywords of torch.compile.
-void checkOptionsAsKeywords(CompileCall& call, Reading& reading) {
+void checkOptionsAsKeywords(CompileCall& call, JobReading& reading) {
   const Value options = std::exchange(call.options, Value::map());
   for (const auto& [name, value] : options.entries()) {
     if (name == "mode") call.mode = value;
@@ -65,16 +64,16 @@ Value keywordsOf(const CompileCall& call) {
   return keywords;
 }
 
-void readEnabled(const Recipe& recipe, const Value& section, const JobView& job, Reading& reading) {
+void readEnabled(const Recipe& recipe, const Value& section, const JobView& job, JobReading& reading) {
   const Capabilities& capabilities = job.context.capabilities;
-  const Value limit = section.find(kLimit) != nullptr ? section[kLimit] : Value(kLeastLimit);
+  const Value limit = section.find(kLimit) != nullptr ? section[kLimit] : Value(kMinRecompileLimit);
   if (!limit.number() && !limit.isFlag()) {
     reading.error("limit_not_number", {"compile", kLimit},
                   fmt::format("{} must be a number, not {}.", kLimit, shown(limit)),
-                  Fix{"Use 256", {Edit::set({"compile", kLimit}, kLeastLimit)}});
-  } else if (!(limit.number() >= kLeastLimit)) {
+                  Fix{"Use 256", {Edit::set({"compile", kLimit}, kMinRecompileLimit)}});
+  } else if (!(limit.number() >= kMinRecompileLimit)) {
     reading.warn("limit_raised", {"compile", kLimit}, "Automodel never lets the recompile limit fall below 256.",
-                 Fix{"Use 256", {Edit::set({"compile", kLimit}, kLeastLimit)}});
+                 Fix{"Use 256", {Edit::set({"compile", kLimit}, kMinRecompileLimit)}});
   }
   CompileCall call = CompileCall::from(section, {"compile"});
   if (section.find("mode") == nullptr) call.mode = "default";
@@ -99,13 +98,13 @@ void readEnabled(const Recipe& recipe, const Value& section, const JobView& job,
     found.code = "eager_fallback_" + (found.code == "option_wrong_type" ? "option_type" : found.code);
     if (!recipe.isSpeculative()) found.message += " Automodel would log one line, and train uncompiled.";
   }
-  const Value inForce = limit.number() > kLeastLimit ? limit : Value(kLeastLimit);
+  const Value inForce = limit.number() > kMinRecompileLimit ? limit : Value(kMinRecompileLimit);
   reading.normalized = Value::map({{"enabled", true}, {"compile_kwargs", keywordsOf(call)}, {kLimit, inForce}});
   call.adoptInto(reading);
-  reading.adopt("compile.recompile_limit", inForce);
+  reading.adopt(keys::compile::recompile_limit, inForce);
 }
 
-void reportIgnored(const Recipe& recipe, bool sectionIsOn, Reading& reading) {
+void reportIgnored(const Recipe& recipe, bool sectionIsOn, JobReading& reading) {
   const Path layerSwitch = pathOf(recipe.layerSwitch());
   const Edit sectionOff = Edit::set({"compile", "enabled"}, false);
   if (recipe.compiling() == Compiling::Never) {
@@ -124,7 +123,7 @@ void reportIgnored(const Recipe& recipe, bool sectionIsOn, Reading& reading) {
   }
 }
 
-void checkStrategy(const Recipe& recipe, Reading& reading) {
+void checkStrategy(const Recipe& recipe, JobReading& reading) {
   const Words strategies{"fsdp2", "ddp", "megatron_fsdp"};
   const Path path{"distributed", "strategy"};
   if (!contains(strategies, recipe.strategy())) {
@@ -138,14 +137,14 @@ void checkStrategy(const Recipe& recipe, Reading& reading) {
       fix.edits.push_back(Edit::set({"compile", "enabled"}, true));
     }
     reading.error("enable_compile_needs_fsdp2", {"distributed", "enable_compile"},
-                  fmt::format("Only fsdp2 has enable_compile, so Automodel refuses it under {}.", recipe.strategy()),
+                  fmt::format("Only fsdp2 has enable_compile, so Automodel rejects it under {}.", recipe.strategy()),
                   fix);
   }
 }
 
 }  // namespace
 
-void readCompile(const Recipe& recipe, const JobView& job, Reading& reading) {
+void readCompile(const Recipe& recipe, const JobView& job, JobReading& reading) {
   const Value section = recipe["compile"];
   const bool enabled = isTruthy(section["enabled"]);
   if (!section.isMap() && !section.isNull()) {
@@ -165,15 +164,15 @@ void readCompile(const Recipe& recipe, const JobView& job, Reading& reading) {
   }
   if (recipe.compilesLayers()) {
     for (const auto& [key, value] :
-         Value::Map{{"enabled", true}, {"scope", "layer"}, {"recompile_limit", kLeastLimit}}) {
+         Value::Map{{"enabled", true}, {"scope", "layer"}, {"recompile_limit", kMinRecompileLimit}}) {
       reading.adopt("compile." + key, value);
     }
   }
-  if (reading.settings.compiles()) reading.adopt("compile.capture_scalar_outputs", true);
+  if (reading.settings.compiles()) reading.adopt(keys::compile::capture_scalar_outputs, true);
   checkStrategy(recipe, reading);
-  doubtKeys(section, reading);
-  doubtTruth(reading, section["enabled"], {"compile", "enabled"});
-  doubtTruth(reading, recipe[recipe.layerSwitch()], pathOf(recipe.layerSwitch()));
+  warnAboutKeys(section, reading);
+  warnAboutTruth(reading, section["enabled"], {"compile", "enabled"});
+  warnAboutTruth(reading, recipe[recipe.layerSwitch()], pathOf(recipe.layerSwitch()));
 }
 
 }  // namespace tb::automodel

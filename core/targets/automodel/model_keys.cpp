@@ -1,4 +1,4 @@
-// The rest of a recipe that concerns us: the model and its workload, attention, precision and CUDA graphs.
+// Reads a recipe's model, workload, attention, precision and CUDA graph keys.
 
 #include <fmt/core.h>
 
@@ -10,7 +10,7 @@ namespace {
 
 constexpr const char* kGraphModules = "model.backend.cuda_graph.modules";
 
-void readWorkload(const Recipe& recipe, Reading& reading) {
+void readWorkload(const Recipe& recipe, JobReading& reading) {
   for (const char* key : {"model.pretrained_model_name_or_path", "model.config.pretrained_model_name_or_path",
                           "model.config.name_or_path", "recipe_args.target_model_name_or_path"}) {
     if (reading.model.empty()) reading.model = recipe[key].text();
@@ -21,17 +21,18 @@ void readWorkload(const Recipe& recipe, Reading& reading) {
   };
   const Value batch =
       firstSize({"dataloader.batch_size", "step_scheduler.local_batch_size", "recipe_args.micro_batch_size"});
-  reading.adopt("workload.task", "training");
-  reading.adopt("workload.batch_size", batch.isNull() ? Value(1) : batch);
-  reading.adopt("workload.sequence_length",
+  reading.adopt(keys::workload::task, "training");
+  if (recipe["dist_env.backend"].text() == "nccl") reading.device = "cuda";
+  reading.adopt(keys::workload::batch_size, batch.isNull() ? Value(1) : batch);
+  reading.adopt(keys::workload::sequence_length,
                 firstSize({"packed_sequence.packed_sequence_size", "dataset.seq_length", "dataset.seq_len",
                            "dataset.max_length", "dataloader.collate_fn.max_length", "recipe_args.seq_length"}));
 }
 
-void readAttention(const Recipe& recipe, Reading& reading) {
+void readAttention(const Recipe& recipe, JobReading& reading) {
   const Value implementation = recipe["model.attn_implementation"];
-  reading.adopt("attention.implementation", implementation, pathOf("model.attn_implementation"));
-  if (!implementation.isNull() && !reading.settings.isChanged("attention.implementation")) {
+  reading.adopt(keys::attention::implementation, implementation, pathOf("model.attn_implementation"));
+  if (!implementation.isNull() && !reading.settings.isChanged(keys::attention::implementation)) {
     reading.warn(
         "not_supported", pathOf("model.attn_implementation"),
         fmt::format("tunebench cannot measure the attention {}, and takes the model's own.", shown(implementation)));
@@ -45,9 +46,9 @@ void readAttention(const Recipe& recipe, Reading& reading) {
                  Fix{"Remove it", {Edit::remove({"sdpa_method"})}});
     return;
   }
-  reading.adopt("attention.backends", method, {"sdpa_method"});
+  reading.adopt(keys::attention::backends, method, {"sdpa_method"});
   if (method.isList() && std::ranges::all_of(method.items(), isKernel)) return;
-  Words meant = reading.settings["attention.backends"].texts();
+  Words meant = reading.settings.get(keys::attention::backends);
   for (std::string& name : meant) name += name == "math" ? "" : "_attention";
   reading.error("unknown_sdpa_method", {"sdpa_method"},
                 "sdpa_method must be a list of flash_attention, efficient_attention, cudnn_attention or math.",
@@ -55,28 +56,29 @@ void readAttention(const Recipe& recipe, Reading& reading) {
                               : std::optional(Fix{"Use " + shown(meant), {Edit::set({"sdpa_method"}, meant)}, true}));
 }
 
-void readPrecision(const Recipe& recipe, Reading& reading) {
+void readPrecision(const Recipe& recipe, JobReading& reading) {
   Settings& settings = reading.settings;
-  reading.adopt("precision.weights", recipe["model.torch_dtype"], pathOf("model.torch_dtype"));
+  reading.adopt(keys::precision::weights, recipe["model.torch_dtype"], pathOf("model.torch_dtype"));
   const Path autocast = pathOf("distributed.autocast_dtype");
   if (recipe.readsAutocast()) {
-    reading.adopt("precision.autocast", recipe["distributed.autocast_dtype"], autocast);
+    reading.adopt(keys::precision::autocast, recipe["distributed.autocast_dtype"], autocast);
   } else if (!recipe["distributed.autocast_dtype"].isNull()) {
     reading.warn("ignored_by_recipe", autocast, "Only the retrieval and classification recipes read autocast_dtype.",
                  Fix{"Remove it", {Edit::remove(autocast)}});
   }
   if (recipe.strategy() != "fsdp2" || recipe.isSpeculative()) return;
-  // FSDP2 computes in its policy's dtype, whatever the weights are kept in. Autocast is the nearest that we have.
+  // FSDP2 computes in its policy's dtype, whatever the weights' dtype. Autocast is the closest setting.
   reading.computesAsLoaded = false;
   const bool ownPolicy = recipe.has("distributed.mp_policy");
   const Value computed = ownPolicy ? recipe["distributed.mp_policy.param_dtype"] : Value("bfloat16");
-  if (!settings.isChanged("precision.autocast") && (ownPolicy || settings.isChanged("precision.weights"))) {
-    reading.adopt("precision.autocast", computed);
-    if (settings["precision.autocast"] == settings["precision.weights"]) reading.adopt("precision.autocast", {});
+  if (!settings.isChanged(keys::precision::autocast) && (ownPolicy || settings.isChanged(keys::precision::weights))) {
+    reading.adopt(keys::precision::autocast, computed);
+    if (settings[keys::precision::autocast] == settings[keys::precision::weights])
+      reading.adopt(keys::precision::autocast, {});
   }
 }
 
-/// The first thing that Automodel refuses in these modules, as a code and a message.
+/// The first error that Automodel raises for these CUDA graph modules, as a code and a message; empty if none.
 std::optional<std::pair<const char*, std::string>> refusalOf(const Words& modules, const Recipe& recipe) {
   const auto has = [&](const char* module) { return contains(modules, module); };
   const auto differs = [&](const char* key, const char* needed) {
@@ -116,7 +118,7 @@ std::optional<std::pair<const char*, std::string>> refusalOf(const Words& module
   return {};
 }
 
-void readGraphs(const Recipe& recipe, Reading& reading) {
+void readGraphs(const Recipe& recipe, JobReading& reading) {
   const Value listed = recipe[kGraphModules];
   const Path path = pathOf(kGraphModules);
   if (!recipe.has(kGraphModules) || listed == Value::list()) return;
@@ -132,12 +134,12 @@ void readGraphs(const Recipe& recipe, Reading& reading) {
                   Fix{"Do without CUDA graphs", {Edit::set(path, Value::list())}});
     return;
   }
-  std::ranges::replace(modules, std::string("te_dpa"), std::string("attn"));  // the nearest that we have
-  reading.adopt("cuda_graph.impl", "transformer_engine", path);
-  reading.adopt("cuda_graph.modules", modules);
+  std::ranges::replace(modules, std::string("te_dpa"), std::string("attn"));  // the closest module that we have
+  reading.adopt(keys::cuda_graph::impl, "transformer_engine", path);
+  reading.adopt(keys::cuda_graph::modules, modules);
 }
 
-void doubtTheRest(const Recipe& recipe, Reading& reading) {
+void warnAboutTheRest(const Recipe& recipe, JobReading& reading) {
   if (isTruthy(recipe["fp8.enabled"])) {
     reading.warn("not_supported", {"fp8", "enabled"},
                  "tunebench cannot measure FP8, so its figures for this recipe are those without it.");
@@ -158,12 +160,12 @@ void doubtTheRest(const Recipe& recipe, Reading& reading) {
 
 }  // namespace
 
-void readModel(const Recipe& recipe, Reading& reading) {
+void readModel(const Recipe& recipe, JobReading& reading) {
   readWorkload(recipe, reading);
   readAttention(recipe, reading);
   readPrecision(recipe, reading);
   readGraphs(recipe, reading);
-  doubtTheRest(recipe, reading);
+  warnAboutTheRest(recipe, reading);
 }
 
 }  // namespace tb::automodel

@@ -3,7 +3,7 @@
 #include <cstdlib>
 
 #include "core/document/python_literal.h"
-#include "core/document/variables.h"
+#include "core/document/scripts/variables.h"
 
 namespace tb::automodel {
 namespace {
@@ -29,7 +29,7 @@ std::string withVariables(const std::string& text, Words& unset) {
   });
 }
 
-/// The same shape, with `change` applied to each text.
+/// Applies `change` to every string in a nested value.
 template <typename Change>
 Value mapTexts(const Value& value, const Change& change) {
   if (value.isText()) return change(value.text());
@@ -40,7 +40,7 @@ Value mapTexts(const Value& value, const Change& change) {
   return value.isList() ? Value(items) : value.isMap() ? Value(entries) : value;
 }
 
-/// Text that would be typed again is put in Python's quotes, where a dollar sign can be hidden too.
+/// Quotes a string that Automodel would parse again, and escapes its dollar signs against variable expansion.
 Value protect(const std::string& text) {
   if (!contains(text, "$") && typeText(text) == Value(text)) return text;
   return join(split(toPython(text), '$'), "\\x24");
@@ -63,7 +63,7 @@ Value spellFor(const Value& value, Dialect dialect) {
 Value Recipe::operator[](std::string_view path) const {
   Words unset;
   const auto typed = [&](const Value& value) { return retype(value, unset); };
-  // An override is typed as a whole, and then its parts are.
+  // Automodel parses an override as a whole, and then parses the strings inside it.
   const Value& written = valueAt(job_.root, path);
   if (!isCommandLine(job_.dialect) && job_.context.overrides.empty()) return typed(written);
   return mapTexts(written, [&](const std::string& text) {

@@ -2,18 +2,20 @@
 
 #include <string>
 
-#include "core/targets/plan.h"
+#include "core/targets/export_plan.h"
 
 namespace tb::automodel {
 
-/// Automodel types every text again: it puts in variables, and then reads a Python literal if it can. Variables that
-/// are unset and have no default are added to `unset`, and left as they are written.
+inline constexpr int kMinRecompileLimit = 256;
+
+/// Parses strings a second time, as Automodel does: expands variables, then reads a Python literal if there is one.
+/// Variables that are unset and have no default are added to `unset`, and left unexpanded.
 Value retype(const Value& written, Words& unset);
 
-/// What to write so that Automodel ends up with this very value.
+/// The inverse of retype(): what to write so that Automodel reads exactly this value.
 Value spellFor(const Value& value, Dialect dialect);
 
-/// A recipe's values as Automodel sees them, and what its strategy does with the ways to compile.
+/// A recipe's values as Automodel sees them, and how it compiles under its distributed strategy.
 class Recipe {
  public:
   enum class Compiling {
@@ -24,17 +26,17 @@ class Recipe {
 
   explicit Recipe(const JobView& job) : job_(job) {}
 
-  /// By a dotted path; null if absent.
+  /// The value at a dotted path, after retype(); null if absent.
   Value operator[](std::string_view path) const;
   bool has(std::string_view path) const { return job_.root.findPath(pathOf(path)) != nullptr; }
 
-  /// "fsdp2", "ddp" or "megatron_fsdp", or whatever else is written.
+  /// The distributed strategy: "fsdp2" (the default), "ddp", "megatron_fsdp", or an unknown name as written.
   std::string strategy() const;
   bool isSpeculative() const { return has("recipe_args"); }
   Compiling compiling() const;
   const char* layerSwitch() const;
   bool compilesLayers() const;
-  /// Only some recipes read these keys. One that is not named is taken to.
+  /// Whether the recipe's class reads autocast_dtype, or sdpa_method. An unnamed recipe is assumed to read both.
   bool readsAutocast() const;
   bool readsSdpaMethod() const;
 
@@ -44,14 +46,14 @@ class Recipe {
   const JobView& job_;
 };
 
-// The parts of the target.
+// The target's readers and planners.
 
-void readCompile(const Recipe& recipe, const JobView& job, Reading& reading);
-void readModel(const Recipe& recipe, Reading& reading);
+void readCompile(const Recipe& recipe, const JobView& job, JobReading& reading);
+void readModel(const Recipe& recipe, JobReading& reading);
 
-void planCompile(Plan& plan);
-void planPrecision(Plan& plan);
-void planAttention(Plan& plan);
-void planGraphs(Plan& plan);
+void planCompile(ExportPlan& plan);
+void planPrecision(ExportPlan& plan);
+void planAttention(ExportPlan& plan);
+void planGraphs(ExportPlan& plan);
 
 }  // namespace tb::automodel

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "core/document/python_literal.h"
-#include "core/settings/mesh.h"
+#include "core/settings/sections/mesh.h"
 #include "core/targets/easydel/model_binding.h"
 #include "core/targets/misspelt_keys.h"
 
@@ -11,11 +11,11 @@ namespace tb {
 namespace {
 
 const Words kMeshKeys{"axis_dims", "axis_names", "dcn_axis_dims"};
-/// EasyDeL's names for what our attention.implementation names.
+/// The values of attention.implementation, each with EasyDeL's name for it.
 constexpr std::pair<const char*, const char*> kMechanisms[] = {
     {"eager", "vanilla"}, {"sdpa", "sdpa"}, {"flash_attention_2", "flash_attn2"}};
 
-/// Where a file keeps each thing: from_pretrained's arguments are flat, and a job has sections.
+/// The paths of keys in either layout: from_pretrained's arguments are flat, and a job file has sections.
 struct Places {
   explicit Places(const Value& root)
       : wrapped(root["config"].isMap()),
@@ -31,9 +31,9 @@ struct Places {
   bool isJob;
 };
 
-Value valueOr(const Value& root, const Path& path, const Value& fallback) {
+Value valueOr(const Value& root, const Path& path, const Value& defaultValue) {
   const Value* found = root.findPath(path);
-  return found != nullptr && !found->isNull() ? *found : fallback;
+  return found != nullptr && !found->isNull() ? *found : defaultValue;
 }
 
 bool recognises(const Value& root, Dialect dialect) {
@@ -47,11 +47,11 @@ class Reader {
  public:
   explicit Reader(const JobView& job) : job_(job), places_(job.root) {}
 
-  Reading read() {
+  JobReading read() {
     reading_.kind = places_.isJob ? "job" : "arguments";
     reading_.model = get(places_.at("model.name_or_path", "pretrained_model_name_or_path")).text();
     if (places_.isJob) checkJob();
-    for (const std::string& key : kMeshKeys) doubtMisspeltKeys(job_.root, {join(places_.mesh(key), ".")}, reading_);
+    for (const std::string& key : kMeshKeys) warnAboutMisspeltKeys(job_.root, {join(places_.mesh(key), ".")}, reading_);
     readMesh();
     checkChoice(places_.at("platform.backend", "backend"), {"cpu", "gpu", "tpu", "tt"});
     checkChoice(places_.at("platform.platform", "platform"), {"jax", "triton", "pallas"});
@@ -80,7 +80,7 @@ class Reader {
       for (const auto& [key, value] : job_.root["config"].entries()) unwrap.edits.push_back(Edit::set({key}, value));
       unwrap.edits.push_back(Edit::remove({"config"}));
       reading_.warn("json_is_wrapped", {"config"},
-                    "eLargeModel refuses a .json file unless it holds the inside of config, unwrapped.", unwrap);
+                    "eLargeModel rejects a .json file unless it holds the inside of config, unwrapped.", unwrap);
     } else if (places_.wrapped && !hasAnyKey(job_.root, {"actions"})) {
       reading_.warn("no_actions", {}, "easydel.scripts.elarge needs actions, though eLargeModel does not.",
                     Fix{"Add the validate action", {Edit::set({"actions"}, Words{"validate"})}});
@@ -105,11 +105,11 @@ class Reader {
 
   void readMesh() {
     const Settings defaults;
-    const Value assumed = places_.isJob ? Value::list({1, 1, 1, -1, 1}) : defaults["sharding.axis_dims"];
-    const Outlook& outlook = job_.context.outlook;
+    const Value assumed = places_.isJob ? Value::list({1, 1, 1, -1, 1}) : defaults[keys::sharding::axis_dims];
+    const Assumptions& assumptions = job_.context.assumptions;
     const MeshRequest request{valueOr(job_.root, places_.mesh("axis_dims"), assumed),
-                              valueOr(job_.root, places_.mesh("axis_names"), defaults["sharding.axis_names"]),
-                              get(places_.mesh("dcn_axis_dims")), outlook.devices, outlook.hosts};
+                              valueOr(job_.root, places_.mesh("axis_names"), defaults[keys::sharding::axis_names]),
+                              get(places_.mesh("dcn_axis_dims")), assumptions.devices, assumptions.hosts};
     Mesh mesh = resolveMesh(request);
     for (Diagnostic& found : mesh.diagnostics) {
       found.path = places_.mesh(found.path.front());
@@ -122,9 +122,9 @@ class Reader {
                     Fix{"Write that out", {Edit::set(places_.mesh("axis_dims"), assumed)}});
     }
     reading_.normalized = Value::map({{"sharding_axis_dims", mesh.dims}, {"sharding_axis_names", request.names}});
-    reading_.adopt("sharding.axis_dims", request.dims);
-    reading_.adopt("sharding.axis_names", request.names);
-    reading_.adopt("sharding.dcn_axis_dims", request.dcnDims);
+    reading_.adopt(keys::sharding::axis_dims, request.dims);
+    reading_.adopt(keys::sharding::axis_names, request.names);
+    reading_.adopt(keys::sharding::dcn_axis_dims, request.dcnDims);
   }
 
   void checkChoice(const Path& path, const Words& choices) {
@@ -145,7 +145,7 @@ class Reader {
                                         "blockwise", "blocksparse"});
     }
     for (const auto& [ours, theirs] : kMechanisms) {
-      if (mechanism == theirs) reading_.adopt("attention.implementation", ours);
+      if (mechanism == theirs) reading_.adopt(keys::attention::implementation, ours);
     }
   }
 
@@ -163,58 +163,61 @@ class Reader {
                     Fix{"Use " + guess, {Edit::set(inJob(dotted), guess)}});
     }
     const Value bf16("bf16");
-    reading_.adopt("precision.weights", valueOr(job_.root, inJob("loader.param_dtype"), bf16));
-    reading_.adopt("precision.autocast", valueOr(job_.root, inJob("loader.dtype"), bf16));
-    if (reading_.settings["precision.autocast"] == reading_.settings["precision.weights"])
-      reading_.adopt("precision.autocast", {});
+    reading_.adopt(keys::precision::weights, valueOr(job_.root, inJob("loader.param_dtype"), bf16));
+    reading_.adopt(keys::precision::autocast, valueOr(job_.root, inJob("loader.dtype"), bf16));
+    if (reading_.settings[keys::precision::autocast] == reading_.settings[keys::precision::weights])
+      reading_.adopt(keys::precision::autocast, {});
   }
 
   const JobView& job_;
   Places places_;
-  Reading reading_;
+  JobReading reading_;
 };
 
-void planMesh(Plan& plan) {
+void planMesh(ExportPlan& plan) {
   const Places places(plan.job.root);
   const bool stated =
       std::ranges::any_of(kMeshKeys, [&](const std::string& key) { return plan.states("sharding." + key); });
   for (const std::string& key : kMeshKeys) {
-    const Value& value = plan.settings["sharding." + key];
+    const Value& value = plan.settings.valueAt("sharding." + key);
     if (!stated && !plan.isNew()) break;
     // The sizes are always written, since the default of a job is not that of from_pretrained.
-    const Value assumed = key == "axis_dims" || plan.isNew() ? Value() : plan.before.settings["sharding." + key];
+    const Value assumed =
+        key == "axis_dims" || plan.isNew() ? Value() : plan.before.settings.valueAt("sharding." + key);
     plan.setUnless(value.isNull() ? Value() : assumed, places.mesh(key), value);
     plan.written("sharding." + key, join(places.mesh(key), "."));
   }
-  plan.unsupported("sharding.rules",
+  plan.unsupported(keys::sharding::rules,
                    "Partition rules cannot come from a file. Export the sharding plan as Python instead.");
 }
 
-void planModel(Plan& plan) {
+void planModel(ExportPlan& plan) {
   const Settings& settings = plan.settings;
   const Places places(plan.job.root);
   for (const auto& [ours, theirs] : kMechanisms) {
-    if (settings["attention.implementation"].text() != ours) continue;
+    if (settings.get(keys::attention::implementation) != ours) continue;
     plan.set(places.mechanism(), theirs);
-    plan.written("attention.implementation", fmt::format("attn_mechanism: {}", theirs));
+    plan.written(keys::attention::implementation, fmt::format("attn_mechanism: {}", theirs));
   }
-  const auto abbreviated = [&](const char* key) {
-    return settings[key].text() == "bfloat16" ? "bf16" : settings[key].text() == "float16" ? "fp16" : "fp32";
+  const auto abbreviated = [&](std::string_view key) {
+    return settings.valueAt(key).text() == "bfloat16"  ? "bf16"
+           : settings.valueAt(key).text() == "float16" ? "fp16"
+                                                       : "fp32";
   };
-  const bool casts = settings.isChanged("precision.autocast");
+  const bool casts = settings.isChanged(keys::precision::autocast);
   if (!places.isJob) {
-    for (const char* key : {"precision.autocast", "precision.weights"})
+    for (const std::string& key : Words{keys::precision::autocast, keys::precision::weights})
       plan.unsupported(key, "Dtypes are JAX objects in from_pretrained. The job layout can carry them.");
     return;
   }
-  if (settings.isChanged("precision.weights")) {
-    plan.set(places.at("loader.param_dtype", ""), abbreviated("precision.weights"));
-    plan.written("precision.weights", "loader.param_dtype");
+  if (settings.isChanged(keys::precision::weights)) {
+    plan.set(places.at("loader.param_dtype", ""), abbreviated(keys::precision::weights));
+    plan.written(keys::precision::weights, "loader.param_dtype");
   }
-  if (casts || settings.isChanged("precision.weights"))
-    plan.set(places.at("loader.dtype", ""), abbreviated(casts ? "precision.autocast" : "precision.weights"));
+  if (casts || settings.isChanged(keys::precision::weights))
+    plan.set(places.at("loader.dtype", ""), abbreviated(casts ? keys::precision::autocast : keys::precision::weights));
   if (casts)
-    plan.translated("precision.autocast",
+    plan.translated(keys::precision::autocast,
                     "JAX has no autocast, so this is loader.dtype, in which the whole forward pass runs.");
 }
 
@@ -246,7 +249,9 @@ Target easydelTarget() {
           .planners = {planMesh, planModel},
           .limits = "EasyDeL runs on JAX, which has no such setting.",
           .skeleton = skeleton,
-          .usage = usage};
+          .usage = usage,
+          .hasDeviceMesh = true,
+          .sharding = ShardingSupport{.label = "EasyDeL job", .layout = "job", .needsModel = true, .needsDtype = true}};
 }
 
 }  // namespace tb

@@ -4,7 +4,7 @@
 
 namespace tb {
 
-/// EasyDeL's from_pretrained arguments and its job file.
+/// The target for EasyDeL's from_pretrained arguments and its job file.
 Target easydelTarget();
 
 }  // namespace tb

@@ -7,7 +7,7 @@ namespace {
 
 constexpr const char* kCausal = "causal-language-model";
 
-/// Of EasyDeL 0.3.0.
+/// The model types for which EasyDeL 0.3.0 has a causal language model.
 const Words& causalTypes() {
   static const Words kTypes = split(
       "MiniMaxText01 arctic cohere cohere2 dbrx deepseek_v2 deepseek_v3 exaone exaone4 falcon falcon_h1 falcon_mamba "
@@ -33,7 +33,7 @@ bool bindsToSomeTask(const ModelFacts& model) {
 
 }  // namespace
 
-void checkBinding(const ModelFacts& model, const Value& task, const Path& path, bool inJob, Reading& reading) {
+void checkBinding(const ModelFacts& model, const Value& task, const Path& path, bool inJob, JobReading& reading) {
   const Words jobTasks{"causal_lm",
                        "lm",
                        "seq2seq",

@@ -5,8 +5,8 @@
 
 namespace tb {
 
-/// Whether EasyDeL will find a class for the model under this task. A job infers a task that it does not know, where
-/// from_pretrained binds one to the model's architecture. Silent on a model whose config.json is not at hand.
-void checkBinding(const ModelFacts& model, const Value& task, const Path& path, bool inJob, Reading& reading);
+/// Reports if EasyDeL will find no class for the model and task. A job infers an unknown task; from_pretrained derives
+/// one from the architecture. The model is not checked if its config.json is unavailable.
+void checkBinding(const ModelFacts& model, const Value& task, const Path& path, bool inJob, JobReading& reading);
 
 }  // namespace tb

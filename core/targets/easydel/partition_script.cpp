@@ -38,7 +38,7 @@ def shard_and_gather_functions(name=MODEL, flatten=True):
     return AutoShardAndGatherFunctions.from_config(config, partition_rules=PARTITION_RULES, flatten=flatten)
 )python";
 
-/// With tuples for lists.
+/// The value as a Python literal, with lists as tuples.
 std::string literal(const Value& value) {
   if (!value.isList()) return toPython(value);
   Words items;
@@ -56,14 +56,15 @@ std::string partitionScript(const sharding::Plan& plan, const Settings& settings
     for (const Value& entry : spec.items()) entries.push_back(literal(entry));
     rules += fmt::format("    ({}, PartitionSpec({})),\n", toPython(rule.pattern), join(entries, ", "));
   }
-  const std::string& weights = settings["precision.weights"].text();
+  const std::string& weights = settings.get(keys::precision::weights);
   return fmt::format(
       fmt::runtime(kScript), fmt::arg("devices", plan.request.cluster.devices),
       fmt::arg("model", toPython(model.empty() ? Value() : Value(model))),
-      fmt::arg("dims", literal(settings["sharding.axis_dims"])),
-      fmt::arg("names", literal(settings["sharding.axis_names"])),
-      fmt::arg("dcn", literal(settings["sharding.dcn_axis_dims"])), fmt::arg("weights", weights),
-      fmt::arg("computed", settings["precision.autocast"].isText() ? settings["precision.autocast"].text() : weights),
+      fmt::arg("dims", literal(settings[keys::sharding::axis_dims])),
+      fmt::arg("names", literal(settings[keys::sharding::axis_names])),
+      fmt::arg("dcn", literal(settings[keys::sharding::dcn_axis_dims])), fmt::arg("weights", weights),
+      fmt::arg("computed",
+               settings[keys::precision::autocast].isText() ? settings.get(keys::precision::autocast) : weights),
       fmt::arg("rules", rules));
 }
 

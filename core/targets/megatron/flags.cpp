@@ -1,11 +1,11 @@
-// Megatron-LM's flags, on a command line or under MODEL_ARGS, as the fields that they set.
+// Parses Megatron-LM's flags, on a command line or under MODEL_ARGS, into the config fields that they set.
 
 #include <cstdlib>
 
 #include <fmt/core.h>
 
 #include "core/document/scalar.h"
-#include "core/document/variables.h"
+#include "core/document/scripts/variables.h"
 #include "core/targets/megatron/job.h"
 
 namespace tb::megatron {
@@ -13,7 +13,7 @@ namespace {
 
 enum class Takes { Nothing, Word, Integer, Number, Words };
 
-/// Those that the rules read, by the names of their fields.
+/// The flags that the rules read, by field name, with the kind of argument that each takes.
 const std::map<std::string, Takes, std::less<>>& knownFlags() {
   static const auto kFlags = [] {
     std::map<std::string, Takes, std::less<>> flags;
@@ -43,7 +43,7 @@ const std::map<std::string, Takes, std::less<>>& knownFlags() {
   return kFlags;
 }
 
-/// Whether a pattern such as `([0]*1+[1]*15)` has a dense layer, as a list that says as much.
+/// Reduces a moe_layer_freq pattern such as `([0]*1+[1]*15)` to [0, 1] if it has a dense layer, or else to [1].
 Value layerPattern(const std::string& pattern) {
   if (!contains(pattern, "[")) return typeScalar(pattern);
   const bool hasDense = contains(pattern, "[0") || contains(pattern, ",0");
@@ -52,7 +52,7 @@ Value layerPattern(const std::string& pattern) {
 
 class FlagReader {
  public:
-  FlagReader(const Place& place, const JobView& job, bool& complete, Reading& reading)
+  FlagReader(const Place& place, const JobView& job, bool& complete, JobReading& reading)
       : place_(place), job_(job), complete_(complete), reading_(reading) {}
 
   Value read() {
@@ -77,7 +77,7 @@ class FlagReader {
   }
 
  private:
-  /// Rather than a variable that the script sets. An override's place is not in this text, and so counts as a flag.
+  /// Whether the value is a flag, not a shell variable. With overrides, whose spans lie elsewhere, all count as flags.
   bool isFlagInScript(const Value& value) const {
     const std::string_view word = job_.text.substr(std::min(value.source().span.begin, job_.text.size()));
     return !job_.context.overrides.empty() || word.substr(0, 3).find("--") != std::string_view::npos;
@@ -126,7 +126,7 @@ class FlagReader {
     });
   }
 
-  /// The words after the flag.
+  /// The flag's arguments, with variables expanded. `unset` receives the name of a variable that has no value.
   Words wordsOf(const Value& value, std::string& unset) const {
     if (value.isTrue()) return {};
     if (value.isList() && place_.kind == Place::Kind::ModelArgs) return {"[" + join(value.texts(), ", ") + "]"};
@@ -186,13 +186,13 @@ class FlagReader {
   const Place& place_;
   const JobView& job_;
   bool& complete_;
-  Reading& reading_;
+  JobReading& reading_;
   Value fields_ = Value::map();
 };
 
 }  // namespace
 
-Value readFlags(const Place& place, const JobView& job, bool& complete, Reading& reading) {
+Value readFlags(const Place& place, const JobView& job, bool& complete, JobReading& reading) {
   return FlagReader(place, job, complete, reading).read();
 }
 

@@ -3,12 +3,12 @@
 #include <optional>
 #include <string>
 
-#include "core/settings/graph_capture.h"
-#include "core/targets/plan.h"
+#include "core/settings/sections/graph_capture.h"
+#include "core/targets/export_plan.h"
 
 namespace tb::megatron {
 
-// The rules speak of TransformerConfig's fields by their names. A Place turns those into what one file calls them.
+// The rules use TransformerConfig's field names. A Place maps those to the keys or flags of one file.
 
 inline constexpr const char* kImpl = "cuda_graph_impl";
 inline constexpr const char* kModules = "cuda_graph_modules";
@@ -19,28 +19,28 @@ inline constexpr const char* kOldLocal = "enable_cuda_graph";
 inline constexpr const char* kOldExternal = "external_cuda_graph";
 inline constexpr const char* kNoNanCheck = "no_check_for_nan_in_loss_and_grad";
 
-/// One set of Megatron's settings in a file.
+/// Where one set of Megatron's settings is in a file, and how its keys are spelled.
 struct Place {
   enum class Kind { Config, Bridge, ModelArgs, Flags };
 
   Kind kind = Kind::Config;
   Path section;
 
-  /// A MODEL_ARGS file has a second one for its resumed run.
+  /// Every such set in the file. A MODEL_ARGS file may have a second one, for its resumed run.
   static std::vector<Place> allIn(const Value& root, Dialect dialect);
 
   bool isFlags() const { return kind == Kind::ModelArgs || kind == Kind::Flags; }
   Path pathOf(std::string_view field) const;
-  /// The edit of the file for an edit of a field. A flag that is false or an empty list is removed.
+  /// Translates an edit of a field into an edit of the file. A flag set to false or an empty list is removed.
   Edit translate(const Edit& ofField) const;
 };
 
-/// The fields that the flags stand for, with any that only the command line has. Reports what parsing refuses.
+/// Parses flags into config fields, including those that only the command line has, and reports parse errors.
 /// `complete` is cleared if a flag's value is an unset variable.
-Value readFlags(const Place& place, const JobView& job, bool& complete, Reading& reading);
-/// What validate_args refuses before the config is built, once the capture is known.
+Value readFlags(const Place& place, const JobView& job, bool& complete, JobReading& reading);
+/// The first error that Megatron's validate_args raises for these CUDA graph settings, before the config is built.
 std::optional<Diagnostic> checkCommandLine(const GraphCapture& capture, const Value& fields, const JobView& job);
-/// What it refuses beyond the vectors' rules, mostly with several ranks.
+/// Further errors and warnings for CUDA graphs combined with other flags, mostly in distributed training.
 Diagnostics checkFurther(const GraphCapture& capture, const Value& fields, const JobView& job);
 
 struct Spelling {
@@ -49,9 +49,9 @@ struct Spelling {
   Diagnostics outdated;  // spellings that are deprecated, or that are errors because the release lacks them
 };
 
-/// Resolves the old spellings into today's, as Megatron does.
+/// Reads the CUDA graph settings, resolving deprecated spellings as Megatron does.
 Spelling readSpelling(const Value& fields, bool fromFlags, bool before018);
-/// The edits of fields that make them spell this capture as the release wants it.
+/// The field edits that write these CUDA graph settings in the release's own spelling.
 std::vector<Edit> respell(const Value& fields, const GraphCapture& capture, bool fromFlags, bool before018);
 
 }  // namespace tb::megatron

@@ -8,7 +8,7 @@
 namespace tb::megatron {
 namespace {
 
-/// As the file sets it: a variable of this process says nothing of where the job will run.
+/// An environment variable as the file sets it. This process's environment says nothing about the job's.
 std::string variable(const JobView& job, const char* name) {
   const Value& value = job.dialect == Dialect::Shell ? job.root[name] : job.root["ENV_VARS"][name];
   return value.isNull() ? "" : spelling(value);
@@ -18,7 +18,7 @@ Diagnostic refuse(const char* code, const char* field, std::string message, std:
   return {.code = code, .message = std::move(message), .path = {field}, .fix = std::move(fix)};
 }
 
-/// Its path is one of the file, not a field.
+/// The fix that sets a variable under ENV_VARS, by a file path rather than a field name. Empty for a shell script.
 std::optional<Fix> settingVariable(const JobView& job, const char* name, int value) {
   if (job.dialect == Dialect::Shell) return {};
   return Fix{fmt::format("Set {} to {}", name, value), {Edit::set({"ENV_VARS", name}, value)}};
@@ -54,7 +54,7 @@ void checkWeightShards(const GraphCapture& capture, const Value& fields, const J
   if (!(fields["tensor_parallel_num_weight_shards"].integer() >
         fields["tensor_model_parallel_size"].integer().value_or(1)))
     return;
-  const auto& gpu = job.context.outlook.gpu;
+  const auto& gpu = job.context.assumptions.gpu;
   if ((!gpu || gpu->capability >= 100) && variable(job, "CUDA_GRAPHS_USE_NODE_PRIORITY") != "1") {
     found.push_back(refuse("needs_variable", kImpl,
                            "On Blackwell and later, graphs with sharded weights need CUDA_GRAPHS_USE_NODE_PRIORITY=1.",
@@ -129,9 +129,9 @@ Diagnostics checkFurther(const GraphCapture& capture, const Value& fields, const
         "Megatron-FSDP 2 takes no CUDA graphs, and version 1 only full_iteration when expert communication overlaps."));
   }
   if (fields["hybrid_context_parallel"].isTrue()) {
-    found.push_back(refuse(
-        "hybrid_context_parallel", kImpl,
-        "Hybrid context parallelism is not meant to go with CUDA graphs, though only --enable-cuda-graph is refused."));
+    found.push_back(refuse("hybrid_context_parallel", kImpl,
+                           "Hybrid context parallelism is not meant to go with CUDA graphs, though only "
+                           "--enable-cuda-graph is rejected."));
     if (!fields[kOldLocal].isTrue()) found.back().severity = Severity::Warning;
   }
   if (fields["fine_grained_activation_offloading"].isTrue() && !usesTransformerEngine(fields)) {

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "core/document/python_literal.h"
-#include "core/document/shell_words.h"
+#include "core/document/scripts/shell_words.h"
 #include "core/targets/megatron/place_reader.h"
 #include "core/targets/parallel_sizes.h"
 
@@ -26,9 +26,9 @@ bool recognises(const Value& root, Dialect dialect) {
                           "tensor-model-parallel-size", "rerun_state_machine"});
 }
 
-Reading read(const JobView& job) {
+JobReading read(const JobView& job) {
   const std::vector<Place> places = Place::allIn(job.root, job.dialect);
-  Reading reading = readPlace(places.front(), job).reading;
+  JobReading reading = readPlace(places.front(), job).reading;
   for (std::size_t index = 1; index < places.size(); ++index) {
     const Diagnostics further = readPlace(places[index], job).reading.diagnostics;
     reading.diagnostics.insert(reading.diagnostics.end(), further.begin(), further.end());
@@ -42,14 +42,14 @@ Reading read(const JobView& job) {
   reading.suggest("no-graphs", {{"cuda_graph", {}}});
   reading.suggest(
       "layer-graphs",
-      {{"cuda_graph", {}}, {"cuda_graph.impl", reading.conditions.training() ? "transformer_engine" : "local"}});
+      {{"cuda_graph", {}}, {keys::cuda_graph::impl, reading.conditions.training() ? "transformer_engine" : "local"}});
   if (reading.conditions.training())
-    reading.suggest("step-graph", {{"cuda_graph", {}}, {"cuda_graph.impl", "full_iteration"}});
+    reading.suggest("step-graph", {{"cuda_graph", {}}, {keys::cuda_graph::impl, "full_iteration"}});
   return reading;
 }
 
-/// What the job needs beside the capture itself. Returns those keys, for the user to see.
-Words planCompanions(Plan& plan, const Place& place, const Value& fields, const GraphCapture& capture) {
+/// Sets the other keys that CUDA graphs require, such as the RNG tracker. Returns those changed, to show the user.
+Words planCompanions(ExportPlan& plan, const Place& place, const Value& fields, const GraphCapture& capture) {
   Words added;
   const auto need = [&](const char* dotted, bool value) {
     if (valueAt(plan.job.root, dotted) != Value(value)) added.push_back(fmt::format("{}: {}", dotted, value));
@@ -68,51 +68,69 @@ Words planCompanions(Plan& plan, const Place& place, const Value& fields, const 
   return added;
 }
 
-void planGraphs(Plan& plan) {
+/// Turns back on the NaN checks that a full-iteration graph needed off. Returns the keys restored.
+Words restoreNanChecks(ExportPlan& plan, const Place& place, const Value& fields) {
+  Words restored;
+  if (place.isFlags() && fields[kNoNanCheck].isTrue()) {
+    plan.edits.push_back(place.translate(Edit::remove({kNoNanCheck})));
+    restored.emplace_back("--no-check-for-nan-in-loss-and-grad");
+  }
+  for (const char* key : {"rerun_state_machine.check_for_nan_in_loss", "ddp.check_for_nan_in_grad"}) {
+    if (place.kind != Place::Kind::Bridge || valueAt(plan.job.root, key) != Value(false)) continue;
+    plan.set(pathOf(key), true);
+    restored.emplace_back(key);
+  }
+  return restored;
+}
+
+void planGraphs(ExportPlan& plan) {
   const bool before018 = plan.job.context.release.before(18);
   const std::vector<Place> places = Place::allIn(plan.job.root, plan.job.dialect);
-  Words companions;
+  Words companions, restored;
   for (const Place& place : places) {
     const PlaceReading old = readPlace(place, plan.job);
     GraphCapture capture = GraphCapture::of(plan.settings);
-    // With no graphs these are unused, and the user will want them back.
+    // Without graphs these have no effect, so keep the user's values.
     if (capture.impl == "none")
       std::tie(capture.modules, capture.warmupSteps) = std::pair(old.capture.modules, old.capture.warmupSteps);
     if (plan.isNew()) plan.edits.push_back(place.translate(Edit::set({kImpl}, "none")));
     for (const Edit& edit : respell(old.fields, capture, place.isFlags(), before018))
       plan.edits.push_back(place.translate(edit));
     companions = planCompanions(plan, place, old.fields, capture);
+    if (old.capture.impl == "full_iteration" && capture.impl != "full_iteration")
+      restored = restoreNanChecks(plan, place, old.fields);
   }
   const auto named = [&](const char* field) {
     return places.front().isFlags() ? "--" + replaced(field, '_', '-') : join(places.front().pathOf(field), ".");
   };
   std::string impl = named(kImpl);
-  if (before018 && plan.settings["cuda_graph.impl"].text() == "full_iteration")
+  if (before018 && plan.settings.get(keys::cuda_graph::impl) == "full_iteration")
     impl = "the impl local and the scope full_iteration";
   if (!companions.empty()) impl += fmt::format(", with {}, which it needs", listed(companions, "and"));
-  plan.written("cuda_graph.impl", impl);
-  if (!plan.settings.isChanged("cuda_graph.impl")) {
-    for (const char* key : {"cuda_graph.modules", "cuda_graph.warmup_steps"}) {
-      if (plan.before.settings.isChanged(key))
+  if (!restored.empty()) impl += fmt::format(", with the check for NaN on again ({})", join(restored, ", "));
+  plan.written(keys::cuda_graph::impl, impl);
+  if (!plan.settings.isChanged(keys::cuda_graph::impl)) {
+    for (const std::string& key : Words{keys::cuda_graph::modules, keys::cuda_graph::warmup_steps}) {
+      if (plan.before.settings.isChangedAt(key))
         plan.translated(key, "Left in the file, where it has no effect without graphs.");
     }
     return;
   }
-  plan.written("cuda_graph.modules", named(before018 ? kOldModules : kModules));
-  if (before018 && plan.settings["cuda_graph.inference_scope"].text() == "layer")
-    plan.translated("cuda_graph.inference_scope", "Left out, since it is what local does in this release.");
-  plan.written("cuda_graph.inference_scope", before018 ? "the scope full_iteration_inference" : named(kScope));
-  plan.written("cuda_graph.warmup_steps", named(kWarmup));
+  plan.written(keys::cuda_graph::modules, named(before018 ? kOldModules : kModules));
+  if (before018 && plan.settings.get(keys::cuda_graph::inference_scope) == "layer")
+    plan.translated(keys::cuda_graph::inference_scope, "Left out, since it is what local does in this release.");
+  plan.written(keys::cuda_graph::inference_scope, before018 ? "the scope full_iteration_inference" : named(kScope));
+  plan.written(keys::cuda_graph::warmup_steps, named(kWarmup));
 }
 
-void planModel(Plan& plan) {
+void planModel(ExportPlan& plan) {
   const Settings& settings = plan.settings;
-  const std::string& weights = settings["precision.weights"].text();
-  const Words kernels = settings["attention.backends"].texts();
+  const std::string& weights = settings.get(keys::precision::weights);
+  const Words kernels = settings.get(keys::attention::backends);
   const auto* kernel = std::ranges::find_if(kKernels, [&](const auto& names) { return kernels == Words{names.first}; });
   const std::vector<Place> places = Place::allIn(plan.job.root, plan.job.dialect);
   if (!places.front().isFlags()) {
-    for (const char* key : {"precision.weights", "attention.backends"})
+    for (const std::string& key : Words{keys::precision::weights, keys::attention::backends})
       plan.unsupported(key, "In a config this is a Python object. The flags can carry it.");
     return;
   }
@@ -124,13 +142,14 @@ void planModel(Plan& plan) {
     if (!weights.empty()) set("fp16", weights == "float16");
     if (kernel != std::end(kKernels)) set("attention_backend", kernel->second);
   }
-  if (weights == "float32") plan.translated("precision.weights", "Megatron's default, with neither --bf16 nor --fp16.");
-  if (!weights.empty()) plan.written("precision.weights", weights == "bfloat16" ? "--bf16" : "--fp16");
+  if (weights == "float32")
+    plan.translated(keys::precision::weights, "Megatron's default, with neither --bf16 nor --fp16.");
+  if (!weights.empty()) plan.written(keys::precision::weights, weights == "bfloat16" ? "--bf16" : "--fp16");
   if (kernel == std::end(kKernels)) {
-    plan.unsupported("attention.backends", "Megatron takes one kernel, of flash, cudnn and math.");
+    plan.unsupported(keys::attention::backends, "Megatron takes one kernel, of flash, cudnn and math.");
   } else {
     plan.translated(
-        "attention.backends",
+        keys::attention::backends,
         fmt::format("As --attention-backend {}, which is Transformer Engine's kernel, not torch's.", kernel->second));
   }
 }
@@ -169,7 +188,8 @@ Target megatronTarget() {
           .planners = {planGraphs, planModel, planParallelSizes},
           .limits = "Megatron has no such setting.",
           .skeleton = skeleton,
-          .usage = usage};
+          .usage = usage,
+          .sharding = ShardingSupport{.label = "Megatron", .position = 2, .planSizes = planParallelSizes}};
 }
 
 }  // namespace tb

@@ -4,7 +4,7 @@
 
 namespace tb {
 
-/// Megatron-Core's fields, Megatron-LM's flags and Megatron-Bridge's overrides.
+/// The target for Megatron-Core's fields, Megatron-LM's flags and Megatron-Bridge's overrides.
 Target megatronTarget();
 
 }  // namespace tb

@@ -1,11 +1,11 @@
-// The edits that bring a mesh into a job.
+// The planner that writes a device mesh into a job, as Megatron's parallel sizes.
 
 #include "core/targets/megatron/job.h"
 #include "core/targets/parallel_sizes.h"
 
 namespace tb::megatron {
 
-void planParallelSizes(Plan& plan) {
+void planParallelSizes(ExportPlan& plan) {
   const std::optional<ParallelSizes> sizes = ParallelSizes::of(plan);
   if (!sizes) return;
   const Value::Map fields{{"tensor_model_parallel_size", sizes->tp},

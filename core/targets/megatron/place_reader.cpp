@@ -68,7 +68,7 @@ class PlaceReader {
                      fmt::format("TransformerConfig has no field {}.{}", elided(key, 60), hint), fix);
       reading_.diagnostics.back().span = value.source().key;
     }
-    for (const char* field : {kOldLocal, kOldExternal}) doubtTruth(reading_, section[field], place_.pathOf(field));
+    for (const char* field : {kOldLocal, kOldExternal}) warnAboutTruth(reading_, section[field], place_.pathOf(field));
     if (section.find(kWarmup) != nullptr && !section[kWarmup].isInteger()) {
       reading_.warn("wrong_type", place_.pathOf(kWarmup), "The warm-up steps should be a whole number.",
                     Fix{"Use 3", {Edit::set(place_.pathOf(kWarmup), 3)}});
@@ -76,7 +76,7 @@ class PlaceReader {
     return section.isMap() ? section : Value::map();
   }
 
-  /// Bridge's overrides and new files are merged over a job that is not at hand, so what they leave out is unknown.
+  /// The job to validate. Bridge's overrides and new files are merged over an unseen job, so absent fields are unknown.
   CapturedJob capturedJob() const {
     const bool partial = !complete_ || job_.context.fragment || place_.kind == Place::Kind::Bridge;
     CapturedJob job{fields_, complete_ && (!partial || fields_.find("num_moe_experts") != nullptr), before018_};
@@ -88,7 +88,7 @@ class PlaceReader {
     return job;
   }
 
-  /// Takes a finding that speaks of fields.
+  /// Adds a diagnostic, translating the field names in its path and fix into the file's keys.
   void add(Diagnostic found) {
     const auto written = [&](std::string field) {
       const auto isAbsent = [&](const char* name) { return field == name && fields_.find(name) == nullptr; };
@@ -102,7 +102,7 @@ class PlaceReader {
     if (job_.root.findPath(found.path) == nullptr) found.path = place_.pathOf(written(kImpl));
     if (found.fix) {
       for (Edit& edit : found.fix->edits) {
-        if (edit.path.size() > 1) continue;  // a variable
+        if (edit.path.size() > 1) continue;  // an environment variable, already a file path
         if (!found.fix->safe && edit.path.front() == kModules) edit.path = {written(kModules)};
         edit = place_.translate(edit);
       }
@@ -111,12 +111,12 @@ class PlaceReader {
   }
 
   void doubt() {
-    if (auto doubted = doubtCapture(capture_, fields_)) add(std::move(*doubted));
+    if (auto doubted = warnAboutCapture(capture_, fields_)) add(std::move(*doubted));
     if (!place_.isFlags()) return;
     for (Diagnostic& found : checkFurther(capture_, fields_, job_)) add(std::move(found));
   }
 
-  /// An error if the file says otherwise, and a warning if it leaves that to the recipe.
+  /// Requires a key to have a value: an error if the file contradicts it, a warning if it is left to the recipe.
   void require(const char* code, const char* dotted, bool needed, const char* why) {
     const Value& given = valueAt(job_.root, dotted);
     if (given == Value(needed)) return;
@@ -130,7 +130,7 @@ class PlaceReader {
     if (capture_.impl == "none") return;
     if (capture_.impl == "local" && !before018_ && (!capture_.modules.empty() || capture_.inferenceScope.empty())) {
       add({.code = "bridge_local_training",
-           .message = "Megatron-Bridge refuses local graphs in training. It takes them only with no modules and an "
+           .message = "Megatron-Bridge rejects local graphs in training. It takes them only with no modules and an "
                       "inference scope.",
            .path = {kImpl},
            .fix =
@@ -155,28 +155,28 @@ class PlaceReader {
                                       {kScope, inForce.scopeInForce()},
                                       {kWarmup, inForce.warmupSteps}});
     if (capture_.impl != "none") {
-      reading_.adopt("cuda_graph.impl", capture_.impl, place_.pathOf(kImpl));
-      reading_.adopt("cuda_graph.modules", capture_.modules);
-      reading_.adopt("cuda_graph.inference_scope", capture_.inferenceScope);
-      reading_.adopt("cuda_graph.warmup_steps", capture_.warmupSteps);
+      reading_.adopt(keys::cuda_graph::impl, capture_.impl, place_.pathOf(kImpl));
+      reading_.adopt(keys::cuda_graph::modules, capture_.modules);
+      reading_.adopt(keys::cuda_graph::inference_scope, capture_.inferenceScope);
+      reading_.adopt(keys::cuda_graph::warmup_steps, capture_.warmupSteps);
     }
-    reading_.adopt("workload.task", job_.root["MODE"].text() == "inference" || !capture_.inferenceScope.empty()
-                                        ? "inference"
-                                        : "training");
-    reading_.adopt("workload.batch_size",
+    reading_.adopt(keys::workload::task, job_.root["MODE"].text() == "inference" || !capture_.inferenceScope.empty()
+                                             ? "inference"
+                                             : "training");
+    reading_.adopt(keys::workload::batch_size,
                    place_.isFlags() ? fields_["micro_batch_size"] : valueAt(job_.root, "train.micro_batch_size"));
-    reading_.adopt("workload.sequence_length", fields_["seq_length"]);
+    reading_.adopt(keys::workload::sequence_length, fields_["seq_length"]);
     if (!place_.isFlags()) return;
     const bool usesEngine = capture_.impl == "transformer_engine" || fields_["transformer_impl"].isNull() ||
                             fields_["transformer_impl"].text() == "transformer_engine";
     reading_.normalized.set("te_rng_tracker",
                             fields_["te_rng_tracker"].isTrue() || (capture_.impl != "none" && usesEngine));
     for (const char* dtype : {"bf16", "fp16"}) {
-      if (fields_[dtype].isTrue()) reading_.adopt("precision.weights", dtype, place_.pathOf(dtype));
+      if (fields_[dtype].isTrue()) reading_.adopt(keys::precision::weights, dtype, place_.pathOf(dtype));
     }
     for (const auto& [ours, theirs] : kKernels) {
       if (fields_["attention_backend"].text() == theirs)
-        reading_.adopt("attention.backends", ours, place_.pathOf("attention_backend"));
+        reading_.adopt(keys::attention::backends, ours, place_.pathOf("attention_backend"));
     }
   }
 
@@ -186,7 +186,7 @@ class PlaceReader {
   bool complete_ = true;
   Value fields_;
   GraphCapture capture_;
-  Reading reading_;
+  JobReading reading_;
 };
 
 }  // namespace

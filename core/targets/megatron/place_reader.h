@@ -6,8 +6,8 @@ namespace tb::megatron {
 
 struct PlaceReading {
   Value fields;
-  GraphCapture capture;  // in today's spelling, as far as it could be read
-  Reading reading;
+  GraphCapture capture;  // in the spelling of 0.18 and later, as far as it could be read
+  JobReading reading;
 };
 
 /// Runs every rule on one set of settings. The findings and their fixes are in the file's own terms.

@@ -1,4 +1,4 @@
-// The spellings of a capture: those of release 0.17, which later releases still take, and today's.
+// Reads and writes CUDA graph settings in both spellings: that of release 0.17, still accepted, and that of 0.18 on.
 
 #include <fmt/core.h>
 
@@ -19,7 +19,7 @@ std::string plain(std::string_view word) {
   return replaced(lowered(trimmed(word)), '-', '_');
 }
 
-/// Steps 1 to 12 of Megatron's own order. Each returns false once something is refused.
+/// Resolves the CUDA graph fields in the order that Megatron does. Each step returns false on the first error.
 class SpellingReader {
  public:
   SpellingReader(const Value& fields, bool fromFlags, bool before018)
@@ -80,7 +80,7 @@ class SpellingReader {
     return true;
   }
 
-  /// The same list with its separators and misspellings put right, if all of them can be.
+  /// A fix for the list's separators and misspellings; empty unless every item can be corrected.
   std::optional<Fix> respelledList(const Words& items) const {
     Words meant;
     bool safe = true;
@@ -164,7 +164,7 @@ class SpellingReader {
     }
     if (impl_ != Value("local")) return true;
     if (!training) scope_ = "block";
-    // This release checks modules beside it as it would without it.
+    // Release 0.17 validates any modules listed beside full_iteration as if it were absent.
     if (training && oldValues_.size() == 1 && result_.capture.modules.empty()) impl_ = kWholeStep;
     return true;
   }

@@ -2,9 +2,10 @@
 
 #include <fmt/core.h>
 
+#include "core/backends/backend.h"
 #include "core/document/python_literal.h"
-#include "core/settings/backends.h"
-#include "core/settings/rules.h"
+#include "core/settings/rules/rules.h"
+#include "core/targets/easydel/partition_script.h"
 #include "core/targets/python/snippet_code.h"
 
 namespace tb {
@@ -18,11 +19,11 @@ std::size_t findRecord(std::string_view text) {
   return at == std::string_view::npos ? at : at + 1;
 }
 
-Reading read(const JobView& job) {
-  Reading reading;
+JobReading read(const JobView& job) {
+  JobReading reading;
   reading.kind = "snippet";
   RuleContext rules{job.context.capabilities};
-  rules.adopt(job.context.outlook);
+  rules.adopt(job.context.assumptions);
   reading.settings = readSettings(job.root, {}, rules, reading.diagnostics);
   reading.normalized = reading.settings.toValue();
   reading.suggest("eager", {{"compile", {}}, {"attention", {}}, {"precision", {}}});
@@ -38,7 +39,7 @@ Reading read(const JobView& job) {
   }
   for (Diagnostic& found : reading.diagnostics) {
     found.span = spanAt(job.text, record);
-    found.fix.reset();  // the code would not follow
+    found.fix.reset();  // a fix would change the recorded settings but not the code
   }
   return reading;
 }
@@ -51,12 +52,13 @@ bool isDottedName(const std::string& name) {
   });
 }
 
-void plan(Plan& plan) {
+void plan(ExportPlan& plan) {
   for (const Field* field : plan.settings.changedFields()) {
-    const Value& value = plan.settings[field->key];
-    if (!field->supported || contains(Words{"runtime", "onnxruntime", "cuda_graph", "sharding"}, field->section()))
+    const Value& value = plan.settings.valueAt(field->key);
+    if (!field->supported ||
+        contains(Words{"runtime", "onnxruntime", "cuda_graph", "sharding", "data"}, field->section()))
       continue;
-    if (field->key == "precision.quantization" && quantizationOf(plan.settings) == nullptr) continue;
+    if (field->key == keys::precision::quantization && !quantizes(plan.settings)) continue;
     if (field->key == "torch_config" &&
         !std::ranges::all_of(value.entries(), isDottedName, [](const auto& entry) { return entry.first; })) {
       plan.unsupported(field->key, "One of the flags does not have a Python name.");
@@ -100,7 +102,10 @@ Target pythonTarget() {
           .read = read,
           .planners = {plan},
           .limits = "A snippet cannot do this with torch alone. The tunebench target can carry it.",
-          .usage = usage};
+          .usage = usage,
+          .holdsAllocatorSteady = true,
+          .isCode = true,
+          .sharding = ShardingSupport{.label = "Python", .position = 1, .needsDtype = true, .script = partitionScript}};
 }
 
 }  // namespace tb

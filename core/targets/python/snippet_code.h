@@ -2,12 +2,12 @@
 
 #include <string>
 
-#include "core/settings/field_values.h"
+#include "core/settings/schema/field_values.h"
 
 namespace tb {
 
-/// Python that defines configure(model) and make_step(compute_loss, optimizer), to the effect of tunebench.apply and
-/// tunebench.wrap_step. Values are written as literals; the names under torch_config must be Python names.
+/// Python that defines configure(), make_optimizer() and make_step(), assembled from the source of the tunebench
+/// package's transforms. Values are written as literals.
 std::string snippetCode(const Settings& settings);
 
 }  // namespace tb

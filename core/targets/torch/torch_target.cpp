@@ -4,7 +4,7 @@
 
 #include "core/document/python_literal.h"
 #include "core/document/scalar.h"
-#include "core/settings/compile_arguments.h"
+#include "core/settings/sections/compile_arguments.h"
 #include "core/targets/compile_call.h"
 
 namespace tb {
@@ -47,10 +47,10 @@ Value normalized(const Value& root, const CompileCall& call, const Capabilities&
                      {"backend_kwargs", passedOn}});
 }
 
-Reading read(const JobView& job) {
+JobReading read(const JobView& job) {
   const Value& root = job.root;
   const Capabilities& capabilities = job.context.capabilities;
-  Reading reading;
+  JobReading reading;
   reading.kind = "arguments";
   for (const auto& [name, value] : root.entries()) {
     if (contains(kArguments, name)) continue;
@@ -75,7 +75,7 @@ Reading read(const JobView& job) {
                   respellAsNull(call.options, {"options"}));
   }
   call.check(capabilities, reading);
-  doubtTruth(reading, root["disable"], {"disable"});
+  warnAboutTruth(reading, root["disable"], {"disable"});
   const Value& limit = root["recompile_limit"];
   if (root.find("recompile_limit") != nullptr && !takesLimit(job.context)) {
     reading.error("unknown_argument", {"recompile_limit"},
@@ -91,32 +91,32 @@ Reading read(const JobView& job) {
   reading.normalized = normalized(root, call, capabilities);
   if (!isTruthy(root["disable"])) {
     call.adoptInto(reading);
-    reading.adopt("compile.recompile_limit", limit);
+    reading.adopt(keys::compile::recompile_limit, limit);
   }
   reading.suggest("eager", {{"compile", {}}});
-  reading.suggest("compiled", {{"compile", {}}, {"compile.enabled", true}});
+  reading.suggest("compiled", {{"compile", {}}, {keys::compile::enabled, true}});
   return reading;
 }
 
-void plan(Plan& plan) {
+void plan(ExportPlan& plan) {
   const Settings& settings = plan.settings;
   plan.setUnless(false, {"disable"}, !settings.compiles());
-  plan.written("compile.enabled", settings.compiles() ? "a call of torch.compile" : "disable");
+  plan.written(keys::compile::enabled, settings.compiles() ? "a call of torch.compile" : "disable");
   if (!settings.compiles()) return;
-  if (plan.isNew() || !plan.job.root["backend"].isNull() || settings.isChanged("compile.backend")) {
-    plan.set({"backend"}, settings["compile.backend"]);
+  if (plan.isNew() || !plan.job.root["backend"].isNull() || settings.isChanged(keys::compile::backend)) {
+    plan.set({"backend"}, settings[keys::compile::backend]);
   }
   planModeOrOptions(plan, {});
-  plan.setUnless(false, {"fullgraph"}, settings["compile.fullgraph"]);
-  plan.setUnless({}, {"dynamic"}, settings["compile.dynamic"]);
-  const bool limited = settings.isChanged("compile.recompile_limit");
+  plan.setUnless(false, {"fullgraph"}, settings[keys::compile::fullgraph]);
+  plan.setUnless({}, {"dynamic"}, settings[keys::compile::dynamic]);
+  const bool limited = settings.isChanged(keys::compile::recompile_limit);
   if (!takesLimit(plan.job.context)) {
-    plan.unsupported("compile.recompile_limit", "It is an argument only from torch 2.13.");
-  } else if (settings["compile.recompile_limit"].integer() > 256) {
-    plan.unsupported("compile.recompile_limit",
-                     "Above 256 it needs torch._dynamo.config.accumulated_recompile_limit, which is no argument.");
-  } else if (limited || plan.before.settings.isChanged("compile.recompile_limit")) {
-    plan.set({"recompile_limit"}, limited ? settings["compile.recompile_limit"] : Value());
+    plan.unsupported(keys::compile::recompile_limit, "It is an argument only from torch 2.13.");
+  } else if (settings[keys::compile::recompile_limit].integer() > 256) {
+    plan.unsupported(keys::compile::recompile_limit,
+                     "Above 256 it needs torch._dynamo.config.accumulated_recompile_limit, which is not an argument.");
+  } else if (limited || plan.before.settings.isChanged(keys::compile::recompile_limit)) {
+    plan.set({"recompile_limit"}, limited ? settings[keys::compile::recompile_limit] : Value());
   }
   for (const char* name : {"backend", "fullgraph", "dynamic", "recompile_limit"})
     plan.written(std::string("compile.") + name, name);

@@ -4,7 +4,7 @@
 
 namespace tb {
 
-/// A bare mapping of torch.compile's arguments.
+/// The target for a bare mapping of torch.compile's arguments.
 Target torchTarget();
 
 }  // namespace tb

@@ -15,20 +15,20 @@ std::string optimOf(const Value& root) {
   return root["optim"].isNull() ? kFused : spelling(root["optim"]);
 }
 
-/// What torch chooses for `optim: adamw_torch`. A job is taken to run on a GPU, unless this machine has none.
+/// The AdamW variant that `optim: adamw_torch` gets. A job is assumed to use a GPU, unless this machine has none.
 std::string plainKind(const JobContext& context) {
-  return context.capabilities.probed && context.capabilities.gpus.empty() && !context.outlook.gpu ? "for_loop"
-                                                                                                  : "foreach";
+  return context.capabilities.probed && context.capabilities.gpus.empty() && !context.assumptions.gpu ? "for_loop"
+                                                                                                      : "foreach";
 }
 
-/// Newer releases prefer the first name. Every release takes the second.
+/// The file's key for checkpointing. Newer releases prefer activation_checkpointing; all accept gradient_checkpointing.
 const char* checkpointingKey(const Value& root) {
   return root["activation_checkpointing"].isNull() ? "gradient_checkpointing" : "activation_checkpointing";
 }
 
-void planOptimizer(Plan& plan) {
-  const char* key = "training.optimizer";
-  const std::string& wanted = plan.settings[key].text();
+void planOptimizer(ExportPlan& plan) {
+  const auto key = keys::training::optimizer;
+  const std::string& wanted = plan.settings.valueAt(key).text();
   const std::string optim = optimOf(plan.job.root);
   if (optim != kPlain && optim != kFused) {
     plan.unsupported(key, fmt::format("The job trains with {}, and only AdamW was measured.", elided(optim, 60)));
@@ -53,25 +53,25 @@ Value switchOf(const JobView& job, const char* field) {
   return contains(Words{"no", "false", "f", "n", "0"}, word) ? Value(false) : value;
 }
 
-void put(Plan& plan, const char* field, const Value& value, const Value& assumed) {
+void put(ExportPlan& plan, const char* field, const Value& value, const Value& assumed) {
   if (plan.job.root.find(field) != nullptr ? switchOf(plan.job, field) == value : value == assumed) return;
   if (!isCommandLine(plan.job.dialect)) return plan.set({field}, value);
   value.isNull() ? plan.remove({field}) : plan.set({field}, spelling(value));
 }
 
-void readTrainingStep(const JobView& job, Reading& reading) {
-  if (optimOf(job.root) == kFused) reading.adopt("training.optimizer", "fused");
-  if (optimOf(job.root) == kPlain) reading.adopt("training.optimizer", plainKind(job.context), {"optim"});
+void readTrainingStep(const JobView& job, JobReading& reading) {
+  if (optimOf(job.root) == kFused) reading.adopt(keys::training::optimizer, "fused");
+  if (optimOf(job.root) == kPlain) reading.adopt(keys::training::optimizer, plainKind(job.context), {"optim"});
   const char* field = checkpointingKey(job.root);
-  if (!isCommandLine(job.dialect)) doubtTruth(reading, job.root[field], {field});
-  if (isTruthy(switchOf(job, field))) reading.adopt("training.activation_checkpointing", true, {field});
+  if (!isCommandLine(job.dialect)) warnAboutTruth(reading, job.root[field], {field});
+  if (isTruthy(switchOf(job, field))) reading.adopt(keys::training::activation_checkpointing, true, {field});
 }
 
-void planTrainingStep(Plan& plan) {
+void planTrainingStep(ExportPlan& plan) {
   planOptimizer(plan);
-  const char* key = "training.activation_checkpointing";
+  const auto key = keys::training::activation_checkpointing;
   if (!plan.states(key)) return;
-  put(plan, checkpointingKey(plan.job.root), plan.settings[key], false);
+  put(plan, checkpointingKey(plan.job.root), plan.settings.valueAt(key), false);
   plan.written(key, checkpointingKey(plan.job.root));
 }
 

@@ -1,16 +1,16 @@
 #pragma once
 
-#include "core/targets/plan.h"
+#include "core/targets/export_plan.h"
 
 namespace tb::trainer {
 
-/// A file's values reach the dataclass as they are; a command line's switches are parsed.
+/// A boolean field as TrainingArguments receives it: unchanged from a file, parsed from text on a command line.
 Value switchOf(const JobView& job, const char* field);
-/// Writes a field, unless it is absent and `assumed`. Null takes the key away, since a command line cannot say it.
-void put(Plan& plan, const char* field, const Value& value, const Value& assumed);
+/// Writes a field, unless it is absent and equals `assumed`. On a command line, which has no null, null removes it.
+void put(ExportPlan& plan, const char* field, const Value& value, const Value& assumed);
 
-/// The optimizer, and activation checkpointing.
-void readTrainingStep(const JobView& job, Reading& reading);
-void planTrainingStep(Plan& plan);
+/// Reads the optimizer and activation checkpointing.
+void readTrainingStep(const JobView& job, JobReading& reading);
+void planTrainingStep(ExportPlan& plan);
 
 }  // namespace tb::trainer

@@ -4,7 +4,7 @@
 
 namespace tb {
 
-/// TrainingArguments, in a file or on a command line.
+/// The target for Hugging Face TrainingArguments, in a file or on a command line.
 Target transformersTarget();
 
 }  // namespace tb

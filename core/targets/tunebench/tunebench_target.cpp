@@ -3,30 +3,31 @@
 #include <fmt/core.h>
 
 #include "core/document/json.h"
-#include "core/settings/lenient.h"
-#include "core/settings/rules.h"
+#include "core/settings/rules/rules.h"
+#include "core/settings/schema/lenient.h"
 
 namespace tb {
 namespace {
 
-/// Only what no framework's file has: whatever nobody recognises is ours anyway.
+/// Matches only keys that no framework has, since an unrecognised file defaults to this target anyway.
 bool recognises(const Value& root, Dialect dialect) {
-  return !isCommandLine(dialect) && hasAnyKey(root, {"candidates", "workload", "measure", "baseline"});
+  return !isCommandLine(dialect) && (hasAnyKey(root, {"candidates", "workload", "measure", "baseline"}) ||
+                                     (root["command"].isList() && root.entries().size() <= 3));
 }
 
-Reading read(const JobView& job) {
+JobReading read(const JobView& job) {
   const JobContext& context = job.context;
-  Reading reading;
+  JobReading reading;
   reading.kind = isStudy(job.root) ? "study" : "settings";
   if (job.root.isNull()) {
     reading.error("empty_file", {}, "The file is empty. For PyTorch's defaults, write `version: 1`.");
   } else if (reading.kind == "study") {
-    Study study = readStudy(Document{.root = job.root}, context.folder, context.capabilities, context.outlook);
+    Study study = readStudy(Document{.root = job.root}, context.folder, context.capabilities, context.assumptions);
     reading.normalized = study.toValue();
     reading.diagnostics = std::move(study.diagnostics);
   } else {
     RuleContext rules{context.capabilities};
-    rules.adopt(context.outlook);
+    rules.adopt(context.assumptions);
     reading.settings = readSettings(job.root, {}, rules, reading.diagnostics);
     Value::Map entries = reading.settings.toValue().entries();
     entries.emplace(entries.begin(), "version", kSettingsVersion);
@@ -36,13 +37,22 @@ Reading read(const JobView& job) {
   return reading;
 }
 
-void plan(Plan& plan) {
+void plan(ExportPlan& plan) {
   for (const Field& field : settingsFields()) {
     plan.written(field.key, field.key);
-    if (plan.settings[field.key] == plan.before.settings[field.key]) continue;
     const Path path = spelledPath(plan.job.root, field.path());
-    field.type == FieldType::Mapping ? plan.setMapping(path, plan.settings[field.key])
-                                     : plan.set(path, plan.settings[field.key]);
+    const bool isInFile = plan.job.root.findPath(path) != nullptr;
+    if (plan.forScript && !plan.states(field.key)) {
+      if (isInFile) plan.remove(path);
+      continue;
+    }
+    if (plan.settings.isSpelledOutAt(field.key) && !isInFile) {
+      plan.edits.push_back(Edit::set(path, field.defaultValue));
+      continue;
+    }
+    if (plan.settings.valueAt(field.key) == plan.before.settings.valueAt(field.key)) continue;
+    field.type == FieldType::Mapping ? plan.setMapping(path, plan.settings.valueAt(field.key))
+                                     : plan.set(path, plan.settings.valueAt(field.key));
   }
 }
 
@@ -62,13 +72,15 @@ std::string usage(std::string_view fileName, std::string_view /*layout*/, bool t
 
 Target tunebenchTarget() {
   return {.name = "tunebench",
-          .label = "PyTorch, through tunebench.apply",
+          .label = "PyTorch, through tunebench",
           .layouts = {{"settings", "Settings", {FileFormat::Yaml, FileFormat::Json}}},
           .recognises = recognises,
           .read = read,
           .planners = {plan},
           .skeleton = [](const NewFile&) { return Value::map({{"version", kSettingsVersion}}); },
-          .usage = usage};
+          .usage = usage,
+          .holdsAllocatorSteady = true,
+          .sharding = ShardingSupport{.label = "Settings", .position = 4}};
 }
 
 }  // namespace tb

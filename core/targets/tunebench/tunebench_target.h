@@ -4,7 +4,7 @@
 
 namespace tb {
 
-/// Our own settings files and studies.
+/// The target for tunebench's own settings files and studies.
 Target tunebenchTarget();
 
 }  // namespace tb

@@ -10,12 +10,12 @@ namespace tb::collector {
 namespace {
 
 /// A GPU's number is its process id in the trace, so a real id this low is moved above all that Linux gives out.
-constexpr std::uint32_t kMostDevices = 64;
+constexpr std::uint32_t kMaxDevices = 64;
 constexpr std::int64_t kBeyondProcessIds = std::int64_t{1} << 22;
-/// Between the streams of processes that share a GPU.
+/// The offset between the stream ids of processes that share a GPU.
 constexpr std::int64_t kStreamStride = 1'000'000;
 
-/// Ordinals depend on each process's CUDA_VISIBLE_DEVICES, so GPUs are told apart by UUID.
+/// Numbers the GPUs across processes. It matches them by UUID, as ordinals depend on CUDA_VISIBLE_DEVICES.
 class Devices {
  public:
   struct Use {
@@ -53,7 +53,7 @@ class ProcessWriter {
         devices_(devices),
         out_(out),
         launches_(linkLaunches(recording)),
-        pid_(recording.header.pid + (recording.header.pid < kMostDevices ? kBeyondProcessIds : 0)),
+        pid_(recording.header.pid + (recording.header.pid < kMaxDevices ? kBeyondProcessIds : 0)),
         correlationOffset_(static_cast<std::int64_t>(index) << 32U) {}
 
   void write() {

@@ -13,7 +13,7 @@ struct TraceTally {
   std::size_t calls = 0;
   std::size_t kernels = 0;
   bool tracedGpu = false;
-  std::vector<std::string> notices;  // what was lost, in sentences; the trace has them too
+  std::vector<std::string> notices;  // warnings about lost records; the trace has them too
 };
 
 /// Writes all the spools in a folder as one trace, in the vocabulary of PyTorch's profiler. One process at a time is

@@ -59,7 +59,7 @@ void EventWriter::begin(char phase, std::string_view category, std::string_view 
   out_.append(",\"tid\":").append(std::to_string(track.thread));
 }
 
-/// Microseconds, exactly.
+/// Writes a time in microseconds, without rounding.
 void EventWriter::time(std::string_view name, Nanoseconds value) {
   out_.append(",\"").append(name).append("\":").append(std::to_string(value / 1000));
   out_.append(".").append(std::to_string(1000 + value % 1000), 1);

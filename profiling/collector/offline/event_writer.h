@@ -22,11 +22,11 @@ class EventWriter {
 
   void slice(std::string_view category, std::string_view name, TrackId track, Nanoseconds start, Nanoseconds end);
   void metadata(std::string_view kind, TrackId track, std::string_view name);
-  /// One end of the arrow from a launch to its work, which Perfetto draws.
+  /// Writes one end of a flow event, which Perfetto draws as an arrow from a launch to its work.
   void arrow(bool atLaunch, std::int64_t id, TrackId track, Nanoseconds at);
 
   void number(std::string_view name, std::int64_t value) { json(name, std::to_string(value)); }
-  /// These two leave out an empty value.
+  /// These two add a string or raw JSON argument, unless the value is empty.
   void text(std::string_view name, std::string_view value);
   void json(std::string_view name, std::string_view value);
 

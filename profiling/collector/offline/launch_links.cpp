@@ -12,7 +12,7 @@ struct Scope {
 
 class Scopes {
  public:
-  /// Times must not go back.
+  /// The innermost open range on a thread at `time`. Times must not decrease between calls.
   Scope at(std::uint32_t thread, Nanoseconds time) {
     std::vector<Scope>& stack = stacks_[thread];
     while (!stack.empty() && stack.back().end <= time) stack.pop_back();

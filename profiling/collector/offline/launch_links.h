@@ -11,7 +11,7 @@ struct Launch {
   std::string_view module;
 };
 
-/// By correlation id. In a backward pass, the module is that of the forward operator with the same sequence number.
+/// Maps correlation ids to launches. A backward launch takes its forward operator's module, by sequence number.
 std::unordered_map<std::uint32_t, Launch> linkLaunches(const Recording& recording);
 
 }  // namespace tb::collector

@@ -53,7 +53,7 @@ class Reader {
     }
   }
 
-  /// A range that was left open ends with the recording.
+  /// Closes and sorts the ranges. One that was left open ends with the recording.
   void finish() {
     for (const auto& [id, index] : started_) {
       if (const auto end = ended_.find(id); end != ended_.end()) recording_.ranges[index].end = end->second;

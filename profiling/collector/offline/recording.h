@@ -58,7 +58,7 @@ struct Recording {
   std::string_view name(std::uint32_t id) const;
 };
 
-/// Takes what is whole from a file that is cut, damaged or still being written. Empty if it is no spool at all.
+/// Reads a spool's complete records, even if it is truncated, damaged or still being written. Empty if it is no spool.
 std::optional<Recording> readRecording(const std::filesystem::path& file);
 
 }  // namespace tb::collector

@@ -14,6 +14,18 @@ struct ProcessInfo {
   unsigned computeInstanceId;
 };
 
+/// nvmlProcessUtilizationSample_t.
+struct Utilisation {
+  unsigned pid;
+  unsigned long long timeStamp;
+  unsigned smUtil;
+  unsigned memUtil;
+  unsigned encUtil;
+  unsigned decUtil;
+};
+
+unsigned smPercent = 0;
+
 struct {
   unsigned long long throttleReasons;
   unsigned clockMhz;
@@ -34,6 +46,17 @@ void double_set_health(unsigned long long throttleReasons, unsigned clockMhz, un
 
 void double_set_compute_mode(int mode) {
   computeMode = mode;
+}
+
+void double_set_utilisation(unsigned percent) {
+  smPercent = percent;
+}
+
+int nvmlDeviceGetProcessUtilization(void* /*device*/, void* list, unsigned* count, unsigned long long since) {
+  *count = health.processes;
+  for (unsigned index = 0; index < *count; ++index)
+    static_cast<Utilisation*>(list)[index] = {health.firstPid + index, since + 1, smPercent, 0, 0, 0};
+  return 0;
 }
 
 int nvmlInit_v2() {

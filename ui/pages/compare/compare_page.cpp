@@ -5,23 +5,25 @@
 #include <QScrollArea>
 
 #include "core/document/json.h"
+#include "core/measure/findings/failure_findings.h"
+#include "core/measure/verdict/wording.h"
 #include "core/report/outline.h"
+#include "core/report/script_outline.h"
 #include "core/results/history.h"
 #include "core/results/result_format.h"
-#include "core/tuning/failure_findings.h"
-#include "core/tuning/wording.h"
 #include "ui/charts/charts.h"
 #include "ui/pages/compare/result_table.h"
 #include "ui/pages/compare/why_pane.h"
 #include "ui/state/candidate_summary.h"
 #include "ui/widgets/parts.h"
 #include "ui/widgets/placeholder.h"
+#include "ui/widgets/step_parts.h"
 
 namespace tb::ui {
 namespace {
 
-/// The Diagnostics page has them all.
-constexpr std::size_t kMostFindings = 4;
+/// The most findings shown here. The Diagnostics page has them all.
+constexpr std::size_t kMaxFindings = 4;
 
 }  // namespace
 
@@ -33,6 +35,9 @@ ComparePage::ComparePage(Workspace& workspace)
       export_(makeButton({})),
       caveat_(new Notice),
       table_(new ResultTable(workspace)),
+      partsPane_(new QWidget),
+      parts_(new SplitBars),
+      script_(makeParagraph({}, Tone::Muted)),
       evidence_(makeRow(nullptr, {}, 32)),
       candidate_(makeColumn(nullptr, {}, 6)),
       roundsPane_(new QWidget),
@@ -87,11 +92,18 @@ QWidget* ComparePage::makeContent() {
   for (QPushButton* button : {copyPath, copy}) foot->addWidget(button, 0, Qt::AlignBottom);
   footer_->setFont(scaledFont(0.87));
 
+  parts_->setAccessibleName("Parts of a step");
+  QVBoxLayout* parts = makeColumn(partsPane_, {}, 6);
+  parts->addWidget(makeSectionHeading("Where a step goes"));
+  parts->addWidget(parts_);
+  parts->addWidget(script_);
+
   auto* content = new QWidget;
   QVBoxLayout* column = makeColumn(content, kPageMargins, 12);
   column->addLayout(top);
   column->addWidget(caveat_);
   column->addWidget(table_);
+  column->addWidget(partsPane_);
   column->addWidget(new WhyPane(workspace_));
   column->addLayout(evidence_, 1);
   column->addLayout(foot);
@@ -121,6 +133,7 @@ void ComparePage::display() {
   showVerdict(*result);
   showCaveat(*result);
   table_->display(*result);
+  showParts(*result);
   clearLayout(candidate_);
   const CandidateResult* selected =
       workspace_.selected() != nullptr ? result->find(workspace_.selected()->name) : nullptr;
@@ -142,9 +155,9 @@ void ComparePage::showVerdict(const RunResult& result) {
   notes_->setText(qs(join(verdict.notes, " ")));
   notes_->setVisible(!verdict.notes.empty());
   Words sizes;
-  const TextTable sweep = sweepTable(result);
+  const Table sweep = sweepTable(result);
   sizes.reserve(sweep.rows.size());
-  for (const Words& row : sweep.rows) sizes.push_back(row[2] + " at " + row[0]);
+  for (const TableRow& row : sweep.rows) sizes.push_back(row.cells[2].text + " at " + row.cells[0].text);
   sweep_->setText(qs("Samples a second, by batch size: " + join(sizes, " · ")));
   sweep_->setVisible(!sizes.empty());
   export_->setVisible(result.winner && workspace_.study().find(*result.winner) != nullptr);
@@ -157,10 +170,11 @@ void ComparePage::showCaveat(const RunResult& result) {
   const Finding* obstacle = baseline != nullptr ? baseline->mainFinding() : nullptr;
   const bool idle = !workspace_.run.isRunning();
   const Words stale = idle ? staleReasons(result, study, workspace_.document.capabilities()) : Words();
-  if (idle && obstacle != nullptr && obstacle->code == kUntrustedCode && !workspace_.run.measuredOtherWork(study)) {
+  if (idle && obstacle != nullptr && !riskOfGoingOn(obstacle->code).empty() &&
+      !workspace_.run.measuredOtherWork(study)) {
     notes_->hide();
-    caveat_->set(Tone::Warning, "It would run with your privileges. Go on only if you trust its authors.", {},
-                 {{"Trust and run", [this] {
+    caveat_->set(Tone::Warning, qs(riskOfGoingOn(obstacle->code)), {},
+                 {{result.isCommand() ? "Run unprotected" : "Trust and run", [this] {
                      workspace_.trustModel();
                      workspace_.startRun();
                    }}});
@@ -172,19 +186,37 @@ void ComparePage::showCaveat(const RunResult& result) {
   }
 }
 
+void ComparePage::showParts(const RunResult& result) {
+  partsPane_->setVisible(!result.script.isNull());
+  Words shown{result.baseline};
+  for (const std::string& name :
+       {result.winner.value_or(""), workspace_.selected() != nullptr ? workspace_.selected()->name : ""}) {
+    if (!contains(shown, name)) shown.push_back(name);
+  }
+  std::vector<SplitBars::Stack> stacks;
+  for (const std::string& name : shown) {
+    if (const CandidateResult* candidate = result.find(name))
+      stacks.push_back(stackOfStep(qs(name), candidate->partsMs()));
+  }
+  parts_->displayStacks(std::move(stacks));
+  script_->setText(qs(join(describeScript(result.script), " ")));
+}
+
 void ComparePage::showCandidate(const RunResult& result, const CandidateResult& candidate) {
   const CandidateResult* baseline = result.find(result.baseline);
   const bool isBaseline = baseline == nullptr || baseline == &candidate;
   const Words differences = candidate.settings.differencesFrom(isBaseline ? Settings() : baseline->settings);
   candidate_->addWidget(makeSectionHeading(isBaseline ? "The baseline's settings" : "What differs from the baseline"));
-  QLabel* settings = makeParagraph(differences.empty() ? (isBaseline ? "PyTorch's defaults" : "Nothing")
+  QLabel* settings = makeParagraph(differences.empty() ? (!isBaseline          ? "Nothing"
+                                                          : result.isCommand() ? "The script's own"
+                                                                               : "PyTorch's defaults")
                                                        : qs(join(differences, "\n")));
   if (!differences.empty()) settings->setFont(codeFont());
   candidate_->addWidget(settings);
 
   Findings findings = candidate.findings;
   std::ranges::stable_sort(findings, std::greater(), &Finding::weight);
-  findings.resize(std::min(findings.size(), kMostFindings));
+  findings.resize(std::min(findings.size(), kMaxFindings));
   for (const Finding& finding : findings) {
     auto* notice = new Notice;
     candidate_->addWidget(notice);

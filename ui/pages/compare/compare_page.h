@@ -16,8 +16,9 @@ class Notice;
 class Placeholder;
 class ResultTable;
 class RoundChart;
+class SplitBars;
 
-/// The verdict, the table behind it, and the selected candidate's evidence.
+/// The Compare page: the verdict, the table of results, and the selected candidate's details and charts.
 class ComparePage : public QWidget {
  public:
   explicit ComparePage(Workspace& workspace);
@@ -30,6 +31,7 @@ class ComparePage : public QWidget {
   void display();
   void showVerdict(const RunResult& result);
   void showCaveat(const RunResult& result);
+  void showParts(const RunResult& result);
   void showCandidate(const RunResult& result, const CandidateResult& candidate);
 
   Workspace& workspace_;
@@ -39,6 +41,9 @@ class ComparePage : public QWidget {
   QPushButton* export_;
   Notice* caveat_;
   ResultTable* table_;
+  QWidget* partsPane_;
+  SplitBars* parts_;
+  QLabel* script_;
   QBoxLayout* evidence_;  // the candidate and its charts
   QVBoxLayout* candidate_;
   QWidget* roundsPane_;

@@ -2,8 +2,9 @@
 
 #include <QHeaderView>
 
+#include "core/measure/verdict/eligibility.h"
 #include "core/report/outline.h"
-#include "core/settings/rank_rules.h"
+#include "core/settings/study/rank_rules.h"
 #include "ui/base/strings.h"
 #include "ui/charts/charts.h"
 #include "ui/state/candidate_summary.h"
@@ -14,7 +15,7 @@ namespace {
 
 enum Column { kName, kChart, kMedian, kSpeedup, kCompile, kMemory, kOutputs, kColumnCount };
 
-/// Rows keep the study's order while they are measured, so that they do not jump.
+/// The rows, best first. Until the run is complete they keep the study's order, so that they do not jump.
 std::vector<const CandidateResult*> inDisplayOrder(const RunResult& result) {
   std::vector<const CandidateResult*> rows = bestFirst(result);
   if (result.state != RunResult::State::Complete) std::ranges::sort(rows);
@@ -38,9 +39,10 @@ ResultTable::ResultTable(Workspace& workspace)
       "Each dot is one round. The bar is the 95% interval of the median; the dotted line is the baseline.");
   horizontalHeaderItem(kMedian)->setToolTip("Timed with no tracer. Below it: how much longer the traced steps took.");
   horizontalHeaderItem(kSpeedup)->setToolTip(
-      "Over the baseline, from rounds taken side by side, with its 95% interval. ≈ marks a tie.");
+      "Speed-up over the baseline, from rounds taken side by side, with its 95% interval. ≈ marks a tie.");
   horizontalHeaderItem(kMemory)->setToolTip(
-      "Of tensors. With several ranks it is the fullest rank's, and below it is the sharding planner's estimate.");
+      "Peak tensor memory. With several ranks it is the largest of any rank, and below it is the sharding planner's "
+      "estimate.");
   horizontalHeader()->setHighlightSections(false);
   horizontalHeader()->setSectionsClickable(false);
   verticalHeader()->hide();
@@ -109,11 +111,12 @@ void ResultTable::fillRow(int row, const RunResult& result, const CandidateResul
   const ResultCells cells(result);
   const bool disturbed = candidate.wasDisturbed();
   QTableWidgetItem* time = put(kMedian, cells.median(candidate),
-                               disturbed                 ? "disturbed"
-                               : candidate.traceOverhead ? ResultCells::traceOverhead(candidate) + " traced"
-                                                         : "");
+                               disturbed                       ? "disturbed"
+                               : candidate.has("uneven_steps") ? "mean " + cells.mean(candidate)
+                               : candidate.traceOverhead       ? ResultCells::traceOverhead(candidate) + " traced"
+                                                               : "");
   time->setData(kSecondToneRole, static_cast<int>(disturbed ? Tone::Warning : Tone::Muted));
-  const Tone speed = candidate.fellBack()                   ? Tone::Muted
+  const Tone speed = whyIneligible(result, candidate)       ? Tone::Muted
                      : candidate.verdict == Verdict::Faster ? Tone::Better
                      : candidate.verdict == Verdict::Slower ? Tone::Error
                                                             : Tone::Text;
@@ -124,9 +127,11 @@ void ResultTable::fillRow(int row, const RunResult& result, const CandidateResul
   const bool planned = candidate.plannedMemoryBytes.has_value();
   put(kMemory, cells.memory(candidate), planned ? plannedText(cells, candidate) + " planned" : energy)
       ->setToolTip(planned ? qs(energy) : "");
-  put(kOutputs, ResultCells::outputs(candidate),
+  put(kOutputs, cells.outputs(candidate),
       candidate.outputError ? "error " + QString::number(*candidate.outputError, 'g', 2).toStdString() : "",
-      candidate.status == Status::Wrong ? Tone::Error : Tone::Text);
+      candidate.status == Status::Wrong  ? Tone::Error
+      : whyUnverified(result, candidate) ? Tone::Warning
+                                         : Tone::Text);
 }
 
 void ResultTable::updateGeometries() {

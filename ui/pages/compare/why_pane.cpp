@@ -1,17 +1,17 @@
 #include "ui/pages/compare/why_pane.h"
 
-#include "core/analysis/diff.h"
 #include "core/document/yaml.h"
+#include "core/trace/analysis/diff.h"
 #include "ui/widgets/parts.h"
 #include "ui/widgets/split_bars.h"
 
 namespace tb::ui {
 namespace {
 
-/// A trace does not know its settings, so its advice, which ends the sentence, may have been taken already.
+/// The bottleneck's sentence, without its closing advice if the candidate already has that setting.
 std::string describe(const Bottleneck& bottleneck, const Settings& settings) {
   const Words advice = split(bottleneck.setting, ':');
-  const bool taken = advice.size() == 2 && toYamlLine(settings[advice[0]]) == trimmed(advice[1]);
+  const bool taken = advice.size() == 2 && toYamlLine(settings.valueAt(advice[0])) == trimmed(advice[1]);
   return taken ? bottleneck.sentence.substr(0, bottleneck.sentence.rfind("; ")) + "." : bottleneck.sentence;
 }
 
@@ -53,7 +53,7 @@ void WhyPane::compute() {
   if (tracedCandidate() == nullptr) return;
   job_.start(
       workspace_.traces.shown(), [](const ShownTrace& shown) { return Scope::medianStep(*shown.trace); },
-      [this](const SummaryJob::Summaries& summaries) {
+      [this](const SummaryTask::Summaries& summaries) {
         summaries_ = summaries;
         display();
       });

@@ -18,7 +18,7 @@ class WhyPane : public QWidget {
   explicit WhyPane(Workspace& workspace);
 
  private:
-  /// Null unless the traces that are shown are its own.
+  /// The selected candidate's result, or null unless the traces shown are its own.
   const CandidateResult* tracedCandidate() const;
   void compute();
   void display();
@@ -28,8 +28,8 @@ class WhyPane : public QWidget {
   QLabel* reason_;
   QLabel* next_;
   SplitBars* bars_;
-  SummaryJob::Summaries summaries_;
-  SummaryJob job_;
+  SummaryTask::Summaries summaries_;
+  SummaryTask job_;
 };
 
 }  // namespace tb::ui

@@ -5,10 +5,10 @@
 #include <QScrollArea>
 #include <QScrollBar>
 
+#include "core/measure/findings/fact_sheet.h"
+#include "core/measure/findings/remedies.h"
 #include "core/report/outline.h"
-#include "core/settings/study_edits.h"
-#include "core/tuning/fact_sheet.h"
-#include "core/tuning/remedies.h"
+#include "core/settings/study/study_edits.h"
 #include "ui/state/candidate_summary.h"
 #include "ui/widgets/code_view.h"
 #include "ui/widgets/parts.h"
@@ -17,7 +17,7 @@
 namespace tb::ui {
 namespace {
 
-constexpr int kMostCodeLines = 14;
+constexpr int kMaxCodeLines = 14;
 
 QGridLayout* makeFacts(const std::vector<Fact>& facts, const QStringList& headings) {
   auto* grid = new QGridLayout;
@@ -40,7 +40,7 @@ QGridLayout* makeFacts(const std::vector<Fact>& facts, const QStringList& headin
 QPlainTextEdit* makeCode(const QString& name, const std::string& text) {
   QPlainTextEdit* view = makeCodeView(name);
   view->setPlainText(qs(text));
-  const int lines = std::min(kMostCodeLines, view->blockCount());
+  const int lines = std::min(kMaxCodeLines, view->blockCount());
   view->setFixedHeight(lines * view->fontMetrics().lineSpacing() + view->horizontalScrollBar()->sizeHint().height() +
                        20);
   return view;
@@ -70,7 +70,7 @@ void DiagnosticsPage::display() {
   if (candidate == nullptr) {
     const Action run{"Run all", [this] { workspace_.startRun(); }};
     placeholder_->showMessage("This candidate has not run yet",
-                              "A run shows whether each setting took effect, and what stood in its way.",
+                              "A run shows whether each setting took effect, and what prevented it.",
                               workspace_.run.isRunning() ? Action() : run);
     return;
   }

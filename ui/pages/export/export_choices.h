@@ -12,14 +12,14 @@ namespace tb::ui {
 class ReleaseBox;
 class Segments;
 
-/// Where settings are to go: the target, and a new file or one to update.
+/// The export form: the target framework, and a new file or one to update.
 class ExportChoices : public QWidget {
   Q_OBJECT
 
  public:
   ExportChoices();
 
-  /// Starts afresh on a new settings file in this folder.
+  /// Resets the form to a new settings file in this folder.
   void chooseNewFile(const fs::path& folder);
   void chooseUpdate(const fs::path& file, const Target& target, const std::string& version);
 
@@ -46,7 +46,7 @@ class ExportChoices : public QWidget {
   QComboBox* layout_;
   Segments* format_;
   QLineEdit* file_;
-  QString otherFile_;  // that of the mode which is not chosen
+  QString otherFile_;  // the file name of the mode that is not selected
   bool wasUpdating_ = false;
 };
 

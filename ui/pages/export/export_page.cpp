@@ -5,8 +5,9 @@
 #include <QPlainTextEdit>
 #include <QScrollArea>
 
-#include "core/base/own_outputs.h"
 #include "core/document/diff.h"
+#include "core/workflows/export_guard.h"
+#include "core/workflows/script_usage.h"
 #include "ui/pages/export/export_choices.h"
 #include "ui/widgets/code_view.h"
 #include "ui/widgets/notice.h"
@@ -16,17 +17,17 @@ namespace tb::ui {
 namespace {
 
 QLayout* makeOutcomeRow(const Outcome& outcome) {
-  // In the order of Outcome::Fate.
+  // In the order of Outcome::Status.
   constexpr std::tuple<const char*, Tone, const char*> kLooks[] = {{"check", Tone::Better, "Written"},
                                                                    {"info", Tone::Accent, "Translated"},
                                                                    {"error", Tone::Error, "Not supported"},
                                                                    {"minus", Tone::Muted, "Kept"}};
-  const auto& [iconName, tone, fate] = kLooks[static_cast<std::size_t>(outcome.fate)];
+  const auto& [iconName, tone, status] = kLooks[static_cast<std::size_t>(outcome.status)];
   QVBoxLayout* text = makeColumn(nullptr);
   text->addWidget(makeParagraph(qs(outcome.key + ": " + shown(outcome.value))));
   const std::string& detail = outcome.detail;
   text->addWidget(makeParagraph(
-      qs(fate + (detail.starts_with("As ") ? " a" + detail.substr(1) : ". " + detail)).trimmed(), Tone::Muted));
+      qs(status + (detail.starts_with("As ") ? " a" + detail.substr(1) : ". " + detail)).trimmed(), Tone::Muted));
   QHBoxLayout* row = makeRow(nullptr);
   row->addWidget(makeIconView(icon(iconName, tone)), 0, Qt::AlignTop);
   row->addLayout(text, 1);
@@ -60,7 +61,7 @@ ExportPage::ExportPage(Workspace& workspace)
     usage_->setFixedHeight(QFontMetrics(codeFont()).lineSpacing() * std::min(usage_->blockCount(), 5) + 40);
   });
   QVBoxLayout* usage = makeColumn(usageSection_, {0, 4, 0, 0}, 10);
-  usage->addWidget(makeSectionHeading("In your script"));
+  usage->addWidget(makeSectionHeading("In your job"));
   usage->addWidget(usage_);
 
   QVBoxLayout* heading = makeColumn(nullptr, {}, 2);
@@ -83,7 +84,7 @@ ExportPage::ExportPage(Workspace& workspace)
     const JobDocument& job = workspace_.job;
     const bool ownFolder = !workspace_.document.path().empty() || job.isOpen();
     choices_->chooseNewFile(ownFolder ? workspace_.document.folder() : fs::current_path());
-    if (job.isOpen() && job.file().target->name != "python")
+    if (job.isOpen() && !job.file().target->isCode)
       choices_->chooseUpdate(job.path(), *job.file().target, job.version());
   });
   connect(&workspace.job, &JobDocument::changed, this, [this] {
@@ -131,7 +132,7 @@ JobContext ExportPage::context() const {
   const StudyDocument& document = workspace_.document;
   const fs::path file = choices_->destination();
   return {document.capabilities(), file.empty() ? document.folder() : fs::absolute(file).parent_path(),
-          document.outlook(), choices_->target().findRelease(choices_->version())};
+          document.assumptions(), choices_->target().findRelease(choices_->version())};
 }
 
 Provenance ExportPage::provenance(const Candidate& candidate) const {
@@ -142,13 +143,22 @@ Provenance ExportPage::provenance(const Candidate& candidate) const {
   return provenance;
 }
 
+std::optional<Finding> ExportPage::objectionTo(const Candidate& candidate) const {
+  const RunState& run = workspace_.run;
+  const CandidateResult* measured = run.find(candidate.name);
+  if (measured == nullptr || run.isOutOfDate(workspace_.study(), candidate)) return std::nullopt;
+  const auto objection = objectionToExport(*run.result(), *measured);
+  return objection || !choices_->updates() ? objection : objectionToJob(*run.result(), made_->file.reading);
+}
+
 void ExportPage::prepare(const Candidate& candidate) {
   const Study& study = workspace_.study();
-  const Chosen chosen = chooseCandidate(study, candidate, provenance_);
+  const ExportRequest chosen = chooseCandidate(study, candidate, provenance_);
   const fs::path file = choices_->destination();
   if (!choices_->updates()) {
     made_ = exportNew(chosen, choices_->target(),
-                      {choices_->layout().name, choices_->format(), study.model ? study.model->absoluteName() : ""},
+                      {choices_->layout().name, choices_->format(),
+                       study.model && !study.isCommand() ? study.model->absoluteName() : ""},
                       context());
     return;
   }
@@ -176,6 +186,7 @@ void ExportPage::display() {
   caution_->set(Tone::Warning, qs(provenance_.caution));
   obstacle_->set(Tone::Muted, {});
   made_.reset();
+  objection_.reset();
   if (const Diagnostic* error =
           workspace_.document.parses() ? firstError(candidate->diagnostics) : &*workspace_.study().blocker) {
     obstacle_->set(Tone::Error, qs(error->message), {},
@@ -183,6 +194,7 @@ void ExportPage::display() {
   } else {
     try {
       prepare(*candidate);
+      objection_ = objectionTo(*candidate);
     } catch (const Error& failure) {
       obstacle_->set(choices_->destination().empty() ? Tone::Muted : Tone::Error, failure.what(), qs(failure.remedy()));
     }
@@ -203,8 +215,11 @@ void ExportPage::showExport() {
                                          : updates ? unifiedDiff(existing_.text, made_->text, name)
                                                    : made_->text);
   usageSection_->setVisible(!updates && choices_->format() != FileFormat::Flags);
-  setText(usage_, std::string(trimmed(choices_->target().usage(name, choices_->layout().name,
-                                                               workspace_.study().conditions.training()))));
+  const Study& study = workspace_.study();
+  const Target& target = choices_->target();
+  setText(usage_, std::string(trimmed(study.model && study.model->isCommand() && target.isOurs()
+                                          ? scriptUsage(name, study.model->command())
+                                          : target.usage(name, choices_->layout().name, study.conditions.training()))));
 
   const Words unsupported = made_ ? made_->unsupported() : Words();
   const bool blocked = !unsupported.empty() && unsupported != skipped_;
@@ -215,11 +230,18 @@ void ExportPage::showExport() {
                        display();
                      }}});
   }
+  const bool objects = objection_ && objection_->message != overruled_;
+  if (objects) {
+    obstacle_->set(Tone::Error, qs(objection_->message), qs(objection_->fix), {{"Export anyway", [this] {
+                                                                                  overruled_ = objection_->message;
+                                                                                  display();
+                                                                                }}});
+  }
   const std::string act = !updates       ? (isFile(file) ? "Replace " : "Write ")
                           : changes == 0 ? "Update "
                                          : "Write " + counted(changes, "change") + " to ";
   write_->setText(plainCaption(qs(act + elided(name, 40)).trimmed()));
-  write_->setEnabled(made_ && !blocked && !name.empty() && (!updates || changes > 0));
+  write_->setEnabled(made_ && !blocked && !objects && !name.empty() && (!updates || changes > 0));
   outcome_->clear();
 }
 
@@ -228,7 +250,9 @@ void ExportPage::showOutcomes() {
   if (!made_) return;
   outcomes_->addWidget(makeSectionHeading("Settings"));
   for (const Outcome& outcome : made_->outcomes) outcomes_->addLayout(makeOutcomeRow(outcome));
-  if (made_->outcomes.empty()) outcomes_->addWidget(makeParagraph("All are PyTorch's defaults.", Tone::Muted));
+  if (made_->outcomes.empty())
+    outcomes_->addWidget(makeParagraph(
+        workspace_.study().isCommand() ? "All are the script's own." : "All are PyTorch's defaults.", Tone::Muted));
   outcomes_->addStretch();
 }
 
@@ -240,13 +264,11 @@ void ExportPage::write() {
       updated.text = made_->text;
       updated.writeBack(file);
     } else {
-      requireOnlySettings(file, *made_, context());
-      writeFile(file, made_->text);
-      rememberOutput(file);
-      writeProvenance(file, *made_, provenance_);
+      writeExport(file, *made_, provenance_, context());
     }
     if (workspace_.isJobFile(file) && !workspace_.job.isModified()) workspace_.reloadJob();
     skipped_.clear();
+    overruled_.clear();
     display();
     outcome_->setText("Written to " + qs(fs::absolute(file).string()));
   } catch (const Error& error) {

@@ -28,7 +28,9 @@ class ExportPage : public QWidget {
   QLayout* makeActions();
   JobContext context() const;
   Provenance provenance(const Candidate& candidate) const;
-  /// Throws Error.
+  /// A finding that argues against exporting this candidate, if any. Call it after prepare().
+  std::optional<Finding> objectionTo(const Candidate& candidate) const;
+  /// Builds the export for the preview. Throws Error.
   void prepare(const Candidate& candidate);
   void display();
   void showExport();
@@ -51,8 +53,10 @@ class ExportPage : public QWidget {
 
   Provenance provenance_;
   TextFile existing_;           // the file to update, as the preview has it
-  std::optional<Export> made_;  // empty if something is in the way
-  Words skipped_;               // the unsupported keys that the user has agreed to go on without
+  std::optional<Export> made_;  // empty if the export failed
+  Words skipped_;               // the unsupported keys that the user has agreed to omit
+  std::optional<Finding> objection_;
+  std::string overruled_;  // the message of the objection that the user has dismissed
 };
 
 }  // namespace tb::ui

@@ -5,9 +5,9 @@
 #include <QGuiApplication>
 #include <QLineEdit>
 
-#include "core/analysis/diff_tables.h"
-#include "core/analysis/summary_tables.h"
 #include "core/document/json.h"
+#include "core/trace/analysis/diff_tables.h"
+#include "core/trace/analysis/summary_tables.h"
 #include "ui/pages/kernels/table_view.h"
 #include "ui/pages/timeline/trace_frame.h"
 #include "ui/widgets/parts.h"
@@ -179,7 +179,7 @@ void KernelsPage::compute() {
     rangeChip_->setText("Selected " + qs(formatDuration(static_cast<double>(traces.range()->length()))));
   job_.start(
       traces.shown(), [this](const ShownTrace& shown) { return scopeOf(shown); },
-      [this](const SummaryJob::Summaries& summaries) {
+      [this](const SummaryTask::Summaries& summaries) {
         summaries_ = summaries;
         display();
       });
@@ -251,7 +251,7 @@ void KernelsPage::openInTimeline(const QModelIndex& index) {
 }
 
 void KernelsPage::exportTable() {
-  const TraceTable table = view_->table().exported();
+  const Table table = view_->table().exported();
   try {
     if (const auto file = askWhereToSave(this, "Export the table", qs(tableName()), {"csv", "json"}))
       writeFile(*file, lowered(file->extension().string()) == ".json" ? toJson(toValue(table)) : toCsv(table));

@@ -39,7 +39,7 @@ class KernelsPage : public QWidget {
   QString commandLine() const;
 
   bool isDiff() const;
-  /// Of the trace that is shown, or the later of a diff.
+  /// The index in TraceState::shown() of the trace on display, or of the second trace of a diff.
   std::size_t section() const;
   std::string_view tableName() const;
   Scope scopeOf(const ShownTrace& shown) const;
@@ -54,10 +54,10 @@ class KernelsPage : public QWidget {
   QPushButton* rangeChip_;
   QLabel* caption_;
   TableView* view_;
-  SummaryJob::Summaries summaries_;  // by section; null while they are worked out
+  SummaryTask::Summaries summaries_;  // by section; null while they are worked out
   bool computed_ = false;
   bool chooseTable_ = true;
-  SummaryJob job_;
+  SummaryTask job_;
 };
 
 }  // namespace tb::ui

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/base/text.h"
+#include "core/trace/analysis/names.h"
 #include "ui/base/strings.h"
 #include "ui/theme/theme.h"
 #include "ui/widgets/cell_delegate.h"
@@ -13,7 +14,7 @@ namespace {
 
 using Unit = TableColumn::Unit;
 
-std::vector<std::uint32_t> orderOf(const TraceTable& table, const QString& filter, std::optional<std::size_t> column,
+std::vector<std::uint32_t> orderOf(const Table& table, const QString& filter, std::optional<std::size_t> column,
                                    Qt::SortOrder direction) {
   std::vector<std::uint32_t> order;
   const auto matches = [&](const TableCell& cell) {
@@ -33,15 +34,15 @@ std::vector<std::uint32_t> orderOf(const TraceTable& table, const QString& filte
 
 }  // namespace
 
-TableModel::Content::Content(TraceTable made) : table(std::move(made)), format(table), largest(table.columns.size()) {
+TableModel::Content::Content(Table made) : table(std::move(made)), format(table), largest(table.columns.size()) {
   for (std::size_t column = 0; column < table.columns.size(); ++column) {
-    if (!table.columns[column].heading.empty()) columns.push_back(column);
+    if (table.columns[column].isShown()) columns.push_back(column);
     for (const TableRow& row : table.rows)
       largest[column] = std::max(largest[column], std::abs(row.cells[column].number.value_or(0)));
   }
 }
 
-void TableModel::setTable(std::function<TraceTable()> make) {
+void TableModel::setTable(std::function<Table()> make) {
   make_ = std::move(make);
   sortColumn_ = -1;
   arrange();
@@ -72,7 +73,7 @@ void TableModel::arrange() {
   if (!make_ && !content_) return;
   job_.start(
       [this, make = make_, held = content_, filter = filter_, shown = static_cast<std::size_t>(sortColumn_),
-       direction = sortOrder_](const std::stop_token&, const Job::Post& post) {
+       direction = sortOrder_](const std::stop_token&, const BackgroundTask::Post& post) {
         const auto content = make ? std::make_shared<const Content>(make()) : held;
         const auto column = shown < content->columns.size() ? std::optional(content->columns[shown]) : std::nullopt;
         post([this, content, order = orderOf(content->table, filter, column, direction)]() mutable {
@@ -95,8 +96,8 @@ const TableRow& TableModel::at(int row) const {
   return isTotals(row) ? *content_->table.totals : content_->table.rows[order_[static_cast<std::size_t>(row)]];
 }
 
-TraceTable TableModel::exported(const QModelIndexList& rows) const {
-  TraceTable table;
+Table TableModel::exported(const QModelIndexList& rows) const {
+  Table table;
   if (!content_) return table;
   table.columns = content_->table.columns;
   for (const QModelIndex& index : rows) table.rows.push_back(at(index.row()));

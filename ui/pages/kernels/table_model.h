@@ -2,22 +2,22 @@
 
 #include <QAbstractTableModel>
 
-#include "core/analysis/table.h"
-#include "ui/state/job.h"
+#include "core/tables/table.h"
+#include "ui/state/background_task.h"
 
 namespace tb::ui {
 
-/// Shows a TraceTable. Making, filtering and sorting it happen on another thread, so a million rows freeze nothing.
+/// A Qt model of a Table. It builds, filters and sorts on another thread, so a million rows do not block.
 class TableModel : public QAbstractTableModel {
  public:
   using QAbstractTableModel::QAbstractTableModel;
 
-  /// `make` is called on another thread. The rows come in their own order.
-  void setTable(std::function<TraceTable()> make);
+  /// Replaces the table with the result of `make`, which is called on another thread.
+  void setTable(std::function<Table()> make);
   void clear();
-  /// Keeps the rows with this in any of their texts, in any case.
+  /// Keeps only the rows that contain `text` in a text cell, ignoring case.
   void setFilter(const QString& text);
-  /// -1 restores the table's own order.
+  /// Sorts by a column; -1 restores the table's own order.
   void sort(int column, Qt::SortOrder order) override;
 
   bool isBusy() const { return job_.isRunning(); }
@@ -26,7 +26,7 @@ class TableModel : public QAbstractTableModel {
     return content_->table.columns[content_->columns[static_cast<std::size_t>(column)]];
   }
   /// The rows as they are shown, or only those given, with every column.
-  TraceTable exported(const QModelIndexList& rows = {}) const;
+  Table exported(const QModelIndexList& rows = {}) const;
 
   int rowCount(const QModelIndex& parent = {}) const override;
   int columnCount(const QModelIndex& parent = {}) const override;
@@ -35,24 +35,24 @@ class TableModel : public QAbstractTableModel {
 
  private:
   struct Content {
-    explicit Content(TraceTable made);
+    explicit Content(Table made);
 
-    TraceTable table;
+    Table table;
     CellFormat format;
     std::vector<std::size_t> columns;  // those that are shown
-    std::vector<double> largest;       // by column, in size
+    std::vector<double> largest;       // each column's largest magnitude
   };
 
   void arrange();
   bool isTotals(int row) const { return static_cast<std::size_t>(row) == order_.size(); }
 
-  std::function<TraceTable()> make_;  // until its table has arrived
+  std::function<Table()> make_;  // until its table has arrived
   std::shared_ptr<const Content> content_;
   std::vector<std::uint32_t> order_;
   QString filter_;
   int sortColumn_ = -1;
   Qt::SortOrder sortOrder_ = Qt::DescendingOrder;
-  Job job_;
+  BackgroundTask job_;
 };
 
 }  // namespace tb::ui

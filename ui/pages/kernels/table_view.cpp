@@ -36,12 +36,12 @@ TableView::TableView() : model_(new TableModel(this)) {
   });
 }
 
-void TableView::setTable(std::function<TraceTable()> make) {
+void TableView::setTable(std::function<Table()> make) {
   model_->setTable(std::move(make));
   horizontalHeader()->setSortIndicator(-1, Qt::DescendingOrder);
 }
 
-/// By the first rows and the last, so that it takes no longer for a million.
+/// Sizes the columns from the first rows and the last only, so that a million rows take no longer.
 void TableView::fitColumns() {
   constexpr int kRowsMeasured = 40;
   constexpr int kPadding = 22;

@@ -6,14 +6,14 @@
 
 namespace tb::ui {
 
-/// A TableModel in the house style. Ctrl+C copies the selected rows at full precision.
+/// The view of a TableModel. Ctrl+C copies the selected rows at full precision.
 class TableView : public QTableView {
  public:
   TableView();
 
   TableModel& table() { return *model_; }
-  void setTable(std::function<TraceTable()> make);
-  /// All of them, if none is selected.
+  void setTable(std::function<Table()> make);
+  /// Copies the selected rows to the clipboard, or all rows if none is selected.
   void copyRows();
 
  protected:

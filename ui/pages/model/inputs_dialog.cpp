@@ -20,7 +20,7 @@ struct Column {
   int stretch;
 };
 
-enum ColumnIndex { kName, kShape, kDtype, kLow, kHigh };
+enum ColumnIndex { kArgument, kShape, kDtype, kLow, kHigh };
 constexpr std::array<Column, 5> kColumns{
     {{"name", "Name", 4}, {"shape", "Shape", 4}, {"dtype", "Dtype", 2}, {"low", "From", 2}, {"high", "Below", 2}}};
 
@@ -31,7 +31,7 @@ QString cellText(const Value& value) {
   return sizes.empty() ? "scalar" : qs(join(sizes, " × "));
 }
 
-/// Text that cannot be read stays text, which validation then refuses.
+/// Parses a cell. Text that cannot be parsed stays text, which validation then rejects.
 Value cellValue(std::size_t column, const std::string& text) {
   if (column == kShape) return parseShape(text).value_or(text);
   if (column < kLow) return text;
@@ -72,7 +72,8 @@ InputsDialog::InputsDialog(const Value& written, std::vector<InputInfo> loaded, 
     Sample& sample = samples_.emplace_back();
     for (const InputInfo& input : loaded_) sample.push_back({qs(input.name)});
     for (const Value& spec : specs) {
-      auto row = std::ranges::find(sample, qs(spec["name"].text()), [](const Cells& cells) { return cells[kName]; });
+      auto row =
+          std::ranges::find(sample, qs(spec["name"].text()), [](const Cells& cells) { return cells[kArgument]; });
       Cells& cells = row == sample.end() || spec["name"].isNull() ? sample.emplace_back() : *row;
       for (std::size_t column = 0; column < kColumns.size(); ++column)
         cells[column] = cellText(spec[kColumns[column].key]);
@@ -143,7 +144,7 @@ void InputsDialog::addSample() {
   Sample& added = samples_.emplace_back(Sample(samples_.back()));
   // A sample that changes nothing would not be kept, so it starts with the first input's shape written out.
   if (!added.empty() && added.front()[kShape].isEmpty()) {
-    if (const InputInfo* input = loadedInput(added.front()[kName])) added.front()[kShape] = cellText(input->shape);
+    if (const InputInfo* input = loadedInput(added.front()[kArgument])) added.front()[kShape] = cellText(input->shape);
   }
   rebuild();
 }
@@ -186,16 +187,16 @@ void InputsDialog::rebuild() {
 
 void InputsDialog::addInputRow(std::size_t sample, std::size_t index) {
   const Cells& cells = samples_[sample][index];
-  const InputInfo* input = loadedInput(cells[kName]);
+  const InputInfo* input = loadedInput(cells[kArgument]);
   const int row = grid_->rowCount();
   for (std::size_t column = 0; column < kColumns.size(); ++column) {
-    if (column == kName && input != nullptr) {
-      grid_->addWidget(makeLabel(cells[kName]), row, kName);
+    if (column == kArgument && input != nullptr) {
+      grid_->addWidget(makeLabel(cells[kArgument]), row, kArgument);
       continue;
     }
     const QString name =
         QString("%1 of input %2 in sample %3").arg(kColumns[column].title).arg(index + 1).arg(sample + 1);
-    QLineEdit* edit = makeLineEdit(name, column == kName && exported_ ? "By position" : hintFor(column, input));
+    QLineEdit* edit = makeLineEdit(name, column == kArgument && exported_ ? "By position" : hintFor(column, input));
     edit->setText(cells[column]);
     if (column == kDtype) {
       edit->setCompleter(new QCompleter(

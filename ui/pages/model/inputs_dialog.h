@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "core/model/model_info.h"
-#include "core/settings/input_specs.h"
+#include "core/settings/sections/input_specs.h"
 
 class QGridLayout;
 class QScrollArea;
@@ -20,7 +20,7 @@ class InputsDialog : public QDialog {
   /// `loaded` are the inputs as last seen. An exported model's go by position, and need no names.
   InputsDialog(const Value& written, std::vector<InputInfo> loaded, bool exported, QWidget* parent);
 
-  /// Valid once the dialog is accepted.
+  /// The edited value of workload.inputs. Valid once the dialog is accepted.
   Value inputs() const;
 
  private:

@@ -9,25 +9,27 @@
 
 #include "core/base/units.h"
 #include "core/document/scalar.h"
+#include "core/measure/findings/failure_findings.h"
+#include "core/measure/findings/loading_findings.h"
 #include "core/model/download.h"
-#include "core/settings/field_reader.h"
-#include "core/settings/lenient.h"
-#include "core/settings/model_rules.h"
-#include "core/settings/study_edits.h"
-#include "core/settings/study_files.h"
-#include "core/tuning/failure_findings.h"
-#include "core/tuning/loading_findings.h"
+#include "core/report/script_outline.h"
+#include "core/settings/rules/model_rules.h"
+#include "core/settings/schema/field_reader.h"
+#include "core/settings/schema/lenient.h"
+#include "core/settings/sections/study_files.h"
+#include "core/settings/study/study_edits.h"
 #include "ui/pages/model/inputs_dialog.h"
 #include "ui/state/candidate_summary.h"
 #include "ui/widgets/cell_delegate.h"
 #include "ui/widgets/field_form.h"
 #include "ui/widgets/parts.h"
 #include "ui/widgets/placeholder.h"
+#include "ui/widgets/step_parts.h"
 
 namespace tb::ui {
 namespace {
 
-enum Column { kName, kType, kParameters, kSize, kShare };
+enum TreeColumn { kName, kType, kParameters, kSize, kShare };
 constexpr int kRowsToOpenWith = 26;
 
 QTreeWidgetItem* makeItem(const ModuleInfo& module, std::int64_t allParameters) {
@@ -136,8 +138,8 @@ QWidget* ModelPage::makeDownloadStrip() {
 }
 
 QWidget* ModelPage::makeSidePanel() {
-  QPushButton* browse = makeButton("Browse…");
-  connect(browse, &QPushButton::clicked, this, [this] {
+  browse_ = makeButton("Browse…");
+  connect(browse_, &QPushButton::clicked, this, [this] {
     const QString file =
         QFileDialog::getOpenFileName(this, "Choose a model", qs(workspace_.document.folder().string()),
                                      "Models (*.py config.json *.pt *.pt2 *.safetensors *.index.json)");
@@ -145,7 +147,7 @@ QWidget* ModelPage::makeSidePanel() {
   });
   QHBoxLayout* entry = makeRow(nullptr);
   entry->addWidget(source_);
-  entry->addWidget(browse);
+  entry->addWidget(browse_);
   QVBoxLayout* source = makeColumn(nullptr, {12, 0, 28, 0}, 6);
   source->addWidget(makeSectionHeading("Source"));
   source->addLayout(entry);
@@ -170,17 +172,20 @@ void ModelPage::resizeEvent(QResizeEvent* /*event*/) {
 
 void ModelPage::setSource(const QString& text) {
   source_->setModified(false);
-  workspace_.edit(
-      [&](const Study& study) { return Edits{Edit::set(spelledPath(study.root, {"model"}), text.toStdString())}; });
+  workspace_.edit([&](const Study& study) {
+    const bool isCommand = !findLeniently(study.root, "command").isNull();
+    return Edits{Edit::set(spelledPath(study.root, {isCommand ? "command" : "model"}), text.toStdString())};
+  });
 }
 
 void ModelPage::editInputs() {
   const Study& study = workspace_.study();
   const bool exported = study.model && study.model->kind == ModelSource::Kind::Exported;
-  auto* dialog = new InputsDialog(study.conditions["workload.inputs"], workspace_.model.lastInputs(), exported, this);
+  auto* dialog =
+      new InputsDialog(study.conditions[keys::workload::inputs], workspace_.model.lastInputs(), exported, this);
   dialog->setAttribute(Qt::WA_DeleteOnClose);
   connect(dialog, &QDialog::accepted, this, [this, dialog] {
-    const Field& field = *findField(studyFields(), "workload.inputs");
+    const Field& field = *findField(studyFields(), keys::workload::inputs);
     workspace_.edit([&](const Study& now) { return editCondition(now, field, dialog->inputs()); });
   });
   dialog->open();
@@ -189,10 +194,12 @@ void ModelPage::editInputs() {
 void ModelPage::showCodeNote() {
   const Study& study = workspace_.study();
   Words notes;
-  if (study.model && study.model->isCode())
+  if (study.model && study.model->isCommand())
+    notes.push_back("It runs in " + study.model->location + ".");
+  else if (study.model && study.model->isCode())
     notes.push_back("Loading or measuring this model runs " + study.model->shortName() + ".");
   for (const StudyFile& file : studyFiles(study.conditions)) {
-    if (file.key == "workload.loss") notes.push_back("Training it runs " + file.path.filename().string() + ".");
+    if (file.key == keys::workload::loss) notes.push_back("Training it runs " + file.path.filename().string() + ".");
   }
   codeNote_->setVisible(!notes.empty());
   codeNote_->setText(qs(join(notes, " ")));
@@ -212,7 +219,14 @@ void ModelPage::showDownload() {
 void ModelPage::showStudy() {
   const Study& study = workspace_.study();
   const Value& written = findLeniently(study.root, "model");
-  if (!source_->isModified()) source_->setText(written.isNull() ? QString() : qs(spelling(written)));
+  const Value& command = findLeniently(study.root, "command");
+  const std::string text = study.isCommand()   ? study.model->command().text()
+                           : !command.isNull() ? spelling(command)
+                           : written.isNull()  ? ""
+                                               : spelling(written);
+  if (!source_->isModified()) source_->setText(qs(text));
+  if (!source_->hasFocus()) source_->setCursorPosition(0);
+  browse_->setVisible(command.isNull());
   showCodeNote();
   showInputs();
   for (QWidget* part : std::initializer_list<QWidget*>{source_, form_}) part->setEnabled(workspace_.document.parses());
@@ -240,10 +254,9 @@ void ModelPage::showWhyEmpty() {
     overview_->showMessage("Loading " + qs(study.model->shortName()) + "…", "You can edit the settings meanwhile.");
   } else if (workspace_.run.isRunning()) {
     overview_->showMessage("A run is in progress", "Loading the model now would disturb the timing.");
-  } else if (model.error() && model.error()->code() == kUntrustedCode) {
-    overview_->showMessage(model.error()->what(),
-                           "It would run with your privileges. Go on only if you trust its authors.",
-                           {"Trust and load", [this, load] {
+  } else if (model.error() && !riskOfGoingOn(model.error()->code()).empty()) {
+    overview_->showMessage(model.error()->what(), qs(riskOfGoingOn(model.error()->code())),
+                           {study.isCommand() ? "Run unprotected" : "Trust and load", [this, load] {
                               workspace_.trustModel();
                               load();
                             }});
@@ -252,20 +265,20 @@ void ModelPage::showWhyEmpty() {
                            qs(model.error()->what() + ("\n" + model.error()->remedy())), {"Try again", load});
   } else {
     const bool isCode = study.model->isCode();
-    overview_->showMessage(
-        qs(study.model->shortName()) + " is not loaded",
-        isCode ? qs("Loading it runs " + study.model->location + ".") : "Showing its modules downloads no weights.",
-        {"Load model", load});
+    overview_->showMessage(qs(study.model->shortName()) + " is not loaded",
+                           isCode ? qs("Loading it runs " + study.model->absoluteName() + ".")
+                                  : "Showing its modules downloads no weights.",
+                           {"Load model", load});
   }
 }
 
 void ModelPage::showInfo(const ModelInfo& info) {
   title_->setText(qs(info.architecture));
-  Words facts{info.taskText(), formatCount(static_cast<double>(info.parameterCount)) + " parameters",
+  Words facts{info.taskText(), info.countText(formatCount(static_cast<double>(info.parameterCount))),
               formatBytes(static_cast<double>(info.parameterBytes))};
   if (!info.dtypes().empty()) facts.push_back(join(info.dtypes(), ", "));
   if (info.modules.empty()) facts = {"its modules and weights are compiled in"};
-  if (info.trainableParameterCount != info.parameterCount) {
+  if (info.trainableParameterCount != info.parameterCount && info.task != "weights") {
     facts.push_back(formatCount(static_cast<double>(info.trainableParameterCount)) + " trainable");
   }
   summary_->setText(capitalized(qs(join(facts, " · "))));
@@ -276,6 +289,7 @@ void ModelPage::showInfo(const ModelInfo& info) {
     notes_->addWidget(notice);
     notice->set(Tone::Warning, qs(message), qs(remedy));
   };
+  if (!info.script.isNull()) showScript(info.script);
   const Study& study = workspace_.study();
   if (!workspace_.model.isLoading()) {  // until then, the workload is ahead of what is shown
     for (const Finding& note : noteLoading(info, study.conditions)) addNote(note.message, note.fix);
@@ -294,11 +308,27 @@ void ModelPage::showInfo(const ModelInfo& info) {
   expandLargest(*tree_);
 }
 
+void ModelPage::showScript(const Value& script) {
+  Words lines = describeScript(script);
+  for (const Value& model : script["models"].items()) {
+    const auto calls = static_cast<std::size_t>(model["calls_per_step"].integer().value_or(0));
+    lines.push_back(model["name"].text() + " is " + (model["trained"].isTrue() ? "" : "not ") + "trained, with " +
+                    counted(calls, "call") + " a step.");
+  }
+  notes_->addWidget(makeParagraph(qs(join(lines, " "))));
+  auto* parts = new SplitBars;
+  parts->setAccessibleName("Parts of a step");
+  notes_->addSpacing(8);
+  notes_->addWidget(parts);
+  parts->displayStacks({stackOfStep({}, script["parts_ms"])});
+}
+
 void ModelPage::showInputs() {
   clearLayout(inputs_);
   const Study& study = workspace_.study();
   if (!study.model || study.model->kind == ModelSource::Kind::Weights) return;
   const auto& info = workspace_.model.info();
+  if (study.isCommand() && (!info || info->inputs.empty())) return;
   QPushButton* edit = makeButton("Edit…", "link");
   edit->setAccessibleName("Edit inputs");
   edit->setEnabled(workspace_.document.parses());
@@ -309,9 +339,10 @@ void ModelPage::showInputs() {
   heading->addWidget(
       makeSectionHeading(several ? QString("Inputs, in %1 samples (* varies)").arg(info->sampleCount) : "Inputs"), 1);
   heading->addWidget(edit);
+  edit->setVisible(!study.isCommand());
   if (!info) return;
   if (info->inputs.empty())
-    inputs_->addWidget(makeParagraph("None are known. List them, or name a file.", Tone::Muted));
+    inputs_->addWidget(makeParagraph("No inputs are known. List them, or name a file.", Tone::Muted));
   for (const InputInfo& input : info->inputs) {
     QHBoxLayout* row = makeRow(nullptr);
     inputs_->addLayout(row);

@@ -7,6 +7,7 @@
 class QLabel;
 class QLineEdit;
 class QProgressBar;
+class QPushButton;
 class QTreeWidget;
 class QVBoxLayout;
 
@@ -33,11 +34,13 @@ class ModelPage : public QWidget {
   void showCodeNote();
   void showDownload();
   void showInputs();
+  void showScript(const Value& script);
   void showModel();
   void showWhyEmpty();
   void showInfo(const ModelInfo& info);
 
   Workspace& workspace_;
+  QPushButton* browse_ = nullptr;
   QLabel* title_;
   QLabel* summary_;
   QVBoxLayout* notes_;

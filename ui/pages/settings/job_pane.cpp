@@ -62,7 +62,7 @@ void JobPane::display() {
   const Target& target = *job.file().target;
   kind_->setText(qs(target.label));
   version_->display(target, job.version());
-  devices_->setVisible(target.name == "easydel");
+  devices_->setVisible(target.hasDeviceMesh);
   save_->setEnabled(job.isModified());
   const auto outdated =
       std::ranges::count_if(job.diagnostics(), [](const Diagnostic& one) { return one.fix && one.fix->safe; });

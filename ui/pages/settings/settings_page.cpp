@@ -8,8 +8,8 @@
 #include <QStyledItemDelegate>
 #include <QTabBar>
 
-#include "core/settings/known_gpus.h"
-#include "core/settings/study_edits.h"
+#include "core/hardware/gpus.h"
+#include "core/settings/study/study_edits.h"
 #include "ui/pages/settings/job_pane.h"
 #include "ui/pages/settings/study_editor.h"
 #include "ui/widgets/field_form.h"
@@ -32,6 +32,11 @@ SettingsPage::SettingsPage(Workspace& workspace)
     const std::string candidate = workspace_.selected()->name;
     workspace_.edit([&](const Study& study) { return editSetting(study, candidate, field, value); });
   });
+  connect(form_, &FieldForm::turnedOff, this, [this](const Field& field) {
+    const std::string candidate = workspace_.selected()->name;
+    workspace_.edit([&](const Study& study) { return turnOffSetting(study, candidate, field); });
+  });
+  connect(&workspace.model, &ModelState::changed, this, &SettingsPage::display);
   connect(form_, &FieldForm::fixChosen, &workspace, &Workspace::applyFix);
   connect(&workspace.document, &StudyDocument::changed, this, &SettingsPage::display);
   connect(&workspace, &Workspace::selectionChanged, this, &SettingsPage::display);
@@ -137,8 +142,11 @@ void SettingsPage::display() {
   obstacle_->set(
       Tone::Error,
       parses ? QString()
-             : QString("The form is on hold until line %1 is mended.").arg(workspace_.study().blocker->span.line));
+             : QString("The form is on hold until line %1 is fixed.").arg(workspace_.study().blocker->span.line));
   if (candidate == nullptr) return;
+  const auto& info = workspace_.model.info();
+  const RunResult* result = workspace_.run.measuredOtherWork(workspace_.study()) ? nullptr : workspace_.run.result();
+  form_->setScriptSettings(info ? info->script["settings"] : result != nullptr ? result->script["settings"] : Value());
   form_->display(candidate->settings, workspace_.study(), {"candidates", candidate->name},
                  workspace_.document.capabilities());
 }

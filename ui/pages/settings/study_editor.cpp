@@ -1,6 +1,6 @@
 #include "ui/pages/settings/study_editor.h"
 
-#include "core/settings/field_reader.h"
+#include "core/settings/schema/field_reader.h"
 
 namespace tb::ui {
 

@@ -10,11 +10,11 @@ class StudyEditor : public TextEditor {
  public:
   explicit StudyEditor(Workspace& workspace);
 
-  /// Goes to this byte, and selects the candidate there.
+  /// Moves the cursor to this byte offset, and selects the candidate there.
   void goToCandidate(std::size_t offset);
 
  private:
-  /// Null if the text does not spell the candidate out.
+  /// A cursor that spans the candidate's text; null if the text does not list the candidate.
   QTextCursor textOf(const std::string& candidate) const;
   void markSelected();
   void revealSelected();

@@ -11,10 +11,10 @@ class FieldCompleter;
 /// A document's text, with line numbers, its findings underlined, and completion.
 class TextEditor : public QPlainTextEdit {
  public:
-  /// `ours` is false for a framework's file.
+  /// `ours` is true for a tunebench file, and false for a framework's.
   TextEditor(const QString& name, TextDocument& text, bool ours);
 
-  /// Takes the focus, with the cursor at this byte.
+  /// Takes the focus, and moves the cursor to this byte offset.
   void goTo(std::size_t offset);
 
  protected:

@@ -10,12 +10,12 @@ namespace tb::ui {
 /// Bytes as one stacked bar with a legend, against a capacity if there is one. Estimates are hatched.
 class ByteBar : public QWidget {
  public:
-  /// Gives a part's colour by its index, in the theme of the moment.
+  /// Returns a part's colour by its index, in the current theme.
   using Palette = std::function<QColor(std::size_t)>;
 
   ByteBar(const QString& title, Palette palette);
 
-  /// `summary` stands beside the title. A capacity of 0 is none.
+  /// Shows the parts, with `summary` beside the title. A capacity of 0 means no limit.
   void display(std::vector<sharding::Part> parts, double capacity, const QString& summary);
 
  protected:

@@ -16,7 +16,7 @@ constexpr int kLargestPitch = 56;
 constexpr int kSmallestPitch = 3;
 constexpr int kLinesOfText = 2;
 
-/// About twice as wide as high, and a divisor if one is near.
+/// The columns of a grid about twice as wide as high: a divisor of `devices` if one is near.
 std::int64_t columnsFor(std::int64_t devices) {
   const auto wanted = static_cast<std::int64_t>(std::ceil(std::sqrt(2.0 * static_cast<double>(devices))));
   for (std::int64_t columns = wanted; columns <= 2 * wanted; ++columns) {

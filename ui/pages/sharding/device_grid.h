@@ -7,16 +7,16 @@
 
 namespace tb::ui {
 
-/// The same in both themes.
+/// The colour of a mesh axis, the same in both themes.
 QColor axisColor(std::string_view name);
 
-/// A mesh's devices in their hosts. The devices that the chosen one talks to have the colour of the axis that they
-/// share with it, which shows what leaves a host.
+/// Draws a mesh's devices, grouped by host. The peers of the selected device take the colour of the axis that they
+/// share with it, which shows what traffic crosses hosts.
 class DeviceGrid : public QWidget {
  public:
   DeviceGrid();
 
-  /// Empty sizes draw nothing.
+  /// Shows a mesh: its axes' names, sizes and sizes across hosts. Empty sizes draw nothing.
   void display(const Words& names, const sharding::Sizes& dims, const sharding::Sizes& hostsAlong);
 
  protected:

@@ -5,7 +5,7 @@
 #include <QPlainTextEdit>
 
 #include "core/base/error.h"
-#include "core/targets/plan_export.h"
+#include "core/targets/sharding_export.h"
 #include "ui/widgets/code_view.h"
 #include "ui/widgets/notice.h"
 #include "ui/widgets/parts.h"
@@ -13,9 +13,20 @@
 #include "ui/widgets/segments.h"
 
 namespace tb::ui {
+namespace {
+
+QStringList shardingLabels() {
+  QStringList labels;
+  for (const Target* target : shardingTargets()) {
+    if (!target->isOurs()) labels << qs(target->sharding.value().label);  // the page adds those as a candidate
+  }
+  return labels;
+}
+
+}  // namespace
 
 PlanExportPane::PlanExportPane()
-    : targets_(new Segments("Target", {"EasyDeL job", "Python", "Megatron", "Automodel"})),  // as in planTargets()
+    : targets_(new Segments("Target", shardingLabels())),
       copy_(makeButton("Copy")),
       save_(makeButton("Save…")),
       text_(makeCodeView("Exported plan")),
@@ -42,8 +53,8 @@ void PlanExportPane::display(std::shared_ptr<const sharding::Plan> plan, std::st
   preview();
 }
 
-const std::string& PlanExportPane::target() const {
-  return planTargets()[static_cast<std::size_t>(targets_->current())];
+const Target& PlanExportPane::target() const {
+  return *shardingTargets()[static_cast<std::size_t>(targets_->current())];
 }
 
 void PlanExportPane::preview() {
@@ -55,7 +66,7 @@ void PlanExportPane::preview() {
     notice_->set(Tone::Muted, qs(join(made.notes, " ")));
   } catch (const Error& error) {
     std::vector<Action> actions;
-    if (target() == "easydel" && !hasErrors(plan_->diagnostics)) {
+    if (target().sharding.value().needsModel && !hasErrors(plan_->diagnostics)) {
       actions.push_back({"Show Python", [this] {
                            targets_->setCurrent(1);
                            preview();
@@ -68,10 +79,13 @@ void PlanExportPane::preview() {
 }
 
 void PlanExportPane::save() {
-  const QStringList extensions = target() == "python"    ? QStringList{"py"}
-                                 : target() == "easydel" ? QStringList{"yaml", "json"}
-                                                         : QStringList{"yaml", "json", "sh"};
-  const auto path = askWhereToSave(this, "Save the plan", qs(target() + "_sharding"), extensions);
+  QStringList extensions;
+  for (const Layout& layout : target().layouts) {
+    for (const FileFormat format : layout.formats)
+      extensions << (format == FileFormat::Python ? "py" : format == FileFormat::Flags ? "sh" : qs(nameOf(format)));
+  }
+  extensions.removeDuplicates();
+  const auto path = askWhereToSave(this, "Save the plan", qs(target().name + "_sharding"), extensions);
   if (!path) return;
   try {
     writeFile(*path, exportPlan(*plan_, target(), model_, path->string()).text);

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "core/sharding/plan.h"
+#include "core/targets/target.h"
 
 class QPlainTextEdit;
 class QPushButton;
@@ -13,16 +14,16 @@ namespace tb::ui {
 class Notice;
 class Segments;
 
-/// A plan as each framework takes it.
+/// Previews, copies and saves a sharding plan in each framework's format.
 class PlanExportPane : public QWidget {
  public:
   PlanExportPane();
 
-  /// `model` is what a job loads, and may be empty.
+  /// Shows a plan. `model` names the model that a job would load, and may be empty.
   void display(std::shared_ptr<const sharding::Plan> plan, std::string model);
 
  private:
-  const std::string& target() const;
+  const Target& target() const;
   void preview();
   void save();
 

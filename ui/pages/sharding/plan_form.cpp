@@ -9,7 +9,7 @@
 #include "core/base/error.h"
 #include "core/base/units.h"
 #include "core/document/scalar.h"
-#include "core/settings/known_gpus.h"
+#include "core/hardware/gpus.h"
 #include "ui/widgets/parts.h"
 #include "ui/widgets/segments.h"
 
@@ -17,7 +17,7 @@ namespace tb::ui {
 namespace {
 
 constexpr int kSizeWidth = 58;
-constexpr std::int64_t kMostCount = 1 << 30;
+constexpr std::int64_t kMaxCount = 1 << 30;
 
 QGridLayout* makeGrid() {
   auto* grid = new QGridLayout;
@@ -57,7 +57,7 @@ const char* purposeOf(const std::string& axis) {
                           : "";
 }
 
-/// Nothing if it is blank.
+/// The field's count, or nothing if it is blank. Throws Error if it is not from 1 to `most`.
 std::optional<std::int64_t> countIn(const QLineEdit* field, std::int64_t most) {
   const QString text = field->text().trimmed().remove(',');
   if (text.isEmpty()) return std::nullopt;
@@ -117,7 +117,7 @@ QLineEdit* PlanForm::makeField(const QString& name, const QString& placeholder) 
 
 QLayout* PlanForm::makeCluster() {
   hosts_->setToolTip("Left blank, one for every 8 devices. Give it to set the sizes across hosts.");
-  memory_->setToolTip("Of each device, in place of the GPU's.");
+  memory_->setToolTip("Memory per device, overriding the GPU's.");
   connect(gpu_, &QComboBox::activated, this, [this] { changed_(); });
   return makeSection("Cluster", {devices_, hosts_, gpu_, memory_});
 }
@@ -130,7 +130,7 @@ QLayout* PlanForm::makeStep() {
   connect(optimizer_, &QComboBox::activated, this, [this] { changed_(); });
   connect(checkpointing_, &QCheckBox::clicked, this, [this] { changed_(); });
   connect(dtype_, &QComboBox::activated, this, [this](int index) {
-    setSetting_("precision.weights", index == 0 ? Value() : Value(dtype_->currentText().toStdString()));
+    setSetting_(keys::precision::weights, index == 0 ? Value() : Value(dtype_->currentText().toStdString()));
   });
   return makeSection("Step", {task_, batch_, sequence_, microBatches_, dtype_, optimizer_, checkpointing_});
 }
@@ -154,13 +154,13 @@ void PlanForm::makeAxes(const Words& names) {
       field->setAlignment(Qt::AlignRight);
       setTabOrder(std::exchange(previous, field), field);
     }
-    connect(axis.size, &QLineEdit::textEdited, this, [this] { editSizes("sharding.axis_dims", &AxisRow::size); });
+    connect(axis.size, &QLineEdit::textEdited, this, [this] { editSizes(keys::sharding::axis_dims, &AxisRow::size); });
     connect(axis.acrossHosts, &QLineEdit::textEdited, this,
-            [this] { editSizes("sharding.dcn_axis_dims", &AxisRow::acrossHosts); });
+            [this] { editSizes(keys::sharding::dcn_axis_dims, &AxisRow::acrossHosts); });
   }
 }
 
-void PlanForm::editSizes(const char* key, QLineEdit* AxisRow::* field) {
+void PlanForm::editSizes(std::string_view key, QLineEdit* AxisRow::* field) {
   Value::List sizes;
   bool blank = field == &AxisRow::acrossHosts;
   for (const AxisRow& axis : axes_) {
@@ -168,7 +168,7 @@ void PlanForm::editSizes(const char* key, QLineEdit* AxisRow::* field) {
     blank &= (axis.*field)->text().trimmed().isEmpty();
     sizes.push_back(sizeIn(axis.*field));
   }
-  setSetting_(key, blank ? Value() : Value(sizes));
+  setSetting_(std::string(key), blank ? Value() : Value(sizes));
 }
 
 void PlanForm::showSizes(const Value& sizes, QLineEdit* AxisRow::* field) {
@@ -188,16 +188,16 @@ void PlanForm::showSettings(const Settings& settings, const Capabilities& capabi
     for (const Gpu& gpu : gpus_) gpu_->addItem(qs(gpu.name));
     gpu_->setCurrentText(qs(sharding::defaultGpu(capabilities).name));
   }
-  Words names = settings["sharding.axis_names"].texts();
-  names.resize(std::min(names.size(), sharding::kMostAxes));
+  Words names = settings[keys::sharding::axis_names].texts();
+  names.resize(std::min(names.size(), sharding::kMaxAxes));
   if (names != names_) makeAxes(names);
-  showSizes(settings["sharding.axis_dims"], &AxisRow::size);
-  showSizes(settings["sharding.dcn_axis_dims"], &AxisRow::acrossHosts);
-  const bool across = hosts_->text().toLongLong() > 1 || settings.isChanged("sharding.dcn_axis_dims") ||
+  showSizes(settings[keys::sharding::axis_dims], &AxisRow::size);
+  showSizes(settings[keys::sharding::dcn_axis_dims], &AxisRow::acrossHosts);
+  const bool across = hosts_->text().toLongLong() > 1 || settings.isChanged(keys::sharding::dcn_axis_dims) ||
                       std::ranges::any_of(axes_, [](const AxisRow& axis) { return axis.acrossHosts->hasFocus(); });
   acrossHeading_->setVisible(across);
   for (const AxisRow& axis : axes_) axis.acrossHosts->setVisible(across);
-  dtype_->setCurrentIndex(std::max(0, dtype_->findText(qs(settings["precision.weights"].text()))));
+  dtype_->setCurrentIndex(std::max(0, dtype_->findText(qs(settings.get(keys::precision::weights)))));
   for (QWidget* field : std::initializer_list<QWidget*>{optimizer_, checkpointing_})
     field->setEnabled(task_->current() == 0);
 }
@@ -222,10 +222,10 @@ void PlanForm::showPlan(const sharding::Plan& plan) {
 
 sharding::Request PlanForm::request(std::shared_ptr<const sharding::Model> model, const Settings& settings,
                                     const Conditions& workload) const {
-  const std::int64_t ranks = std::min(workload["workload.ranks"].integer().value_or(1), sharding::kMostDevices);
+  const std::int64_t ranks = std::min(workload[keys::workload::ranks].integer().value_or(1), sharding::kMaxDevices);
   sharding::Cluster cluster{
-      countIn(devices_, sharding::kMostDevices).value_or(ranks > 1 ? ranks : sharding::kUsualDevicesPerHost),
-      countIn(hosts_, sharding::kMostDevices), gpus_.at(static_cast<std::size_t>(gpu_->currentIndex()))};
+      countIn(devices_, sharding::kMaxDevices).value_or(ranks > 1 ? ranks : sharding::kUsualDevicesPerHost),
+      countIn(hosts_, sharding::kMaxDevices), gpus_.at(static_cast<std::size_t>(gpu_->currentIndex()))};
   if (cluster.devices % cluster.hosts.value_or(1) != 0)
     throw Error(Error::Kind::Invalid, "bad_value", "The devices cannot be spread evenly over that many hosts.", "");
   if (const std::string memory = memory_->text().trimmed().toStdString(); !memory.empty()) {
@@ -236,9 +236,9 @@ sharding::Request PlanForm::request(std::shared_ptr<const sharding::Model> model
   }
   sharding::Step step = sharding::defaultStep(*model, settings, cluster.devices);
   step.training = task_->current() == 0;
-  step.batchSize = countIn(batch_, kMostCount).value_or(step.batchSize);
-  if (const auto length = countIn(sequence_, kMostCount)) step.sequenceLength = length;
-  step.microBatches = countIn(microBatches_, kMostCount).value_or(1);
+  step.batchSize = countIn(batch_, kMaxCount).value_or(step.batchSize);
+  if (const auto length = countIn(sequence_, kMaxCount)) step.sequenceLength = length;
+  step.microBatches = countIn(microBatches_, kMaxCount).value_or(1);
   step.optimizer = static_cast<sharding::Optimizer>(optimizer_->currentIndex());
   step.checkpointing |= checkpointing_->isChecked();
   return {std::move(model), settings, cluster, step};

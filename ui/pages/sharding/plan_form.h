@@ -15,8 +15,8 @@ namespace tb::ui {
 
 class Segments;
 
-/// What a plan is for. The mesh and the dtype are the candidate's; the cluster and the step belong to this form, since
-/// they are those of a job elsewhere, not of a measurement here.
+/// The inputs of a sharding plan. The mesh and the dtype are stored in the candidate. The cluster and the step are kept
+/// in this form, since they describe a job elsewhere, not a measurement here.
 class PlanForm : public QWidget {
  public:
   using SetSetting = std::function<void(const std::string& key, const Value& value)>;
@@ -24,9 +24,9 @@ class PlanForm : public QWidget {
   PlanForm(std::function<void()> changed, SetSetting setSetting);
 
   void showSettings(const Settings& settings, const Capabilities& capabilities);
-  /// What blank fields stood for, and whether the sizes multiply to the devices.
+  /// Shows the defaults that blank fields took, and whether the axis sizes multiply to the device count.
   void showPlan(const sharding::Plan& plan);
-  /// Throws Error, which names the field, if one cannot be read.
+  /// Builds the planner's request from the fields. Throws Error, naming the field, if one is invalid.
   sharding::Request request(std::shared_ptr<const sharding::Model> model, const Settings& settings,
                             const Conditions& workload) const;
 
@@ -40,12 +40,12 @@ class PlanForm : public QWidget {
   QLayout* makeStep();
   QLineEdit* makeField(const QString& name, const QString& placeholder = {});
   void makeAxes(const Words& names);
-  void editSizes(const char* key, QLineEdit* AxisRow::* field);
+  void editSizes(std::string_view key, QLineEdit* AxisRow::* field);
   void showSizes(const Value& sizes, QLineEdit* AxisRow::* field);
 
   std::function<void()> changed_;
   SetSetting setSetting_;
-  std::vector<Gpu> gpus_;  // as in gpu_
+  std::vector<Gpu> gpus_;  // in the order of gpu_'s items
   Words names_;
   std::vector<AxisRow> axes_;
 

@@ -5,9 +5,9 @@
 #include <QHeaderView>
 #include <QKeyEvent>
 
-#include "core/analysis/table.h"
 #include "core/base/units.h"
 #include "core/sharding/wording.h"
+#include "core/tables/table.h"
 #include "ui/base/strings.h"
 #include "ui/theme/theme.h"
 #include "ui/widgets/cell_delegate.h"
@@ -60,7 +60,7 @@ QTreeWidgetItem* PlanTable::addRow(const Words& cells) {
 
 void PlanTable::keyPressEvent(QKeyEvent* event) {
   if (!event->matches(QKeySequence::Copy)) return QTreeWidget::keyPressEvent(event);
-  TraceTable table;
+  Table table;
   table.rows.resize(static_cast<std::size_t>(topLevelItemCount()));
   for (int column = 0; column < columnCount(); ++column) {
     table.columns.push_back({headerItem()->text(column).toStdString(), ""});
@@ -76,8 +76,8 @@ PlanTable* makeMeshTable() {
   table->header()->resizeSection(3, 130);
   table->headerItem()->setToolTip(
       1, "Arithmetic and traffic together. 1× is an even share of the work, with nothing sent.");
-  table->headerItem()->setToolTip(4, "By one device, in a step.");
-  table->headerItem()->setToolTip(5, "The part of that which goes between hosts.");
+  table->headerItem()->setToolTip(4, "Data sent by one device in a step.");
+  table->headerItem()->setToolTip(5, "The part of the data sent that goes between hosts.");
   return table;
 }
 
@@ -110,7 +110,7 @@ PlanTable* makeParameterTable() {
 }
 
 void showParameters(PlanTable& table, const Plan& plan, const QString& filter) {
-  constexpr std::size_t kMostRows = 2'000;
+  constexpr std::size_t kMaxRows = 2'000;
   const Weights& weights = plan.request.model->weights;
   const auto lacksFilter = [&](const ParameterGroup& group) {
     return !qs(group.path).contains(filter, Qt::CaseInsensitive);
@@ -122,7 +122,7 @@ void showParameters(PlanTable& table, const Plan& plan, const QString& filter) {
     std::erase_if(groups, lacksFilter);
   }
   table.clear();
-  for (std::size_t place = 0; place < std::min(groups.size(), kMostRows); ++place) {
+  for (std::size_t place = 0; place < std::min(groups.size(), kMaxRows); ++place) {
     const ParameterGroup& group = groups[place];
     const Shard& shard = plan.shards[group.first];
     QTreeWidgetItem* row = table.addRow({group.path, std::to_string(group.count), shapeText(weights[group.first].shape),
@@ -136,9 +136,9 @@ void showParameters(PlanTable& table, const Plan& plan, const QString& filter) {
     setTone(row, 4, Tone::Warning);
     row->setToolTip(4, "A dimension that the rule splits is left whole, since the axes do not divide it.");
   }
-  if (groups.size() > kMostRows) {
+  if (groups.size() > kMaxRows) {
     setTone(
-        table.addRow({std::to_string(groups.size() - kMostRows) + " more; filter to see them", "", "", "", "", "", ""}),
+        table.addRow({std::to_string(groups.size() - kMaxRows) + " more; filter to see them", "", "", "", "", "", ""}),
         0, Tone::Muted);
   }
 }

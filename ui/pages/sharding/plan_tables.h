@@ -6,10 +6,10 @@
 
 namespace tb::ui {
 
-/// A flat table in the house style, whose first column takes the room that is left.
+/// A flat table whose first column stretches to fill the width.
 class PlanTable : public QTreeWidget {
  public:
-  /// A heading that starts with ">" is that of a right-aligned column.
+  /// A heading that starts with ">" makes its column right-aligned.
   PlanTable(const QString& name, const QStringList& headings);
 
   QTreeWidgetItem* addRow(const Words& cells);
@@ -20,11 +20,11 @@ class PlanTable : public QTreeWidget {
 };
 
 PlanTable* makeMeshTable();
-/// A row for each of the ranking's meshes, in its order.
+/// Fills the table with the plan's ranked meshes, in order.
 void showMeshes(PlanTable& table, const sharding::Plan& plan);
 
 PlanTable* makeParameterTable();
-/// Those with `filter` in their path. Equal layers share a row unless one is asked for by its number.
+/// Lists the parameters with `filter` in their path. Equal layers share a row unless the filter numbers one.
 void showParameters(PlanTable& table, const sharding::Plan& plan, const QString& filter);
 
 }  // namespace tb::ui

@@ -16,7 +16,7 @@ namespace {
 
 constexpr int kPauseMs = 400;
 
-/// A rule a line. Patterns are in single quotes, where a backslash is itself.
+/// Formats the rules as YAML, one a line. Patterns are in single quotes, where a backslash is literal.
 std::string textOf(const Value& rules) {
   if (rules.items().empty()) return toYamlLine(rules) + "\n";
   std::string text;
@@ -84,7 +84,7 @@ void RulesPane::settle() {
 }
 
 void RulesPane::display(const sharding::Plan& plan) {
-  const Value& given = plan.request.settings["sharding.rules"];
+  const Value& given = plan.request.settings[keys::sharding::rules];
   const Value rules = given.isNull() ? sharding::toValue(plan.rules) : given;
   if (rules != shown_ && !editor_->document()->isModified()) {
     shown_ = rules;

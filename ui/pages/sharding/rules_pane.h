@@ -15,20 +15,20 @@ namespace tb::ui {
 class Notice;
 class PlanTable;
 
-/// The partition rules as text, beside how many parameters each takes. Text that is YAML goes to the candidate after a
-/// pause in typing.
+/// Edits the partition rules as text, beside the number of parameters that each matches. Valid YAML is written to the
+/// candidate after a pause in typing.
 class RulesPane : public QWidget {
  public:
-  /// Null rules are the defaults.
+  /// `setRules` receives the edited rules; null means the defaults.
   explicit RulesPane(std::function<void(const Value& rules)> setRules);
 
   void display(const sharding::Plan& plan);
-  /// Takes in what has been typed, without waiting for the pause.
+  /// Commits the typed text without waiting for the pause.
   void settle();
 
  private:
   std::function<void(const Value&)> setRules_;
-  Value shown_;  // what the text last stood for
+  Value shown_;  // the rules that the text last represented
   QTimer pause_;
   QLabel* origin_;
   QPushButton* reset_;

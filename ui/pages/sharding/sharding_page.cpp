@@ -5,9 +5,9 @@
 #include <array>
 
 #include "core/base/units.h"
-#include "core/settings/study_edits.h"
+#include "core/settings/study/study_edits.h"
 #include "core/sharding/candidate_settings.h"
-#include "core/targets/plan_export.h"
+#include "core/targets/sharding_export.h"
 #include "ui/pages/sharding/byte_bar.h"
 #include "ui/pages/sharding/device_grid.h"
 #include "ui/pages/sharding/plan_export_pane.h"
@@ -23,13 +23,13 @@ namespace tb::ui {
 namespace {
 
 enum View { kMeshes, kParameters, kRules, kFindings, kExport };
-constexpr std::size_t kMostMeshesListed = 200;
+constexpr std::size_t kMaxMeshesListed = 200;
 
 QColor memoryColor(std::size_t part) {
   return part == 3 ? colors().muted : translucent(colors().accent, std::array{1.0, 0.62, 0.32, 1.0, 1.0}.at(part));
 }
 
-/// That of the axis which mostly causes it.
+/// The colour of a part of the traffic: that of the axis which causes most of it.
 QColor trafficColor(std::size_t part) {
   return axisColor(std::array{"fsdp", "dp", "tp", "ep", "sp"}.at(part));
 }
@@ -52,7 +52,7 @@ ShardingPage::ShardingPage(Workspace& workspace)
       meshes_(makeMeshTable()),
       filter_(makeLineEdit("Filter parameters", "Filter by path, such as mlp or layers/3/…")),
       parameters_(makeParameterTable()),
-      rules_(new RulesPane([this](const Value& rules) { setSetting("sharding.rules", rules); })),
+      rules_(new RulesPane([this](const Value& rules) { setSetting(keys::sharding::rules, rules); })),
       export_(new PlanExportPane) {
   QScrollArea* side = makeScrolling(form_);
   side->setFixedWidth(fontMetrics().height() * 16);
@@ -153,7 +153,7 @@ void ShardingPage::hideEvent(QHideEvent* /*event*/) {
 void ShardingPage::setSetting(const std::string& key, const Value& value) {
   const Candidate* candidate = workspace_.selected();
   if (candidate == nullptr) return;
-  if (sharding::settingsToPlan(workspace_.study(), *candidate)[key] == value) return replan();
+  if (sharding::settingsToPlan(workspace_.study(), *candidate).valueAt(key) == value) return replan();
   workspace_.edit([&, name = candidate->name](const Study& study) {
     return editSetting(study, name, *findField(settingsFields(), key), value);
   });
@@ -167,8 +167,8 @@ void ShardingPage::applyChosenMesh() {
   const int place = meshes_->indexOfTopLevelItem(meshes_->currentItem());
   if (place < 0) return;
   const Value dims = plan_->ranking->best[static_cast<std::size_t>(place)].dims;
-  setSetting("sharding.dcn_axis_dims", {});
-  setSetting("sharding.axis_dims", dims);
+  setSetting(keys::sharding::dcn_axis_dims, {});
+  setSetting(keys::sharding::axis_dims, dims);
 }
 
 bool ShardingPage::explainMissingModel() {
@@ -190,7 +190,7 @@ bool ShardingPage::explainMissingModel() {
     placeholder_->showMessage("A run is in progress", "Loading the model now would disturb the timing.");
   } else {
     placeholder_->showMessage("Plan how " + qs(study.model->shortName()) + " is split over devices",
-                              study.model->isCode() ? qs("Loading it runs " + study.model->location + ".")
+                              study.model->isCode() ? qs("Loading it runs " + study.model->absoluteName() + ".")
                                                     : "No weights are needed, and no GPU.",
                               {"Load model", [this] { workspace_.model.load(workspace_.study()); }});
   }
@@ -211,9 +211,9 @@ void ShardingPage::replan() {
   };
   try {
     sharding::Request request = form_->request(model_, settings, workspace_.study().conditions);
-    request.mostMeshes = kMostMeshesListed;
+    request.mostMeshes = kMaxMeshesListed;
     planning_.start(
-        [this, request](const std::stop_token& stop, const Job::Post& post) {
+        [this, request](const std::stop_token& stop, const BackgroundTask::Post& post) {
           post([this, plan = std::make_shared<sharding::Plan>(sharding::makePlan(request, stop))] {
             plan_ = plan;
             showPlan();

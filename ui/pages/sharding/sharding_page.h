@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "core/sharding/plan.h"
-#include "ui/state/job.h"
+#include "ui/state/background_task.h"
 
 class QLabel;
 class QLineEdit;
@@ -25,7 +25,7 @@ class RulesPane;
 class Segments;
 class Workspace;
 
-/// Plans the selected candidate's mesh and rules for a cluster that need not be at hand.
+/// Plans the selected candidate's mesh and partition rules for any cluster, without running on it.
 class ShardingPage : public QWidget {
  public:
   explicit ShardingPage(Workspace& workspace);
@@ -72,7 +72,7 @@ class ShardingPage : public QWidget {
   QVBoxLayout* findings_ = nullptr;
   PlanExportPane* export_;
   Placeholder* placeholder_ = nullptr;
-  Job planning_;
+  BackgroundTask planning_;
 };
 
 }  // namespace tb::ui

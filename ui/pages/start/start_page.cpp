@@ -1,5 +1,6 @@
 #include "ui/pages/start/start_page.h"
 
+#include <QFileDialog>
 #include <QLineEdit>
 #include <QScrollArea>
 
@@ -25,7 +26,7 @@ StartPage::StartPage(Workspace& workspace)
 
   QLineEdit* model = makeLineEdit("Model to open",
                                   "A Hugging Face id such as distilbert/distilgpt2, timm:resnet18, a folder or a file");
-  QPushButton* openModel = makeButton("Open model", "filled");
+  QPushButton* openModel = makeButton("Open model");
   model->setMinimumHeight(openModel->sizeHint().height());
   const auto open = [this, model] { workspace_.open(model->text().trimmed().toStdString()); };
   connect(model, &QLineEdit::returnPressed, this, open);
@@ -51,6 +52,8 @@ StartPage::StartPage(Workspace& workspace)
   column->addLayout(brand);
   column->addWidget(question);
   column->addSpacing(14);
+  column->addLayout(makeCommandEntry());
+  column->addSpacing(6);
   column->addLayout(entry);
   column->addLayout(others);
   column->addLayout(recent_);
@@ -68,6 +71,39 @@ StartPage::StartPage(Workspace& workspace)
   makeColumn(this)->addWidget(makeScrolling(content));
   connect(&workspace, &Workspace::checksChanged, this, &StartPage::showChecks);
   showChecks();
+}
+
+QLayout* StartPage::makeCommandEntry() {
+  QLineEdit* command = makeLineEdit("Command to open", "Your job's command, such as python train.py --batch 16");
+  QPushButton* openCommand = makeButton("Open command", "filled");
+  command->setMinimumHeight(openCommand->sizeHint().height());
+  const auto open = [this, command] { workspace_.openCommand(command->text().toStdString(), folder_); };
+  connect(command, &QLineEdit::returnPressed, this, open);
+  connect(openCommand, &QPushButton::clicked, this, open);
+
+  QPushButton* folder = makeButton({}, "link");
+  folder->setAccessibleName("Working folder");
+  const auto show = [this, folder] {
+    folder->setText(plainCaption(fontMetrics().elidedText(qs(folder_.string()), Qt::ElideMiddle, kWidth / 3)));
+  };
+  connect(folder, &QPushButton::clicked, this, [this, show] {
+    const QString chosen = QFileDialog::getExistingDirectory(this, "Choose the command's folder", qs(folder_.string()));
+    if (!chosen.isEmpty()) folder_ = chosen.toStdString();
+    show();
+  });
+  show();
+
+  QHBoxLayout* entry = makeRow(nullptr);
+  entry->addWidget(command);
+  entry->addWidget(openCommand);
+  QHBoxLayout* where = makeRow(nullptr, {}, 0);
+  where->addWidget(makeLabel("What it writes while it is measured is discarded. It runs in", Tone::Muted));
+  where->addWidget(folder);
+  where->addStretch();
+  QVBoxLayout* column = makeColumn(nullptr, {}, 2);
+  column->addLayout(entry);
+  column->addLayout(where);
+  return column;
 }
 
 void StartPage::setRecent(const QStringList& arguments) {

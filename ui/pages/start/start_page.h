@@ -8,7 +8,7 @@ class QVBoxLayout;
 
 namespace tb::ui {
 
-/// Stands in for the window's body until something is open.
+/// The welcome page, shown in place of the other pages until something is opened.
 class StartPage : public QWidget {
   Q_OBJECT
 
@@ -21,9 +21,11 @@ class StartPage : public QWidget {
   void traceWanted();
 
  private:
+  QLayout* makeCommandEntry();
   void showChecks();
 
   Workspace& workspace_;
+  fs::path folder_ = fs::current_path();  // of a command
   QVBoxLayout* recent_;
   QVBoxLayout* checks_;
 };

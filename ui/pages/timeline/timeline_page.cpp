@@ -5,8 +5,8 @@
 #include <QLineEdit>
 #include <QMessageBox>
 
-#include "core/analysis/diff.h"
 #include "core/base/units.h"
+#include "core/trace/analysis/diff.h"
 #include "ui/pages/timeline/trace_frame.h"
 #include "ui/timeline/scene_image.h"
 #include "ui/timeline/step_strip.h"
@@ -169,7 +169,7 @@ void TimelinePage::judge() {
   const auto scopeOf = [&](const ShownTrace& one) {
     return shown.size() > 1 ? scopeInFocus(one) : Scope::whole(*one.trace);
   };
-  job_.start(shown, scopeOf, [this](const SummaryJob::Summaries& summaries) {
+  job_.start(shown, scopeOf, [this](const SummaryTask::Summaries& summaries) {
     verdict_->setText(qs(summaries->size() > 1 ? diffOf(summaries->front(), summaries->back()).sentence
                                                : summaries->front().bottleneck.sentence));
     for (std::size_t section = 0; section < strips_.size(); ++section) {

@@ -46,7 +46,7 @@ class TimelinePage : public QWidget {
   QPushButton* fitStep_;
   QPushButton* compare_;
   bool judged_ = false;
-  SummaryJob job_;
+  SummaryTask job_;
 };
 
 }  // namespace tb::ui

@@ -10,7 +10,7 @@ namespace tb::ui {
 class Notice;
 class Placeholder;
 
-/// What the Timeline and Kernels pages share: their content with the traces' notices, or why there is no trace.
+/// The frame of the Timeline and Kernels pages: their content with the traces' warnings, or why there is no trace.
 class TraceFrame : public QWidget {
  public:
   TraceFrame(Workspace& workspace, QWidget* content);

@@ -1,5 +1,7 @@
 """Apply settings measured with tunebench to a PyTorch model.
 
+    tunebench.attach("config.yaml")  # at the top of a script; or, for one model:
+
     model = tunebench.apply(model, "config.yaml")
     optimizer = tunebench.make_optimizer(model, "config.yaml", lr=3e-4)
     step = tunebench.wrap_step(lambda batch: model(**batch).loss, optimizer, "config.yaml")
@@ -7,10 +9,13 @@
 tunebench measures through these same functions.
 """
 
+import torch  # noqa: F401 (first, since under `tunebench launch` this import loads the modules below)
+
 from tunebench._apply import apply
+from tunebench._distributed.sharding import batch_part, shard
 from tunebench._errors import CaptureError, SettingsError, UnsupportedSettingError
 from tunebench._export import Exported, export_model
-from tunebench._sharding import batch_part, shard
+from tunebench._script.session import attach
 from tunebench._training import make_optimizer, wrap_step
 
 __all__ = [
@@ -19,6 +24,7 @@ __all__ = [
     "SettingsError",
     "UnsupportedSettingError",
     "apply",
+    "attach",
     "batch_part",
     "export_model",
     "make_optimizer",

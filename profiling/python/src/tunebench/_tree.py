@@ -14,7 +14,7 @@ import torch
 _NOT_DATA = (torch.Tensor, torch.nn.Module, type, enum.Enum, FunctionType, MethodType, ModuleType)
 _DEEPEST_OBJECT = 6
 
-# The ids of the plain objects that a walk is inside, or None if it enters none: a graph or an export cannot follow one.
+# The ids of the plain objects that a walk has entered. None means enter none, as for a CUDA graph or an export.
 Inside = tuple[int, ...] | None
 
 
@@ -65,7 +65,7 @@ def named_tensors(node: Any, *, in_objects: bool = False) -> dict[str, torch.Ten
 def map_tensors(
     change: Callable[[str, torch.Tensor], torch.Tensor], node: Any, path: str = "", inside: Inside = None
 ) -> Any:
-    """Containers keep their types, and are copied only where something inside them changed."""
+    """Applies `change` to each tensor. Containers keep their types, and are copied only if their contents change."""
     if isinstance(node, torch.Tensor):
         return change(path, node)
     changed = {}
@@ -89,7 +89,7 @@ def map_tensors(
 
 
 def map_each_once(change: Callable[[torch.Tensor], torch.Tensor], node: Any, *, in_objects: bool = False) -> Any:
-    """A tensor that appears twice stays one tensor: attention takes its fast path only if `query is key`."""
+    """Maps each distinct tensor once, keeping aliases: attention takes its fast path only if `query is key`."""
     replacements: dict[int, torch.Tensor] = {}
 
     def replace(_: str, tensor: torch.Tensor) -> torch.Tensor:
@@ -105,7 +105,7 @@ def clone_tensors(node: Any) -> Any:
 
 
 def as_call(sample: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:
-    """A sample is a mapping of keyword arguments, a tuple of positional ones, or a single argument."""
+    """Converts a sample (a mapping of keywords, a tuple of positional arguments or one argument) to args and kwargs."""
     if isinstance(sample, Mapping):
         return (), dict(sample)
     return (sample if isinstance(sample, tuple) else (sample,)), {}

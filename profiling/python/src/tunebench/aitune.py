@@ -13,7 +13,7 @@ from typing import Any
 import torch
 
 from tunebench._errors import SettingsError, UnsupportedSettingError
-from tunebench._settings_file import read_settings_file
+from tunebench._settings.file import read_settings_file
 
 __all__ = ["load_backend", "tune"]
 
@@ -54,7 +54,7 @@ def load_backend(source: str | os.PathLike[str] | Mapping[str, Any]) -> Any:
     try:
         return getattr(backends, name)(getattr(backends, name + "Config").from_dict(config))
     except (TypeError, ValueError) as error:
-        raise SettingsError(f"AITune refuses this config: {error}") from error
+        raise SettingsError(f"AITune rejects this config: {error}") from error
 
 
 def tune(

@@ -8,7 +8,7 @@ import shutil
 import subprocess
 import sys
 
-from tunebench_runner import native_files
+from tunebench_runner.system import native_files
 
 _BYTES_FOR_A_JOB = 2 << 30
 

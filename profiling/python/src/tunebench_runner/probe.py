@@ -13,10 +13,11 @@ from pathlib import Path
 import torch
 from torch.profiler import ProfilerActivity, supported_activities
 
-from tunebench import _onnx, _packages
-from tunebench_runner import nvml
-from tunebench_runner.device import cpu_name
-from tunebench_runner.protocol import Message
+from tunebench import _packages
+from tunebench._backends import onnxruntime, optional_packages
+from tunebench_runner.protocol.messages import Capabilities, GpuRow
+from tunebench_runner.system import nvml
+from tunebench_runner.system.device import cpu_name
 
 _TYPE_NAMES: dict[object, str] = {bool: "bool", int: "int", float: "float", str: "text"}
 
@@ -29,21 +30,21 @@ def _version(package: str) -> str | None:
 
 
 def _packages_found() -> dict[str, str | None]:
-    """Without importing them, which takes seconds and may need a GPU."""
+    """The version of each optional package, or None. Nothing is imported, which takes seconds and may need a GPU."""
     return {
         module: _packages.version(module) or "unknown" if importlib.util.find_spec(module) else None
-        for module in _packages.INSTALL
+        for module in optional_packages()
     }
 
 
 def _onnx_providers() -> list[str]:
     try:
-        return _onnx.built_providers()
+        return onnxruntime.built_providers()
     except Exception:  # missing, or broken in any way: a candidate that needs it gives the reason
         return []
 
 
-def _gpus() -> list[Message]:
+def _gpus() -> list[GpuRow]:
     found = map(torch.cuda.get_device_properties, range(torch.cuda.device_count() if torch.cuda.is_available() else 0))
     return [
         {"name": gpu.name, "capability": gpu.major * 10 + gpu.minor, "memory_bytes": gpu.total_memory} for gpu in found
@@ -51,7 +52,7 @@ def _gpus() -> list[Message]:
 
 
 def _gpu_problem() -> str | None:
-    """For a torch that sees no GPU. One that the user has hidden is no problem."""
+    """Explains a missing GPU if the driver is too old for this torch. None otherwise, or if the user hid the GPUs."""
     driver, built = nvml.driver_cuda_version(), torch.version.cuda
     hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
     if hidden or driver is None or built is None or int(built.partition(".")[0]) <= driver[0]:
@@ -66,7 +67,7 @@ def _inductor_options() -> dict[str, str]:
     return {name: _TYPE_NAMES.get(get_type(name), "any") for name in list_options()}
 
 
-def probe() -> Message:
+def probe() -> Capabilities:
     from torch._inductor import list_mode_options
 
     gpus, packages = _gpus(), _packages_found()

@@ -1,4 +1,4 @@
-"""The far end of a connection: keeps what is sent, runs commands, and starts the runner's modules.
+"""The agent on a remote machine: stores uploaded files, runs commands, and starts the runner's modules.
 
 Its source arrives on standard input before anything else is on that machine, so it imports only Python's own library.
 It answers one JSON request a line, and ends with its input, or once the host has been silent for too long.
@@ -23,8 +23,12 @@ from typing import Any
 
 Message = dict[str, Any]
 
+LINKS_FILE = ".tunebench-links.json"  # in a tree: the path, size and time of each file that was linked, not sent
+
 _CHUNK_BYTES = 1 << 20
 _KEPT_FOR_S = 30 * 86_400
+_IN_USE_FOR_S = 86_400
+_CACHE_GIB = 50
 _COMMAND_TIMEOUT_S = 120
 _TIME_TO_TIDY_UP_S = 5
 _POLL_S = 0.1
@@ -35,10 +39,10 @@ class HostGoneError(Exception):
 
 
 class Link:
-    """The standard streams. The host sends an empty line now and then, to show that it is still there."""
+    """The connection to the host, over the standard streams. The host sends empty lines as a heartbeat."""
 
     def __init__(self, patience_s: float) -> None:
-        self.number = 0  # of the request in hand
+        self.number = 0  # of the current request
         self._patience_s = patience_s
         self._heard_at = time.monotonic()
         self._unread = bytearray()
@@ -49,7 +53,7 @@ class Link:
         sys.stdout.flush()
 
     def read_line(self) -> bytes:
-        """Empty if no whole line has come after a short wait."""
+        """Returns the next line, or nothing if no whole line arrives within a short wait."""
         if b"\n" not in self._unread:
             self._receive()
         return self._take(self._unread.find(b"\n") + 1)
@@ -88,6 +92,11 @@ def _is_same_file(path: Path, size: int, modified_s: int) -> bool:
     return (found.st_size, int(found.st_mtime)) == (size, modified_s)
 
 
+def changed_links(tree: Path) -> list[str]:
+    links = json.loads((tree / LINKS_FILE).read_bytes())
+    return [path for path, size, modified_s in links if not _is_same_file(Path(path), size, modified_s)]
+
+
 def _end_session(leader: subprocess.Popen[bytes]) -> None:
     leader.terminate()
     with contextlib.suppress(subprocess.TimeoutExpired):
@@ -105,6 +114,7 @@ class Requests:
         self._link = link
         sent = _user_folder("XDG_CACHE_HOME", ".cache") / "sent"
         self._files, self._trees = sent / "files", sent / "trees"
+        self._linked: dict[str, tuple[str, int, int]] = {}  # by digest
         self._jobs = _user_folder("XDG_DATA_HOME", ".local/share") / "jobs"
 
     def describe(self) -> Message:
@@ -125,15 +135,19 @@ class Requests:
         for folder in (self._files, self._trees):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._remove_unused(keep={file["digest"] for file in files})
-        for file in files:
-            # A large file that both machines see is used where it lies.
-            if "path" in file and _is_same_file(Path(file["path"]), file["size"], file["modified_s"]):
+        for file in (one for one in files if "path" in one):
+            stored, version = self._files / file["digest"], (file["path"], file["size"], file["modified_s"])
+            # A large file on a shared file system is linked instead of uploaded.
+            if _is_same_file(Path(file["path"]), *version[1:]):
                 with contextlib.suppress(FileExistsError):
-                    (self._files / file["digest"]).symlink_to(file["path"])
+                    stored.symlink_to(file["path"])
+                self._linked |= {file["digest"]: version} if stored.is_symlink() else {}
+            elif stored.is_symlink():
+                stored.unlink()
         return [file["digest"] for file in files if not (self._files / file["digest"]).exists()]
 
     def store(self, digest: str, size: int) -> None:
-        """Its bytes follow the request."""
+        """Stores a file under its digest. Its `size` bytes follow the request."""
         descriptor, partial = tempfile.mkstemp(dir=self._files)
         try:
             with os.fdopen(descriptor, "wb") as file:
@@ -154,24 +168,38 @@ class Requests:
                     os.link(self._files / digest, partial / name, follow_symlinks=False)
                 except OSError:  # some file systems have no links between folders
                     shutil.copy(self._files / digest, partial / name, follow_symlinks=False)
-            with contextlib.suppress(OSError):  # another connection may have been quicker
+            if links := [self._linked[digest] for digest in digests.values() if digest in self._linked]:
+                (partial / LINKS_FILE).write_text(json.dumps(links))
+            with contextlib.suppress(OSError):  # another connection may have assembled it first
                 partial.rename(root)
             shutil.rmtree(partial, ignore_errors=True)
         os.utime(root)
 
     def _remove_unused(self, keep: set[str]) -> None:
-        for path in [*self._trees.iterdir(), *self._files.iterdir()]:
-            with contextlib.suppress(OSError):
-                found = path.lstat()
-                if time.time() - found.st_mtime < _KEPT_FOR_S or path.name in keep:
-                    continue
-                if path.parent == self._trees:
-                    shutil.rmtree(path)
-                elif found.st_nlink == 1:
-                    path.unlink()
+        """Evicts expired trees, then the oldest until the cache fits its limit. Trees that a job uses are kept."""
+        limit = float(os.environ.get("TUNEBENCH_SENT_CACHE_GIB") or _CACHE_GIB) * 2**30
+        with contextlib.suppress(OSError):  # another connection may be doing the same
+            orders = "".join(file.read_text(errors="replace") for file in self._jobs.glob("*/*.json"))
+            held = self._remove_loose_files(keep)
+            for tree in sorted(self._trees.iterdir(), key=lambda one: one.lstat().st_mtime):
+                idle_s = time.time() - tree.lstat().st_mtime
+                if idle_s > (_IN_USE_FOR_S if held > limit else _KEPT_FOR_S) and tree.name not in orders:
+                    shutil.rmtree(tree)
+                    held = self._remove_loose_files(keep)
+
+    def _remove_loose_files(self, keep: set[str]) -> int:
+        """Deletes files that no tree uses or is about to use. Returns the size of the rest in bytes."""
+        held = 0
+        for path in self._files.iterdir():
+            found = path.lstat()
+            if found.st_nlink == 1 and path.name not in keep and time.time() - found.st_mtime > _IN_USE_FOR_S:
+                path.unlink()
+            else:
+                held += found.st_size
+        return held
 
     def start(self, command: list[str], folder: str) -> None:
-        """The host speaks to that process until it ends."""
+        """Starts a process, and relays the host's lines to it until it exits."""
         Path(folder).mkdir(parents=True, exist_ok=True)
         process = subprocess.Popen(command, cwd=folder, stdin=subprocess.PIPE, start_new_session=True)
         assert process.stdin is not None
@@ -203,7 +231,7 @@ class Requests:
         (self._jobs / name).write_text(text, encoding="utf-8")
 
     def stamps(self, name: str) -> dict[str, str]:
-        """For each file below that folder, something that changes when it does."""
+        """A change stamp (inode, size and modification time) for each file under the folder."""
         stamps = {}
         for folder, _, files in os.walk(self._jobs / name):
             for path in (Path(folder, file) for file in files if not file.startswith(".")):
@@ -214,7 +242,7 @@ class Requests:
         return stamps
 
     def read(self, name: str) -> bool:
-        """False if it has gone."""
+        """Sends a file to the host in parts. False if it does not exist."""
         with contextlib.suppress(FileNotFoundError), (self._jobs / name).open("rb") as file:
             while chunk := file.read(_CHUNK_BYTES):
                 self._link.send({"event": "part", "base64": base64.b64encode(chunk).decode()})
@@ -227,7 +255,7 @@ class Requests:
 
 
 def _leave_allocation() -> None:
-    """A job that is submitted from within another would inherit its shape, and squeue's filters would hide ours."""
+    """Clears Slurm's variables: a new job would inherit the enclosing job's resources, and squeue its filters."""
     for name in list(os.environ):
         if name.startswith(("SLURM_", "SQUEUE_", "SCANCEL_")) and not name.startswith(("SLURM_CONF", "SLURM_JWT")):
             del os.environ[name]

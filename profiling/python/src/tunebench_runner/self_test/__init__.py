@@ -1,1 +1,1 @@
-"""Proves the GPU path on this machine. It judges in Python, so that it runs where only torch is installed."""
+"""Tests the GPU path on this machine. Its checks are in Python, so that it runs where only torch is installed."""

@@ -1,13 +1,13 @@
-"""What must hold in the self-test's traces and replies. Each gives what it saw, or raises CheckError."""
+"""The self-test's assertions on traces and replies. Each returns a summary, or raises CheckError."""
 
 from __future__ import annotations
 
 import collections
 import statistics
 
-from tunebench_runner.protocol import Message
+from tunebench_runner.protocol.messages import Document
 
-Events = list[Message]
+Events = list[Document]
 
 _CALLS = ("cuda_runtime", "cuda_driver")
 _CLOCK_SLACK_US = 20  # CUPTI interpolates between the GPU's clock and ours
@@ -63,7 +63,7 @@ def one_clock(events: Events) -> str:
 
 
 def linked(events: Events, *arguments: str) -> str:
-    """Kernel to launch, launch to a thread of ours, and so to each of `arguments`."""
+    """Checks that each kernel links to a launch on a known thread, and that most carry each of `arguments`."""
     kernels = _kernels(events)
     launches = {call["args"]["correlation"]: call for call in _slices(events, *_CALLS)}
     threads = {event["tid"] for event in _slices(events, "cpu_op", "user_annotation")}
@@ -111,7 +111,7 @@ def injected(events: Events, kernels: int) -> str:
     return f"its range and its {kernels} kernels were recorded" if kernels else "its range was recorded"
 
 
-def outputs_match(reply: Message) -> str:
+def outputs_match(reply: Document) -> str:
     rows = reply["outputs"]
     require(any(row["new_inputs"] for row in rows), "nothing was compared on new inputs")
     for row in rows:
@@ -119,6 +119,6 @@ def outputs_match(reply: Message) -> str:
     return f"within {max(row['error'] for row in rows):.1g} of eager"
 
 
-def overhead(untraced: Message, ours: Message, theirs: Message) -> str:
+def overhead(untraced: Document, ours: Document, theirs: Document) -> str:
     plain, collector, profiler = (statistics.median(reply["steps_ms"]) for reply in (untraced, ours, theirs))
     return f"{collector / plain - 1:+.0%} on a {plain:.2f} ms step; torch.profiler's is {profiler / plain - 1:+.0%}"

@@ -15,17 +15,17 @@ from pathlib import Path
 
 import torch
 
-from tunebench import _cuda
-from tunebench_runner.failures import KnownError
-from tunebench_runner.nvml import Gpu
-from tunebench_runner.protocol import Message
+from tunebench._graphs import cuda
+from tunebench_runner.protocol.failures import KnownError
+from tunebench_runner.protocol.messages import Document
 from tunebench_runner.self_test import judges
 from tunebench_runner.self_test.scenario import INJECTED_KERNELS
 from tunebench_runner.self_test.scenarios import Scenarios
+from tunebench_runner.system.nvml import Gpu
 
 Check = tuple[str, Callable[[], str]]
 
-_MOST_AT_ONCE = 8
+_MAX_AT_ONCE = 8
 _GRAPHS = {
     "inference": (
         "reduce-overhead",
@@ -71,7 +71,7 @@ def _gpu_checks(run: Scenarios) -> Iterator[Check]:
     for task, names in _GRAPHS.items():
         for name in (
             *names,
-            *(["transformer_engine"] if task == "training" and _cuda.has_transformer_engine() else []),
+            *(["transformer_engine"] if task == "training" and cuda.has_transformer_engine() else []),
         ):
             yield f"{name}, {task}", functools.partial(run.replays, name, task)
 
@@ -84,7 +84,7 @@ def _checks(run: Scenarios, on_gpu: bool) -> Iterator[Check]:
         yield from _gpu_checks(run)
 
 
-def _row(name: str, check: Callable[[], str], out: Path) -> Message:
+def _row(name: str, check: Callable[[], str], out: Path) -> Document:
     try:
         return {"name": name, "status": "ok", "detail": check()}
     except Exception as error:  # a trace that is not as expected can break a judge in any way
@@ -98,10 +98,10 @@ def _row(name: str, check: Callable[[], str], out: Path) -> Message:
 
 def _at_once(on_gpu: bool) -> int:
     gpu = Gpu.open(str(torch.cuda.get_device_properties(0).uuid)) if on_gpu else None
-    return 1 if gpu is not None and gpu.is_exclusive() else min(_MOST_AT_ONCE, len(os.sched_getaffinity(0)))
+    return 1 if gpu is not None and gpu.is_exclusive() else min(_MAX_AT_ONCE, len(os.sched_getaffinity(0)))
 
 
-def run_checks(out: Path, on_phase: Callable[[str], None]) -> Iterator[Message]:
+def run_checks(out: Path, on_phase: Callable[[str], None]) -> Iterator[Document]:
     on_gpu = torch.cuda.is_available()
     with tempfile.TemporaryDirectory(prefix="tunebench-") as scratch, ThreadPoolExecutor(_at_once(on_gpu)) as pool:
         run = Scenarios(out, Path(scratch), "cuda:0" if on_gpu else "cpu")
@@ -121,7 +121,7 @@ def run_checks(out: Path, on_phase: Callable[[str], None]) -> Iterator[Message]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description="Run known work through both runners and the collector.")
+    parser = argparse.ArgumentParser(description="Run test workloads through both runners and the collector.")
     parser.add_argument("--out", type=Path, required=True, help="where the traces and logs are kept")
     parser.add_argument("--events", action="store_true", help="print the runner protocol's events")
     arguments = parser.parse_args()
@@ -132,8 +132,8 @@ def main() -> None:
         if arguments.events:
             print(json.dumps(event), flush=True)
 
-    rows: list[Message] = []
-    report: Message = {"torch_version": str(torch.__version__), "complete": False, "checks": rows}
+    rows: list[Document] = []
+    report: Document = {"torch_version": str(torch.__version__), "complete": False, "checks": rows}
 
     def save() -> None:
         (out / "report.partial").write_text(json.dumps(report, indent=2))

@@ -11,22 +11,24 @@ from pathlib import Path
 import torch
 
 from tunebench_runner.calls import Calls
-from tunebench_runner.failures import describe_failure
-from tunebench_runner.protocol import Channel, Message
+from tunebench_runner.protocol.channel import Channel
+from tunebench_runner.protocol.failures import describe_failure
+from tunebench_runner.protocol.messages import Document, ModelSpec
 
 INJECTED_KERNELS = 100
-_MODEL = {"kind": "file", "location": str(Path(__file__).with_name("model.py")), "function": "build"}
+_MODEL: ModelSpec = {"kind": "file", "location": str(Path(__file__).with_name("model.py")), "function": "build"}
 
 
-def _measure(calls: Calls, order: Message) -> Message:
+def _measure(calls: Calls, order: Document) -> Document:
     calls.prepare(_MODEL, order["workload"], order["settings"], "checking", new_inputs=True)
     compared = calls.record_reference() if order["is_reference"] else calls.compare(without_dropout=False)
     calls.warm_up()
-    return compared | calls.time(passes=20, discarded=3) | {"health": calls.health() if order["is_reference"] else {}}
+    steps_ms = calls.time(passes=20)["series_ms"]["step"]
+    return {**compared, "steps_ms": steps_ms, "health": calls.health() if order["is_reference"] else {}}
 
 
-def _answer(order: Message) -> Message:
-    if order["purpose"] == "injected":  # it knows nothing of the collector, and ends without a word to it
+def _answer(order: Document) -> Document:
+    if order["purpose"] == "injected":  # an ordinary program, which never calls the collector
         values = torch.empty(1024, device=order["workload"]["device"])
         torch.cuda.nvtx.range_push("known work")
         for _ in range(INJECTED_KERNELS):
@@ -43,7 +45,7 @@ def _answer(order: Message) -> Message:
     calls.warm_up()
     facts = calls.trace(steps=10)
     Path(order["trace"]).write_bytes(b"".join(map(base64.b64decode, chunks)))
-    return facts
+    return dict(facts)
 
 
 if __name__ == "__main__":
@@ -52,4 +54,4 @@ if __name__ == "__main__":
         parent.send({"result": _answer(json.loads(sys.argv[1]))})
     except Exception as error:
         traceback.print_exc()
-        parent.send({"failure": describe_failure(error)["message"]})
+        parent.send({"event": "failure", **describe_failure(error)})

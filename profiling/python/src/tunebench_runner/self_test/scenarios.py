@@ -10,13 +10,13 @@ import sys
 import threading
 from pathlib import Path
 
-from tunebench_runner.collector import Collector
-from tunebench_runner.protocol import Message
+from tunebench_runner.profiling.collector import Collector
+from tunebench_runner.protocol.messages import Document
 from tunebench_runner.self_test import judges
 
 _TIMEOUT_S = 900
 _WHOLE = {"cuda_graph": {"impl": "full_iteration"}}
-_SETTINGS: dict[str, Message] = {
+_SETTINGS: dict[str, Document] = {
     "eager": {},
     "compiled": {"compile": {"enabled": True}},
     "torchscript": {"runtime": "torchscript"},
@@ -34,17 +34,17 @@ _SETTINGS: dict[str, Message] = {
 
 
 class Scenarios:
-    """Each runs at most once, for any thread. Its log and trace stay in the output folder.
+    """Runs each scenario at most once, from any thread. Its log and trace stay in the output folder.
 
     Those with the same runtime or settings take turns in one scratch folder, and so share an export.
     """
 
     def __init__(self, out: Path, scratch: Path, device: str) -> None:
         self._out, self._scratch, self._device = out, scratch, device
-        self._answers: dict[str, Message] = {}
+        self._answers: dict[str, Document] = {}
         self._lanes: dict[Path, threading.Lock] = {}
 
-    def reply(self, name: str, purpose: str, task: str = "inference", **environment: str) -> Message:
+    def reply(self, name: str, purpose: str, task: str = "inference", **environment: str) -> Document:
         label, lane = f"{name}-{task}-{purpose}", self._scratch / task / _SETTINGS[name].get("runtime", name)
         with self._lanes.setdefault(lane, threading.Lock()):
             if not lane.exists():
@@ -79,7 +79,7 @@ class Scenarios:
         return f"{judges.graphs_replay(self.events(name, task))}; {self.outputs(name, task)}"
 
     def injected(self) -> judges.Events:
-        """As under `tunebench record`."""
+        """Traces a program with the collector injected, as `tunebench record` does."""
         collector, plain = Collector(self._scratch), self._scratch / "injected.json"
         libraries = dict.fromkeys(("NVTX_INJECTION64_PATH", "CUDA_INJECTION64_PATH"), str(collector.file))
         self.reply("eager", "injected", "inference", TUNEBENCH_RECORD_FOLDER=str(collector.spool), **libraries)
@@ -88,7 +88,7 @@ class Scenarios:
         return self.events("eager", purpose="injected")
 
     @staticmethod
-    def _run(order: Message, log: Path, environment: dict[str, str]) -> Message:
+    def _run(order: Document, log: Path, environment: dict[str, str]) -> Document:
         command = [sys.executable, "-m", "tunebench_runner.self_test.scenario", json.dumps(order)]
         path = os.pathsep.join(filter(None, [str(Path(__file__).parents[2]), os.environ.get("PYTHONPATH")]))
         with log.open("w") as errors:
@@ -107,4 +107,5 @@ class Scenarios:
                 return {"failure": f"it did not end within {_TIMEOUT_S} s"}
         if done.returncode != 0 or not done.stdout:
             return {"failure": f"its process ended with status {done.returncode}"}
-        return dict(json.loads(done.stdout.splitlines()[-1]))
+        answer: Document = json.loads(done.stdout.splitlines()[-1])
+        return {"failure": answer["message"]} if answer.get("event") == "failure" else answer

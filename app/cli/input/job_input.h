@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+
+#include "app/cli/input/config_arguments.h"
+#include "core/document/text_file.h"
+#include "core/targets/job_file.h"
+
+namespace tb::cli {
+
+/// The target that --target names; null if it is left to detection. Throws Error.
+const Target* chosenTarget(const ConfigArguments& arguments);
+
+/// The context for reading the job file at `path`, from the options. Throws Error.
+JobContext contextOf(const ConfigArguments& arguments, const Target& target, const Capabilities& capabilities,
+                     const fs::path& path);
+
+/// Shows how `text` differs from the file, and then writes it unless this is a dry run. At a terminal it asks first.
+/// Returns whether the file was changed. Throws Error.
+bool changeInPlace(const ConfigArguments& arguments, const fs::path& path, TextFile file, const std::string& text);
+
+}  // namespace tb::cli

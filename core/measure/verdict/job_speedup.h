@@ -1,0 +1,28 @@
+#pragma once
+
+#include "core/measure/verdict/statistics.h"
+
+namespace tb {
+
+/// The median and mean step time in each round, for one side of a comparison.
+struct Rounds {
+  std::vector<double> mediansMs;
+  std::vector<double> meansMs;  // may be empty, in a stored result
+
+  static Rounds of(const CandidateResult& candidate) { return {candidate.samplesMs, candidate.meanSamplesMs}; }
+  static Rounds ofBaselineBeside(const CandidateResult& candidate) {
+    return {candidate.baselineSamplesMs, candidate.baselineMeanSamplesMs};
+  }
+};
+
+struct JobSpeedup : Speedup {
+  bool uneven = false;        // occasional slow steps matter, so the speed-up is that of the total time
+  bool slowed = false;        // the candidate slowed over time, so the speed-up is that of the later half
+  bool keepsSlowing = false;  // it was still slowing in the last rounds
+};
+
+/// The speed-up that a long job would see: the median over rounds, corrected for slow outlier steps and for a trend.
+/// `together` is the number of simultaneous comparisons. Empty if there are too few rounds.
+std::optional<JobSpeedup> jobSpeedup(Rounds reference, Rounds candidate, std::size_t together = 1);
+
+}  // namespace tb

@@ -1,0 +1,142 @@
+#include "core/search/exploration.h"
+
+#include <cmath>
+
+#include "core/measure/findings/remedies.h"
+
+namespace tb {
+namespace {
+
+/// A move that builds on another is tried only if that one's cost is within this factor of the best.
+constexpr double kBuildingMargin = 1.3;
+constexpr int kMaxRemediesInARow = 2;
+/// A script's loader is tuned only while this share of its step goes to waiting for data.
+constexpr double kWaitsForData = 0.05;
+
+}  // namespace
+
+void Exploration::explore(const std::vector<Candidate>& seeds, bool exhaustive) {
+  try {
+    for (const bool compiling : {false, true}) {
+      for (const Candidate& seed : seeds) {
+        if (addsCompilation(seed.settings) == compiling) consider(seed.settings, seed.name);
+      }
+      if (!exhaustive) descend(compiling ? Pass::Compiling : Pass::Cheap);
+    }
+    if (exhaustive) {
+      tryAll(Settings(record_[kBaseline].settings), 0);  // a copy, as candidates move when one is added
+    } else {
+      descend(Pass::Again);
+    }
+    result_.search->finished = true;
+  } catch (const OutOfTime&) {  // NOLINT(bugprone-empty-catch): the best so far go to the final
+  }
+}
+
+std::optional<std::size_t> Exploration::screened(const Settings& settings, std::string name) {
+  const std::size_t earlier = result_.candidates.size();
+  const auto index = board_.enter(settings, std::move(name));
+  screenFrom_(earlier);
+  return index;
+}
+
+bool Exploration::addsCompilation(const Settings& settings) {
+  return takesCompiling(settings) && !takesCompiling(record_[kBaseline].settings);
+}
+
+bool Exploration::isDue(const Axis& axis, const Move& move, Pass pass) {
+  if (pass == Pass::Again) return behind_[&move] <= axis.secondChance;
+  return takesCompiling(axis.apply({}, move)) == (pass == Pass::Compiling);
+}
+
+void Exploration::descend(Pass pass) {
+  for (const Axis& axis : space_) {
+    const Settings start = record_[board_.best()].settings;
+    std::map<std::string, double> costs;
+    for (auto next = axis.moves.begin(); next != axis.moves.end();) {
+      std::vector<const Move*> moves;
+      std::vector<Settings> batch;
+      for (; next != axis.moves.end() && mayJoin(*next, moves); ++next) {
+        const Move& move = *next;
+        const auto base = costs.find(move.buildsOn);
+        const bool founded =
+            move.buildsOn.empty() ||
+            (base != costs.end() && base->second <= board_.standing(board_.best()).second * kBuildingMargin);
+        Settings settings = axis.apply(start, move);
+        if (!isDue(axis, move, pass) || !founded || hasNoEffect(axis, move) || isUnpromising(settings)) continue;
+        moves.push_back(&move);
+        batch.push_back(std::move(settings));
+      }
+      screenTogether(batch);
+      for (std::size_t at = 0; at < batch.size(); ++at) costs[moves[at]->label] = consider(batch[at]);
+    }
+    for (const Move& move : axis.moves) {
+      if (pass == Pass::Again || !isDue(axis, move, pass)) continue;
+      const auto cost = costs.find(move.label);
+      behind_[&move] = cost != costs.end() ? cost->second / board_.standing(board_.best()).second : HUGE_VAL;
+    }
+  }
+}
+
+bool Exploration::mayJoin(const Move& move, const std::vector<const Move*>& others) {
+  const auto decides = [&](const Move* other) {
+    return !other->label.empty() && other->label == (move.label == "compiled-layers" ? "compiled" : move.buildsOn);
+  };
+  return std::ssize(others) < scheduler_.room().jobs && std::ranges::none_of(others, decides);
+}
+
+bool Exploration::hasNoEffect(const Axis& axis, const Move& move) {
+  if (!move.suits(record_[kBaseline].applied)) return true;
+  const CandidateResult& best = record_[board_.best()];
+  if (!move.label.empty() && (axis.name == "data" || axis.name == "prefetching")) {
+    const bool hasWorkers =
+        best.settings.get(keys::data::workers) > 0 || !result_.script["settings"]["data"]["workers"].isNull();
+    return best.partShares["data"].number() < kWaitsForData || (axis.name == "prefetching" && !hasWorkers);
+  }
+  if (axis.name != "attention" || move.label.empty()) return false;
+  const auto& ran = record_[board_.best()].ran.attention;
+  const bool chosenAnyway =
+      ran == Words{move.label} && !record_[board_.best()].settings.isChanged(keys::attention::backends);
+  return chosenAnyway || (record_[kBaseline].ran.attention == Words() && !record_[kBaseline].settings.compiles());
+}
+
+bool Exploration::isUnpromising(const Settings& settings) const {
+  if (settings.isChanged(keys::runtime) && settings.isChanged(keys::attention::backends)) return true;
+  if (!settings.isChanged(keys::compile::scope) || result_.objective.goal == Goal::TotalTime) return false;
+  Settings whole = settings;
+  whole.set(keys::compile::scope, Settings()[keys::compile::scope]);
+  return std::ranges::any_of(result_.candidates, [&](const CandidateResult& one) {
+    return one.settings == whole && one.status == Status::Ok && one.graphs == 1 && !one.fellBack();
+  });
+}
+
+void Exploration::tryAll(const Settings& settings, std::size_t axis) {
+  if (axis == space_.size()) {
+    consider(settings);
+    return;
+  }
+  for (const Move& move : space_[axis].moves) {
+    if (!hasNoEffect(space_[axis], move)) tryAll(space_[axis].apply(settings, move), axis + 1);
+  }
+}
+
+double Exploration::consider(const Settings& settings, const std::string& name, int remedies) {
+  const auto index = screened(settings, name);
+  if (!index) return HUGE_VAL;
+  board_.takeIfBest(*index);
+  const double cost = board_.standing(*index).second;
+
+  Settings remedied = record_[*index].settings;
+  for (const Finding& finding : record_[*index].findings) remedied = mended(remedied, finding);
+  if (remedied == record_[*index].settings || remedies == kMaxRemediesInARow) return cost;
+  return std::min(cost, consider(remedied, labelOf(remedied, space_) + "-mended", remedies + 1));
+}
+
+void Exploration::screenTogether(const std::vector<Settings>& batch) {
+  const std::size_t earlier = result_.candidates.size();
+  for (const Settings& settings : batch) board_.enter(settings, {});
+  screenFrom_(earlier);
+  for (std::size_t index = earlier; index < result_.candidates.size(); ++index) board_.takeIfBest(index);
+}
+
+}  // namespace tb

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "core/sharding/plan.h"
+
+namespace tb::sharding {
+
+/// Adds warnings for the problems that EasyDeL would silently accept. The plan must have an estimate.
+void addWarnings(Plan& plan);
+
+}  // namespace tb::sharding

@@ -1,0 +1,207 @@
+#include "core/trace/analysis/bottleneck.h"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "core/base/text.h"
+#include "core/base/units.h"
+#include "core/trace/analysis/host_waits.h"
+#include "core/trace/analysis/summary.h"
+
+namespace tb {
+namespace {
+
+/// The fraction of the time at which idling, communication or copying counts as the bottleneck instead of compute.
+constexpr double kWorthNaming = 0.25;
+
+struct Remedy {
+  std::string text;
+  std::string setting = {};
+};
+
+const Remedy kGraphs{"try CUDA graphs", "compile.mode: reduce-overhead"};
+const Remedy kCompile{"try compiling", "compile.enabled: true"};
+const Remedy kAutotune{"try autotuning", "compile.mode: max-autotune"};
+const Remedy kHalve{"try mixed precision", "precision.autocast: bfloat16"};
+
+/// Builds a Bottleneck. `kind` is its title, such as "Launch-bound".
+Bottleneck verdict(std::string_view kind, const std::string& evidence, const Remedy& remedy) {
+  const std::string setting = remedy.setting.empty() ? "" : " (" + remedy.setting + ")";
+  return {replaced(lowered(kind), '-', '_'), fmt::format("{}: {}; {}{}.", kind, evidence, remedy.text, setting),
+          remedy.setting};
+}
+
+class Judge {
+ public:
+  Judge(const Trace& trace, const TraceSummary& summary)
+      : trace_(trace), summary_(summary), typical_(summary.typical) {}
+
+  Bottleneck judge() const {
+    const TimeSplit& split = typical_.split;
+    if (split.total() - split.idle <= 0 && (!split.onGpu || split.idle <= 0))
+      return {"unknown", "There are no operators or GPU activities here to judge by.", ""};
+    if (!split.onGpu) return onCpu();
+    const GpuTime time = sumOf(typical_.devices);
+    const double worst = std::max({split.idle, split[WorkClass::Collective], split[WorkClass::Copy]});
+    if (worst < kWorthNaming * split.total()) return byClass();
+    if (worst == split.idle) return idling(time);
+    if (worst == split[WorkClass::Collective]) return communicating();
+    return verdict("Copy-bound", fmt::format("the GPU only copies memory for {}", portion(worst)),
+                   {"keep data on the GPU, or copy from pinned memory on another stream"});
+  }
+
+ private:
+  /// Formats a time as a share of the scope: "61% of the step".
+  std::string portion(double time) const {
+    const Scope::Kind kind = typical_.scope.kind;
+    return fmt::format("{:.0f}% of the {}", 100 * time / typical_.split.total(),
+                       kind == Scope::Kind::Steps   ? "step"
+                       : kind == Scope::Kind::Range ? "range"
+                                                    : "time");
+  }
+  std::string portionOfSum(Nanoseconds overAll) const {
+    return portion(static_cast<double>(overAll) / typical_.scope.stepCount() /
+                   static_cast<double>(typical_.devices.size()));
+  }
+
+  Bottleneck idling(const GpuTime& time) const {
+    const IdleTime& idle = time.idle;
+    const bool usesGraphs = summary_.launches.graphShare() >= 0.5 || summary_.launches.wholeGraphs > 0;
+    if (summary_.launches.activitiesWithoutLaunch > summary_.launches.all.activities) {
+      return {"unknown",
+              fmt::format(
+                  "The GPU idles {}, but without its launches the cause cannot be determined; record API calls too.",
+                  portionOfSum(idle.total())),
+              ""};
+    }
+    if (idle.other > std::max(idle.hostWait, idle.kernelWait)) {
+      return verdict("Dependency-bound",
+                     fmt::format("the GPU idles {} although its next work is queued", portionOfSum(idle.other)),
+                     {"look for waits on events or other GPUs, or for kernels that the trace lacks"});
+    }
+    if (idle.kernelWait > idle.hostWait) {
+      return verdict(
+          "Launch-bound",
+          fmt::format("the GPU idles {} in short gaps between queued kernels", portionOfSum(idle.kernelWait)),
+          usesGraphs ? Remedy{"try a larger batch"} : kGraphs);
+    }
+    const HostWaits waits = explainHostWaits(trace_, typical_.devices, summary_.syncCalls);
+    const auto explains = [&](Nanoseconds part) { return 2 * part >= idle.hostWait; };
+    const auto during = [&](Nanoseconds part, std::string_view what) {
+      return fmt::format("the GPU idles {} {}", portionOfSum(part), what);
+    };
+    if (explains(waits.compiling))
+      return verdict("Compile-bound", during(waits.compiling, "while the host compiles"),
+                     {"warm up before tracing, or if shapes vary try dynamic ones", "compile.dynamic: true"});
+    if (explains(waits.loadingData))
+      return verdict("Input-bound", during(waits.loadingData, "waiting for the DataLoader"),
+                     {"try more workers and pinned memory"});
+    if (explains(waits.allocating))
+      return verdict("Allocation-bound", during(waits.allocating, "while the host allocates or frees memory"),
+                     {"warm up before tracing, and avoid empty_cache()"});
+    if (explains(waits.afterSyncs))
+      return verdict("Sync-bound", during(waits.afterSyncs, "after host syncs, chiefly in " + waits.syncingOperator),
+                     {"keep such values on the GPU"});
+    if (explains(waits.inLongGaps) || usesGraphs) {
+      return verdict("Host-bound",
+                     during(idle.hostWait, fmt::format("waiting for the host, the longest for {} from {}",
+                                                       formatDuration(static_cast<double>(waits.longestGap.length())),
+                                                       formatDuration(static_cast<double>(waits.longestGap.begin)))),
+                     {"see in the timeline what the host does then"});
+    }
+    return verdict("Launch-bound", during(idle.hostWait, "waiting for the host"), kGraphs);
+  }
+
+  Bottleneck communicating() const {
+    std::string evidence =
+        fmt::format("the GPU only runs collectives for {}", portion(typical_.split[WorkClass::Collective]));
+    if (!summary_.ranks.empty()) evidence += ", and " + summary_.ranks.front().name + " is the slowest";
+    return verdict("Communication-bound", evidence,
+                   {"try a larger batch for each rank, or sharding that communicates less"});
+  }
+
+  bool wasCompiled() const {
+    return std::ranges::any_of(trace_.labels, [&](const Label& label) {
+      return label.count > 0 && trace_.strings[label.name].starts_with("Torch-Compiled Region");
+    });
+  }
+
+  const std::vector<Total>& leaves() const { return typical_.split.onGpu ? summary_.kernels : summary_.operators; }
+
+  /// Whether most of the class's time is in kernels whose names say that they take 32-bit inputs.
+  bool runsInFloat32(WorkClass work) const {
+    Nanoseconds balance = 0;
+    for (const Total& kernel : leaves()) {
+      if (kernel.work != work) continue;
+      const std::string name = lowered(kernel.name);
+      const auto has = [&](std::initializer_list<std::string_view> parts) {
+        return std::ranges::any_of(parts, [&](std::string_view part) { return contains(name, part); });
+      };
+      const bool wide = has({"sgemm", "scudnn", "tf32", "f32f32_f32f32", "s1688gemm", "<float", "_sb_"}) &&
+                        !has({"f16", "fp16", "half", "bfloat"});
+      balance += wide ? kernel.self : -kernel.self;
+    }
+    return balance > 0;
+  }
+
+  Bottleneck byClass() const {
+    using enum WorkClass;
+    const TimeSplit& split = typical_.split;
+    constexpr WorkClass kComputing[] = {Matmul, Attention, Convolution, Fused, Other};
+    const auto timeOf = [&](WorkClass work) { return split[work] + (work == Other && !split.onGpu ? split[Copy] : 0); };
+    const WorkClass work = std::ranges::max(kComputing, {}, timeOf);
+    const std::string share = portion(timeOf(work));
+    if (work == Other) {
+      const std::string evidence = fmt::format("unfused {} take {}", split.onGpu ? "kernels" : "operators", share);
+      return verdict("Compute-bound", evidence,
+                     split[Fused] > kWorthNaming * split[Other] || wasCompiled()
+                         ? Remedy{"look for graph breaks", "compile.fullgraph: true"}
+                         : kCompile);
+    }
+    if (work == Fused) return verdict("Compute-bound", "fused kernels take " + share, kAutotune);
+    if (work == Attention)
+      return verdict("Compute-bound", "attention takes " + share,
+                     split.onGpu ? Remedy{"try another backend", "attention.backends: [cudnn, flash]"}
+                                 : Remedy{"if it is in float32, try mixed precision", kHalve.setting});
+    const std::string evidence = fmt::format("{} take {}", work == Matmul ? "matrix products" : "convolutions", share);
+    if (!split.onGpu)
+      return verdict("Compute-bound", evidence, {"if they are in float32, try mixed precision", kHalve.setting});
+    return runsInFloat32(work) ? verdict("Compute-bound", evidence + ", mostly in float32", kHalve)
+                               : verdict("Compute-bound", evidence, kAutotune);
+  }
+
+  Bottleneck onCpu() const {
+    const TimeSplit& split = typical_.split;
+    const auto launches = [&](const Label& label) {
+      return label.kind == SliceKind::ApiCall && label.count > 0 && contains(trace_.strings[label.name], "Launch");
+    };
+    if (std::ranges::any_of(trace_.labels, launches))
+      return {"unknown",
+              "Kernels were launched but not recorded, so the bottleneck cannot be determined; record GPU activity.",
+              ""};
+    const auto isAccelerator = [](const auto& process) {
+      return contains(process.name, "Ascend Hardware") || contains(process.name, "/device:TPU");
+    };
+    if (std::ranges::any_of(trace_.processes, isAccelerator))
+      return {"unknown", "The work ran on an accelerator that is not analysed, so the bottleneck cannot be determined.",
+              ""};
+    const double overhead = split.idle + split[WorkClass::Cpu];
+    if (2 * overhead < split.total()) return byClass();
+    return verdict("Overhead-bound",
+                   fmt::format("Python and the framework take {}, the profiler's own cost included", portion(overhead)),
+                   split[WorkClass::Fused] > 0 || wasCompiled() ? Remedy{"try a larger batch"} : kCompile);
+  }
+
+  const Trace& trace_;
+  const TraceSummary& summary_;
+  const TypicalTime& typical_;
+};
+
+}  // namespace
+
+Bottleneck findBottleneck(const Trace& trace, const TraceSummary& summary) {
+  return Judge(trace, summary).judge();
+}
+
+}  // namespace tb

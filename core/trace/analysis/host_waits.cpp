@@ -1,0 +1,91 @@
+#include "core/trace/analysis/host_waits.h"
+
+#include <algorithm>
+#include <map>
+
+#include "core/base/text.h"
+#include "core/trace/analysis/launches.h"
+
+namespace tb {
+namespace {
+
+constexpr Nanoseconds kLongGap = 1'000'000;
+
+using Part = Nanoseconds HostWaits::*;
+
+Part partOf(SliceKind kind, std::string_view name) {
+  if (kind == SliceKind::ApiCall) {
+    const bool allocates =
+        contains(name, "Malloc") || contains(name, "MemAlloc") || contains(name, "HostAlloc") || contains(name, "Free");
+    return allocates && !contains(name, "Async") ? &HostWaits::allocating : nullptr;
+  }
+  if (kind != SliceKind::Annotation && kind != SliceKind::Operator) return nullptr;
+  if (name.starts_with("enumerate(DataLoader)")) return &HostWaits::loadingData;
+  return name.ends_with("(dynamo_timed)") && contains(name, "compile") ? &HostWaits::compiling : nullptr;
+}
+
+Nanoseconds overlapOf(std::vector<TimeRange>& ranges, const std::vector<TimeRange>& gaps) {
+  std::ranges::sort(ranges, {}, &TimeRange::begin);
+  Nanoseconds overlap = 0;
+  Nanoseconds covered = std::numeric_limits<Nanoseconds>::min();
+  for (const TimeRange range : ranges) {
+    overlap += lengthWithin(gaps, {std::max(covered, range.begin), range.end});
+    covered = std::max(covered, range.end);
+  }
+  return overlap;
+}
+
+}  // namespace
+
+HostWaits explainHostWaits(const Trace& trace, const std::vector<DeviceTime>& devices,
+                           const std::vector<SliceIndex>& syncCalls) {
+  constexpr Part kParts[] = {&HostWaits::loadingData, &HostWaits::compiling, &HostWaits::allocating};
+  HostWaits waits;
+  const std::vector<Part> parts = byLabel(trace, partOf);
+  std::map<SliceIndex, Nanoseconds> idleAfter;  // by sync call
+  for (std::size_t index = 0; index < devices.size(); ++index) {
+    const std::vector<TimeRange>& gaps = devices[index].hostWaits;
+    const auto isOwn = [&](const Track& track) {
+      return trace.processes[track.process].rank == trace.processes[trace.devices[index].process].rank;
+    };
+    std::vector<TimeRange> ranges[std::size(kParts)];
+    for (const Track& track : trace.tracks) {
+      if (isOnGpu(track.kind) || track.kind == SliceKind::Python || !isOwn(track)) continue;
+      for (const SliceIndex slice : track.slices.indices()) {
+        if (const Part part = parts[trace.label[slice]])
+          ranges[std::ranges::find(kParts, part) - kParts].push_back(trace.rangeOf(slice));
+      }
+    }
+    for (std::size_t part = 0; part < std::size(kParts); ++part) waits.*kParts[part] += overlapOf(ranges[part], gaps);
+
+    std::vector<bool> blamed(gaps.size());
+    for (const SliceIndex call : syncCalls) {
+      if (trace.parent[call] == kNoSlice || !isOwn(trace.trackOf(call))) continue;
+      const auto gap = std::ranges::partition_point(gaps, [&](TimeRange one) { return one.end < trace.end(call); });
+      const auto at = static_cast<std::size_t>(gap - gaps.begin());
+      // A GPU that was idle well before the call did not run dry because of it.
+      if (gap == gaps.end() || gap->begin > trace.end(call) || gap->begin < trace.start[trace.parent[call]] ||
+          blamed[at])
+        continue;
+      blamed[at] = true;
+      waits.afterSyncs += gap->length();
+      idleAfter[call] += gap->length();
+    }
+    for (const TimeRange gap : gaps) {
+      if (gap.length() >= kLongGap) waits.inLongGaps += gap.length();
+      if (gap.length() > waits.longestGap.length()) waits.longestGap = gap;
+    }
+  }
+  std::map<std::string, Nanoseconds> byOperator;
+  Nanoseconds most = 0;
+  for (const auto& [call, idle] : idleAfter) {
+    const std::string operation = groupSyncs(trace, {call}).front().operation;
+    const Nanoseconds sum = byOperator[operation] += idle;
+    if (sum <= most) continue;
+    most = sum;
+    waits.syncingOperator = operation;
+  }
+  return waits;
+}
+
+}  // namespace tb

@@ -1,0 +1,313 @@
+#include "core/trace/analysis/summary_tables.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "core/base/text.h"
+
+namespace tb {
+namespace {
+
+using enum TableColumn::Unit;
+
+TableCell cell(std::int64_t number) {
+  return static_cast<double>(number);
+}
+TableCell cell(std::optional<double> number) {
+  return number ? TableCell(*number) : TableCell();
+}
+TableCell share(double part, double all) {
+  return all > 0 ? TableCell(part / all) : TableCell();
+}
+
+std::string_view elementTypeOf(std::string_view kernel) {
+  constexpr std::pair<std::string_view, std::string_view> kTypes[] = {
+      {"BFloat16", "bf16"}, {"bfloat16", "bf16"}, {"Half", "fp16"},  {"half", "fp16"},
+      {"<float", "fp32"},   {"<double", "fp64"},  {"<long", "int64"}};
+  const auto* type = std::ranges::find_if(kTypes, [&](const auto& one) { return contains(kernel, one.first); });
+  return type != std::end(kTypes) ? type->second : "";
+}
+
+/// Adds the element type to the instances of a kernel template, whose short names would otherwise be equal.
+void nameTypes(Table& table) {
+  std::map<std::string, std::set<std::string_view>> typesByName;
+  const auto isTemplate = [](const TableRow& row) { return row.cells[0].text != row.cells[1].text; };
+  for (const TableRow& row : table.rows) {
+    if (isTemplate(row)) typesByName[row.cells[1].text].insert(elementTypeOf(row.cells[0].text));
+  }
+  for (TableRow& row : table.rows) {
+    if (!isTemplate(row) || typesByName[row.cells[1].text].size() < 2) continue;
+    if (const std::string_view type = elementTypeOf(row.cells[0].text); !type.empty())
+      row.cells[1].text.append(" · ").append(type);
+  }
+}
+
+Table totalsTable(const Trace& trace, const TraceSummary& summary, const std::vector<Total>& totals, SliceKind kind) {
+  const bool isWork = kind == SliceKind::Kernel;
+  const bool withGpu = !isWork && !trace.devices.empty();
+  const bool classed = isWork || kind == SliceKind::Operator;
+  const bool stepped = summary.scope.kind == Scope::Kind::Steps && summary.scope.stepCount() > 1;
+  Table table{{{"name", ""},
+               {"short_name", "Name"},
+               {"class", classed ? "Class" : "", Class},
+               {"count", stepped ? "" : "Calls", Count},
+               {"total_us", "Total", Time},
+               {"self_us", isWork ? "" : "Self", Time},
+               {"median_us", "Median", Time}},
+              {}};
+  if (stepped) table.columns.insert(table.columns.begin() + 4, {"count_per_step", "Calls a step", Count});
+  if (withGpu)
+    table.columns.insert(table.columns.end(), {{"gpu_total_us", "GPU total", Time}, {"gpu_self_us", "GPU self", Time}});
+  table.columns.push_back({"share", isWork ? "Share" : "Share of self", Share});
+  double all = 0;
+  for (const Total& total : totals) all += static_cast<double>(total.self);
+  table.rows.reserve(totals.size());
+  for (const Total& total : totals) {
+    const auto ifRun = [&](Nanoseconds time) { return total.count > 0 ? cell(time) : TableCell(); };
+    TableRow row{{total.name, total.shortName, std::string(nameOf(total.work)), cell(total.count), ifRun(total.total),
+                  ifRun(total.self), ifRun(total.median)},
+                 total.work,
+                 total.longest};
+    if (stepped) row.cells.insert(row.cells.begin() + 4, static_cast<double>(total.count) / summary.scope.stepCount());
+    if (withGpu) row.cells.insert(row.cells.end(), {cell(total.gpuTotal), cell(total.gpuSelf)});
+    row.cells.push_back(share(static_cast<double>(total.self), all));
+    table.rows.push_back(std::move(row));
+  }
+  if (isWork) nameTypes(table);
+  return table;
+}
+
+template <std::vector<Total> TraceSummary::* Totals, SliceKind Kind>
+Table totalsOf(const Trace& trace, const TraceSummary& summary) {
+  return totalsTable(trace, summary, summary.*Totals, Kind);
+}
+
+Table classTable(const Trace& /*trace*/, const TraceSummary& summary) {
+  const TimeSplit& split = summary.typical.split;
+  const bool stepped = summary.typical.scope.kind == Scope::Kind::Steps;
+  Table table{{{"class", "Class", Class},
+               {"count", "Calls", Count},
+               {"total_us", split.onGpu ? "Total" : "Self", Time},
+               {"exclusive_us", stepped ? "Part of a step" : "Part of the time", Time},
+               {"share", "Share", Share}},
+              {}};
+  std::array<Total, kWorkClasses> sums;
+  for (const Total& total : split.onGpu ? summary.kernels : summary.operators) {
+    Total& sum = sums[static_cast<std::size_t>(total.work)];
+    sum.count += total.count;
+    sum.self += total.self;
+    if (sum.longest == kNoSlice) sum.longest = total.longest;
+  }
+  for (std::size_t index = 0; index < kWorkClasses; ++index) {
+    const auto work = static_cast<WorkClass>(index);
+    if (sums[index].count == 0 && split[work] == 0) continue;
+    table.rows.push_back({{std::string(nameOf(work)), cell(sums[index].count), cell(sums[index].self), split[work],
+                           share(split[work], split.total())},
+                          work,
+                          sums[index].longest});
+  }
+  if (table.rows.empty()) return table;
+  table.rows.push_back({{std::string(split.idleName()), {}, {}, split.idle, share(split.idle, split.total())}});
+  std::ranges::stable_sort(table.rows, std::greater(), [](const TableRow& row) { return *row.cells[3].number; });
+  return table;
+}
+
+Table deviceTable(const Trace& trace, const TraceSummary& summary) {
+  Table table{{{"device", "GPU"},
+               {"span_us", "Span", Time},
+               {"busy_us", "", Time},
+               {"compute_us", "Compute", Time},
+               {"non_compute_us", "", Time},
+               {"communication_us", "Communication", Time},
+               {"exposed_communication_us", "", Time},
+               {"communication_overlap", "Overlapped", Share},
+               {"copy_us", "Copy", Time},
+               {"exposed_copy_us", "", Time},
+               {"idle_us", "Idle", Time},
+               {"host_wait_us", "Host wait", Time},
+               {"kernel_wait_us", "Kernel wait", Time},
+               {"other_wait_us", "Other wait", Time}},
+              {}};
+  for (std::size_t index = 0; index < summary.devices.size(); ++index) {
+    const GpuTime& time = summary.devices[index].time;
+    table.rows.push_back({{trace.devices[index].key, cell(time.span), cell(time.busy()), cell(time.compute),
+                           cell(time.busy() - time.compute), cell(time.communication), cell(time.exposedCommunication),
+                           cell(time.overlap()), cell(time.copy), cell(time.exposedCopy), cell(time.idle.total()),
+                           cell(time.idle.hostWait), cell(time.idle.kernelWait), cell(time.idle.other)}});
+  }
+  return table;
+}
+
+Table streamTable(const Trace& trace, const TraceSummary& summary) {
+  Table table{{{"stream", "Stream"},
+               {"device", "GPU"},
+               {"count", "Activities", Count},
+               {"host_wait_us", "Host wait", Time},
+               {"kernel_wait_us", "Kernel wait", Time},
+               {"other_wait_us", "Other wait", Time}},
+              {}};
+  for (std::size_t index = 0; index < summary.devices.size(); ++index) {
+    for (const auto& [track, count, idle] : summary.devices[index].streams) {
+      table.rows.push_back({{trace.tracks[track].threadName, trace.devices[index].key, cell(count), cell(idle.hostWait),
+                             cell(idle.kernelWait), cell(idle.other)},
+                            {},
+                            trace.tracks[track].slices.first});
+    }
+  }
+  return table;
+}
+
+TableRow launchRow(const LaunchTotal& total) {
+  const auto ifAny = [&](Nanoseconds time) { return total.count > 0 ? cell(time) : TableCell(); };
+  return {{total.call, cell(total.count), cell(total.activities), cell(total.hostTime), cell(total.gpuTime),
+           cell(total.delay), ifAny(total.medianDelay), ifAny(total.longestDelay)},
+          {},
+          total.mostDelayed};
+}
+
+Table launchTable(const Trace& /*trace*/, const TraceSummary& summary) {
+  Table table{{{"call", "Launched by"},
+               {"count", "Calls", Count},
+               {"activities", "Activities", Count},
+               {"cpu_us", "Host time", Time},
+               {"gpu_us", "GPU time", Time},
+               {"delay_us", "", Time},
+               {"median_delay_us", "Median delay", Time},
+               {"max_delay_us", "Longest delay", Time}},
+              {}};
+  for (const LaunchTotal& total : summary.launches.byCall) table.rows.push_back(launchRow(total));
+  if (table.rows.size() > 1) table.totals = launchRow(summary.launches.all);
+  return table;
+}
+
+Table syncTable(const Trace& trace, const TraceSummary& summary) {
+  Table table{{{"call", "Host sync"},
+               {"operator", "In operator"},
+               {"count", "Calls", Count},
+               {"total_us", "Total", Time},
+               {"max_us", "Longest", Time}},
+              {}};
+  for (const HostSync& sync : summary.syncs) {
+    table.rows.push_back(
+        {{sync.call, sync.operation, cell(sync.count), cell(sync.total), cell(trace.duration(sync.longest))},
+         {},
+         sync.longest});
+  }
+  return table;
+}
+
+Table stepTable(const Trace& trace, const TraceSummary& summary) {
+  Table table{{{"name", "Step"}, {"start_us", "Start", Time}, {"host_us", "On the host", Time}}, {}};
+  if (!trace.devices.empty())
+    table.columns.insert(table.columns.end(), {{"gpu_span_us", "On the GPU", Time},
+                                               {"gpu_busy_us", "GPU busy", Time},
+                                               {"gpu_busy_share", "Busy share", Share}});
+  for (std::size_t index = 0; index < trace.steps.size(); ++index) {
+    const Step& step = trace.steps[index];
+    if (!summary.scope.includesHostTime(step.range.begin)) continue;
+    TableRow row{{step.name, cell(step.range.begin), cell(step.range.length())}};
+    row.step = index;
+    const auto busy = static_cast<double>(summary.busyByStep[index]);
+    if (!trace.devices.empty())
+      row.cells.insert(row.cells.end(),
+                       {cell(step.onGpu.length()), busy, share(busy, static_cast<double>(step.onGpu.length()))});
+    table.rows.push_back(std::move(row));
+  }
+  return table;
+}
+
+Table rankTable(const Trace& trace, const TraceSummary& summary) {
+  Table table{{{"name", "Slowest first"},
+               {"rank", "", Count},
+               {"compute_us", "Compute", Time},
+               {"communication_us", "Communication", Time}},
+              {}};
+  for (const RankLoad& load : summary.ranks)
+    table.rows.push_back({{load.name, load.rank ? cell(*load.rank) : TableCell(), load.work,
+                           trace.devices.empty() ? TableCell() : load.communication}});
+  return table;
+}
+
+template <auto List>
+bool hasAny(const Trace& /*trace*/, const TraceSummary& summary) {
+  return !(summary.*List).empty();
+}
+
+bool hasWork(const Trace& /*trace*/, const TraceSummary& summary) {
+  return !summary.devices.empty() || !summary.operators.empty();
+}
+
+using Summary = TraceSummary;
+constexpr SummaryTable kTables[] = {
+    {"classes", "Classes", classTable, hasWork},
+    {"kernels", "Kernels", totalsOf<&Summary::kernels, SliceKind::Kernel>, hasAny<&Summary::devices>},
+    {"operators", "Operators", totalsOf<&Summary::operators, SliceKind::Operator>, hasAny<&Summary::operators>},
+    {"modules", "Modules", totalsOf<&Summary::modules, SliceKind::Module>, hasAny<&Summary::modules>},
+    {"ranges", "Ranges", totalsOf<&Summary::ranges, SliceKind::Annotation>, hasAny<&Summary::ranges>},
+    {"gpus", "GPUs", deviceTable, hasAny<&Summary::devices>},
+    {"streams", "Streams", streamTable, hasAny<&Summary::devices>},
+    {"launches", "Launches", launchTable, hasAny<&Summary::devices>},
+    {"syncs", "Syncs", syncTable, hasAny<&Summary::syncs>},
+    {"steps", "Steps", stepTable, hasAny<&Summary::busyByStep>},
+    {"ranks", "Ranks", rankTable, hasAny<&Summary::ranks>}};
+
+}  // namespace
+
+std::span<const SummaryTable> summaryTables() {
+  return kTables;
+}
+
+Table summaryTable(std::string_view name, const Trace& trace, const TraceSummary& summary) {
+  return std::ranges::find(kTables, name, &SummaryTable::name)->make(trace, summary);
+}
+
+Value toValue(const Trace& trace, const TraceSummary& summary, std::size_t top) {
+  const auto rowsOf = [&](std::string_view name, std::size_t most = -1) {
+    return toValue(summaryTable(name, trace, summary), most);
+  };
+  const auto time = [](Nanoseconds nanoseconds) { return microseconds(static_cast<double>(nanoseconds)); };
+  Value::Map busyByDevice;
+  for (std::size_t index = 0; index < summary.devices.size(); ++index)
+    busyByDevice.emplace_back(trace.devices[index].key, time(summary.devices[index].time.busy()));
+  std::vector<Total> kernels;
+  std::ranges::copy_if(summary.kernels, std::back_inserter(kernels),
+                       [](const Total& total) { return total.kind == SliceKind::Kernel; });
+  const Launches& launches = summary.launches;
+  Table allLaunches = launchTable(trace, summary);
+  allLaunches.rows = {launchRow(launches.all)};
+  const Bottleneck& bottleneck = summary.bottleneck;
+  return Value::map(
+      {{"scope", summary.scope.name},
+       {"bottleneck", Value::map({{"code", bottleneck.code},
+                                  {"message", bottleneck.sentence},
+                                  {"setting", bottleneck.setting.empty() ? Value() : bottleneck.setting}})},
+       {"complete_events_by_category", Value::Map(summary.slicesByCategory.begin(), summary.slicesByCategory.end())},
+       {"span_us", time(trace.range.length())},
+       {"step_count", trace.steps.size()},
+       {"gpu_kernel_count", launches.kernels},
+       {"gpu_kernel_time_us", time(launches.kernelTime)},
+       {"gpu_busy_us", time(sumOf(summary.devices).busy())},
+       {"gpu_span_us", time(summary.gpuSpan)},
+       {"gpu_busy_us_by_device", busyByDevice},
+       {"gpu_activities_without_launch", launches.activitiesWithoutLaunch},
+       {"graph_kernel_count", launches.graphKernels},
+       {"graph_kernel_time_us", time(launches.graphKernelTime)},
+       {"graph_kernel_share", launches.graphShare()},
+       {"launch_stats", toValue(allLaunches).items().front()},
+       {"slowest_rank", summary.ranks.empty() ? Value() : Value(summary.ranks.front().rank)},
+       {"top_kernels", toValue(totalsTable(trace, summary, kernels, SliceKind::Kernel), top)},
+       {"top_operators", rowsOf("operators", top)},
+       {"top_modules", rowsOf("modules", top)},
+       {"top_ranges", rowsOf("ranges", top)},
+       {"classes", rowsOf("classes")},
+       {"gpus", rowsOf("gpus")},
+       {"streams", rowsOf("streams")},
+       {"launches", rowsOf("launches")},
+       {"syncs", rowsOf("syncs")},
+       {"steps", rowsOf("steps")},
+       {"ranks", rowsOf("ranks")},
+       {"notices", trace.notices}});
+}
+
+}  // namespace tb

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <functional>
+#include <stop_token>
+
+#include "core/base/files.h"
+#include "core/trace/store/event_sink.h"
+
+namespace tb {
+
+/// The arguments of every trace format's reader.
+struct ReadRequest {
+  fs::path path;
+  std::stop_token stop = {};
+  std::function<void(double)> onProgress = [](double) {};  // from 0 to 1; on any thread, but on one at a time
+  std::size_t threads = 1;
+  std::size_t chunkBytes = std::size_t{1} << 18;  // keeps a chunk and simdjson's index of it in a core's own cache
+};
+
+// These throw Error or Cancelled.
+
+/// Reads Chrome trace JSON, plain or gzipped.
+Recording readChromeTrace(const ReadRequest& reading);
+/// Reads the output of `nsys export --type sqlite`.
+Recording readNsightExport(const ReadRequest& reading);
+
+}  // namespace tb

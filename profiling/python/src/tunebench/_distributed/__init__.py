@@ -1,0 +1,1 @@
+"""Data and tensor parallelism over the ranks of a job."""

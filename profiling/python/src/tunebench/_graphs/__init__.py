@@ -1,0 +1,1 @@
+"""CUDA graphs that are captured without the compiler."""

@@ -1,0 +1,1 @@
+"""The worker's calls for a candidate that runs on several ranks."""

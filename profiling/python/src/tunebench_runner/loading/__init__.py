@@ -1,0 +1,1 @@
+"""Loads a model, its weights and its inputs from any source."""

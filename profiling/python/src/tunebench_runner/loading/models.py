@@ -1,0 +1,165 @@
+"""Loads a model from any source, and describes it."""
+
+from __future__ import annotations
+
+import contextlib
+import inspect
+import json
+import math
+import os
+import random
+import sys
+from pathlib import Path
+
+import torch
+
+from tunebench._settings.study_schema import WorkloadSpec
+from tunebench_runner.loading import losses
+from tunebench_runner.loading.exported_model import AotiPackage, load_exported_model
+from tunebench_runner.loading.file_model import load_file_model, materialize
+from tunebench_runner.loading.hub_model import load_hub_model
+from tunebench_runner.loading.input_edits import edit_inputs
+from tunebench_runner.loading.library_model import LIBRARIES, load_library_model
+from tunebench_runner.loading.loaded_model import LoadedModel
+from tunebench_runner.loading.samples import named_inputs
+from tunebench_runner.loading.weights import load_weights
+from tunebench_runner.protocol.failures import KnownError
+from tunebench_runner.protocol.messages import Document, ModelDescription, ModelSpec, ModuleRow, TensorRow
+from tunebench_runner.remote_end import LINKS_FILE, changed_links
+
+
+def seed_everything(seed: int = 0) -> None:
+    random.seed(seed)
+    torch.manual_seed(seed)
+    if "numpy" in sys.modules:
+        sys.modules["numpy"].random.seed(seed)
+
+
+def require_unchanged_links() -> None:
+    """On a remote machine, raises if a large file that was linked instead of uploaded has since changed."""
+    for tree in (Path.cwd(), *Path.cwd().parents):
+        if os.path.isfile(tree / LINKS_FILE) and (changed := changed_links(tree)):  # noqa: PTH113
+            raise KnownError("file_changed", changed[0])
+
+
+def _load_source(
+    source: ModelSpec, workload: WorkloadSpec, trusted: bool, weights: bool, device: torch.device | None
+) -> LoadedModel:
+    location = source["location"]
+    if workload.revision and (source["kind"] != "hub" or ":" in location or Path(location).is_dir()):
+        raise KnownError("bad_workload", "workload.revision is only for a model on the Hugging Face Hub")
+    if source["kind"] == "file":
+        return load_file_model(location, source["function"], workload)
+    if source["kind"] == "exported":
+        return load_exported_model(Path(location), workload, to_run=weights, trusted=trusted)
+    library, colon, _ = location.partition(":")
+    if colon and library in LIBRARIES:
+        return load_library_model(location, workload, trusted=trusted, weights=weights)
+    return load_hub_model(location, workload, trusted=trusted, weights=weights, device=device)
+
+
+def load_model(
+    source: ModelSpec, workload: WorkloadSpec, *, weights: bool = True, device: torch.device | None = None
+) -> LoadedModel:
+    """Loads a model and its inputs. Without `weights` it is only for describing: it may lack inputs, and has no loss.
+
+    It is on the CPU, or on `device` where that saves time.
+    """
+    require_unchanged_links()
+    trusted, loss_name = source.get("trusted", False), workload.loss
+    # Before the seed is set, since importing it may draw random numbers.
+    loss = losses.read_loss(loss_name) if loss_name and weights and workload.has_loss else None
+    seed_everything()
+    model = _load_source(source, workload, trusted, weights, device)
+    loss = loss or model.loss
+    for_loss = set(inspect.signature(loss).parameters) if loss else None if loss_name and not weights else set()
+    edit_inputs(model, workload, trusted=trusted, for_loss=for_loss)
+    if weights and not model.samples:
+        raise KnownError("no_inputs", _type_name(model.module))
+    if weights and loss is not None:
+        losses.attach(model, loss)
+    if source["kind"] == "file":
+        materialize(model)
+        if workload.weights is not None:
+            model.stripped_prefixes = load_weights(model.module, Path(workload.weights), trusted=trusted)
+    require_unchanged_links()  # again, in case one changed while it was read
+    model.samples = model.samples or [()]
+    model.resize = None  # it may hold a second copy of the module tree
+    return model
+
+
+def dtype_name(dtype: torch.dtype) -> str:
+    return str(dtype).removeprefix("torch.")
+
+
+def _type_name(module: torch.nn.Module) -> str:
+    return module.original_name if isinstance(module, torch.jit.ScriptModule) else type(module).__name__
+
+
+def _describe_module(name: str, module: torch.nn.Module, depth: int) -> list[ModuleRow]:
+    """Lists the module tree depth first. Tied weights count in each module that holds them, but once in a parent."""
+    parameters = list(module.parameters())
+    row: ModuleRow = {
+        "name": name,
+        "type": _type_name(module),
+        "depth": depth,
+        "parameter_count": sum(parameter.numel() for parameter in parameters),
+        "parameter_bytes": sum(parameter.nbytes for parameter in parameters),
+    }
+    return [row, *(row for key, child in module.named_children() for row in _describe_module(key, child, depth + 1))]
+
+
+def _value_range(tensor: torch.Tensor) -> TensorRow:
+    with contextlib.suppress(RuntimeError, NotImplementedError, TypeError):  # empty, sparse, complex or meta
+        least, most = float(tensor.detach().min()), float(tensor.detach().max())
+        if math.isfinite(least) and math.isfinite(most):
+            return {"least": least, "most": most}
+    return {}
+
+
+def _describe_inputs(model: LoadedModel) -> list[TensorRow]:
+    samples = [named_inputs(model.module, sample) for sample in model.samples]
+    rows = []
+    for name, tensor in samples[0].items():
+        shapes = [sample[name].shape for sample in samples if name in sample and sample[name].dim() == tensor.dim()]
+        varying = [axis for axis in range(tensor.dim()) if len({shape[axis] for shape in shapes}) > 1]
+        row: TensorRow = {"name": name, "shape": list(tensor.shape), "dtype": dtype_name(tensor.dtype)}
+        rows.append(row | {"dynamic_axes": varying} | _value_range(tensor))
+    return rows
+
+
+def _describe_config(module: torch.nn.Module) -> Document | None:
+    transformers, config = sys.modules.get("transformers"), getattr(module, "config", None)
+    if transformers is None or config is None or not isinstance(config, transformers.PretrainedConfig):
+        return None
+    # A classifier's labels can run to megabytes. JSON has no word for infinity.
+    entries = {key: value for key, value in config.to_dict().items() if key not in ("id2label", "label2id")}
+    return dict(json.loads(json.dumps(entries, default=str), parse_constant=lambda _: None))
+
+
+def describe_model(model: LoadedModel) -> ModelDescription:
+    parameters = list(model.module.parameters())
+    dtypes: dict[str, int] = {}
+    for parameter in parameters:
+        dtypes[dtype_name(parameter.dtype)] = dtypes.get(dtype_name(parameter.dtype), 0) + parameter.numel()
+    return {
+        "architecture": _type_name(model.module),
+        "task": model.task,
+        "parameter_count": sum(dtypes.values()),
+        "trainable_parameter_count": sum(parameter.numel() for parameter in parameters if parameter.requires_grad),
+        "parameter_bytes": sum(parameter.nbytes for parameter in parameters),
+        "dtypes": dtypes,
+        "batch_size": model.batch_size,
+        "sequence_length": model.sequence_length,
+        "sample_count": len(model.samples),
+        "inputs": _describe_inputs(model),
+        "modules": [] if isinstance(model.module, AotiPackage) else _describe_module("", model.module, 0),
+        "parameters": [
+            {"name": name, "shape": list(parameter.shape), "dtype": dtype_name(parameter.dtype)}
+            for name, parameter in model.module.named_parameters()
+        ],
+        "config": _describe_config(model.module),
+        "full_layer_count": model.full_layer_count,
+        "stripped_prefixes": model.stripped_prefixes,
+        "unloaded_parameters": model.unloaded_parameters,
+    }

@@ -1,0 +1,1 @@
+"""Traces, and the facts that are read from them."""

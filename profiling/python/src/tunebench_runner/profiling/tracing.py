@@ -1,0 +1,150 @@
+"""Records a few steps, with our collector or with torch.profiler. A process may use only one of them, once."""
+
+from __future__ import annotations
+
+import contextlib
+import gzip
+import shutil
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from torch import nn
+from torch.autograd.profiler import emit_nvtx
+from torch.profiler import profile, record_function
+
+from tunebench._tree import named_tensors
+from tunebench_runner.profiling import allocations, matmuls, trace_facts
+from tunebench_runner.profiling.collector import Collector
+from tunebench_runner.protocol.messages import TraceFacts
+from tunebench_runner.system import collectives
+from tunebench_runner.system.device import Device, byte_count
+from tunebench_runner.workloads.workload import Workload
+
+_COPIES = ("Memcpy", "Memset")
+
+PeakOf = Callable[[list[list[int]]], int]
+
+
+@contextlib.contextmanager
+def module_ranges(model: nn.Module) -> Iterator[None]:
+    """Marks each module's forward with a range. The hooks are global: a module's own would disable its fast path."""
+    paths = {module: path for path, module in model.named_modules() if path}
+    open_ranges: list[record_function] = []
+
+    def enter(module: nn.Module, _: object) -> None:
+        if module in paths:
+            open_ranges.append(record_function(f"nn.Module: {paths[module]}"))
+            open_ranges[-1].__enter__()
+
+    def leave(module: nn.Module, *_: object) -> None:
+        if module in paths:
+            open_ranges.pop().__exit__(None, None, None)
+
+    hooks = nn.modules.module
+    with hooks.register_module_forward_pre_hook(enter), hooks.register_module_forward_hook(leave, always_call=True):
+        yield
+
+
+class Steps:
+    """The steps to trace. `modules` adds a range for each module, which would make compiled code recompile."""
+
+    def __init__(self, workload: Workload, count: int, *, modules: bool) -> None:
+        self.workload = workload
+        self._passes = -(-count // len(workload.samples))
+        self._samples = [workload.fresh_sample(index) for index in range(self._passes * len(workload.samples))]
+        self._modules = modules
+
+    def run(self) -> TraceFacts:
+        workload, size = self.workload, len(self.workload.samples)
+        passes_ms = [0.0] * self._passes
+        collectives.barrier()  # tracers take their time to start
+        with module_ranges(workload.module) if self._modules else contextlib.nullcontext():
+            for index, sample in enumerate(self._samples):
+                start = time.perf_counter()
+                with record_function(f"ProfilerStep#{index}"):
+                    workload.traced_step(sample)
+                    workload.device.synchronize()
+                passes_ms[index // size] += (time.perf_counter() - start) * 1000 / size
+        return {"steps_ms": passes_ms}
+
+
+@contextlib.contextmanager
+def collecting(collector: Collector, destination: Path) -> Iterator[TraceFacts]:
+    """Records the block with our collector. The facts that it yields are filled in at the end."""
+    facts: TraceFacts = {}
+    with emit_nvtx(record_shapes=True):  # synchronises at both ends
+        collector.begin()
+        yield facts
+    collector.stop()
+    collector.export(destination)
+    facts |= trace_facts.of_our_trace(destination)
+
+
+@contextlib.contextmanager
+def profiling(device: Device, destination: Path, steps_in_pass: int, peak: PeakOf) -> Iterator[TraceFacts]:
+    """As collecting(), with torch.profiler. `peak` gives a CPU's peak memory from each pass's allocations."""
+    facts: TraceFacts = {"tracer": "torch.profiler"}
+    with profile(activities=device.profiler_activities(), record_shapes=True, profile_memory=True) as profiler:
+        yield facts
+    profiler.export_chrome_trace(str(destination))
+
+    events = _raw_events(profiler)
+    if events is None:
+        return
+    on_host = [event.name() for event in events if event.device_type().name == "CPU"]
+    on_gpu = [event for event in events if event.device_type().name != "CPU" and not event.is_user_annotation()]
+    kernels = ((one.name(), one.duration_ns() / 1000) for one in on_gpu if not one.name().startswith(_COPIES))
+    calls = ((event.name(), event.start_ns(), event.end_ns(), event.dtypes()) for event in events)
+    facts |= trace_facts.of_names(on_host, kernels) | {"matmul_dtypes": matmuls.of_operators(calls)}
+    facts["peak_memory_bytes"] = None if device.is_cuda else peak(_allocations(events, steps_in_pass))
+
+
+def with_collector(steps: Steps, collector: Collector, destination: Path) -> TraceFacts:
+    with collecting(collector, destination) as facts:
+        facts |= steps.run()
+    return facts
+
+
+def with_profiler(steps: Steps, destination: Path) -> TraceFacts:
+    workload = steps.workload
+    workload.drop_gradients()  # so that the running sum of allocations starts with none to free
+    resident = resident_bytes(workload)
+    peak = allocations.peak_despite_unseen_frees if collectives.has_joined() else allocations.peak
+    with profiling(workload.device, destination, len(workload.samples), lambda sizes: resident + peak(sizes)) as facts:
+        facts |= steps.run()
+    return facts
+
+
+def packed(plain: Path) -> Path:
+    """Replaces a trace by a gzipped one, and returns that."""
+    result = plain.with_suffix(".json.gz")
+    with plain.open("rb") as source, gzip.open(result, "wb", compresslevel=3) as sink:
+        shutil.copyfileobj(source, sink)
+    plain.unlink()
+    return result
+
+
+def _raw_events(profiler: Any) -> list[Any] | None:
+    try:
+        return list(profiler.profiler.kineto_results.events())  # private; the public list omits allocations
+    except AttributeError:
+        return None
+
+
+def resident_bytes(workload: Workload) -> int:
+    largest_sample = max(sum(map(byte_count, named_tensors(one, in_objects=True).values())) for one in workload.samples)
+    kept = named_tensors([workload.state(), workload.training_state()]).values()
+    return largest_sample + sum(map(byte_count, kept)) + workload.placement.unlisted_bytes(workload.module)
+
+
+def _allocations(events: list[Any], steps_in_pass: int) -> list[list[int]]:
+    passes: list[list[int]] = [[]]
+    for event in sorted(events, key=lambda event: event.start_ns()):
+        name = event.name()
+        if name == "[memory]":
+            passes[-1].append(event.nbytes())
+        elif name == f"ProfilerStep#{len(passes) * steps_in_pass}":
+            passes.append([])
+    return passes

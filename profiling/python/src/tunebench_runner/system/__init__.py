@@ -1,0 +1,1 @@
+"""The machine: its processes, memory and devices, and the other ranks."""
