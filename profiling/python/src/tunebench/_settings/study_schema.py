@@ -21,6 +21,12 @@ ModelTask = Literal[
     "audio_classification",
     "feature_extraction",
 ]
+Algorithm = Literal[
+    "adamw", "adam", "sgd", "adafactor", "adagrad", "rmsprop", "adamw_8bit", "paged_adamw_8bit", "paged_adamw_32bit"
+]
+Framework = Literal[
+    "automodel", "megatron", "aitune", "transformers", "trl", "axolotl", "llamafactory", "torch", "python", "tunebench"
+]
 
 
 @dataclass(frozen=True)
@@ -30,7 +36,7 @@ class WorkloadSpec:
     task: Literal["inference", "training"] = setting(
         "workload.task",
         "Task",
-        "A step is a forward pass without gradients, or forward, backward and an AdamW update.",
+        "A step is a forward pass without gradients, or forward, backward and an update.",
         default="inference",
     )
     batch_size: int | None = setting(
@@ -44,6 +50,64 @@ class WorkloadSpec:
         "Sequence length",
         "By default, 128 for a transformers model. A model file gets it as an argument of build().",
         unset="Auto",
+    )
+    padding: Literal["longest", "max_length"] | None = setting(
+        "workload.padding",
+        "Padding",
+        "Gives a transformers model rows of varying length, with a mask. Each batch is padded to its longest row, or "
+        "to the sequence length.",
+        unset="Full rows",
+    )
+    min_sequence_length: int | None = setting(
+        "workload.min_sequence_length",
+        "Shortest row",
+        "With padding, rows have between this many tokens and the sequence length. By default, an eighth of it.",
+        unset="Auto",
+    )
+    pad_to_multiple_of: int | None = setting(
+        "workload.pad_to_multiple_of",
+        "Pad to a multiple of",
+        "With padding, rounds each batch's length up to a multiple of this.",
+        unset="None",
+    )
+    accumulation: int = setting(
+        "workload.accumulation",
+        "Accumulation",
+        "The batches whose gradients one update takes. A step is all of them.",
+        default=1,
+    )
+    optimizer: Algorithm = setting(
+        "workload.optimizer",
+        "Optimizer",
+        "The algorithm of the update. The 8-bit and paged ones need bitsandbytes.",
+        default="adamw",
+    )
+    max_grad_norm: float | None = setting(
+        "workload.max_grad_norm", "Clip gradients", "Clips the gradients to this norm before each update.", unset="Off"
+    )
+    adapter: Any = setting(
+        "workload.adapter",
+        "Adapter",
+        "LoRA through peft, such as {rank: 16, targets: [q_proj, v_proj]}. Only the adapter is trained.",
+        in_form=False,
+    )
+    frozen: Any = setting(
+        "workload.frozen",
+        "Frozen",
+        "Patterns of the modules or parameters that are not trained, such as [embed_tokens, 'layers.[0-3]'].",
+        in_form=False,
+    )
+    frozen_parts: tuple[Literal["embeddings", "vision", "audio", "projector", "language"], ...] = setting(
+        "workload.frozen_parts",
+        "Frozen parts",
+        "The parts of a transformers model that are not trained, if it has them.",
+        default=(),
+    )
+    chunked_loss: bool = setting(
+        "workload.chunked_loss",
+        "Chunked loss",
+        "Computes a language model's head and loss in chunks, as TRL does, so that the logits are never held whole.",
+        default=False,
     )
     model_task: ModelTask | None = setting(
         "workload.model_task",
@@ -170,10 +234,30 @@ class MeasureSpec:
         "Lets a candidate win although its outputs or gradients could not be checked.",
         default=False,
     )
-    target: Literal["automodel", "megatron", "aitune", "transformers", "torch", "python", "tunebench"] | None = setting(
+    unmodelled: Any = setting(
+        "measure.unmodelled",
+        "Not modelled",
+        "What a job has and this study lacks, as import lists it: [{key, why, changes_step}]. If one changes the "
+        "step, the study is a stand-in, and no winner is named.",
+        in_form=False,
+    )
+    accept_stand_in: bool = setting(
+        "measure.accept_stand_in",
+        "Accept a stand-in",
+        "Names a winner although the measured step is not the job's.",
+        default=False,
+    )
+    job_command: str | None = setting(
+        "measure.job_command",
+        "Job's command",
+        "How the job is started. It is only shown, as what to measure in place of a stand-in.",
+        unset="None",
+        in_form=False,
+    )
+    target: Framework | None = setting(
         "measure.target",
         "Framework",
         "Measures under this framework's defaults, so that the figures hold for its jobs. automodel, aitune and "
-        "transformers have defaults of their own.",
+        "those built on the transformers Trainer have defaults of their own.",
         unset="None",
     )
