@@ -18,6 +18,7 @@ struct ModelFacts {
   std::vector<AttentionCall> attention;
   std::optional<std::int64_t> experts;  // 0 for a dense model
   bool shapesVary = false;
+  bool isAdapter = false;  // a saved adapter; the other facts are its base model's
 
   /// Reads a config.json that is already on this machine, in the model's folder or the Hub's cache. Runs no code.
   static ModelFacts fromConfig(const ModelSource& model, std::optional<std::int64_t> sequenceLength);

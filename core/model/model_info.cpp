@@ -36,13 +36,16 @@ ModelInfo ModelInfo::fromValue(const Value& value) {
   info.batchSize = value["batch_size"].integer();
   info.sequenceLength = value["sequence_length"].integer();
   info.sampleCount = count(value, "sample_count");
+  info.stepsInPass = count(value, "steps_in_pass");
+  info.tokensInBatch = value["tokens_in_batch"].number();
+  info.adapter = value["adapter"];
   for (const Value& input : value["inputs"].items()) {
     info.inputs.push_back({input["name"].text(), input["dtype"].text(), integers(input["shape"]),
                            integers(input["dynamic_axes"]), input["least"].number(), input["most"].number()});
   }
   for (const Value& module : value["modules"].items()) {
     info.modules.push_back({module["name"].text(), module["type"].text(), static_cast<int>(count(module, "depth")),
-                            count(module, "parameter_count"), count(module, "parameter_bytes")});
+                            count(module, "parameter_count"), count(module, "parameter_bytes"), count(module, "trainable_parameter_count")});
   }
   for (const Value& call : value["attention"].items()) {
     info.attention.push_back({count(call, "head_size"), count(call, "value_head_size"),
@@ -50,7 +53,7 @@ ModelInfo ModelInfo::fromValue(const Value& value) {
                               call["causal_across_lengths"].isTrue()});
   }
   for (const Value& parameter : value["parameters"].items()) {
-    info.parameters.push_back({parameter["name"].text(), integers(parameter["shape"]), parameter["dtype"].text()});
+    info.parameters.push_back({parameter["name"].text(), integers(parameter["shape"]), parameter["dtype"].text(), parameter["trainable"] != Value(false)});
   }
   info.config = value["config"];
   info.fullLayerCount = value["full_layer_count"].integer();
@@ -74,7 +77,7 @@ Value ModelInfo::toValue() const {
                                      {"type", module.type},
                                      {"depth", module.depth},
                                      {"parameter_count", module.parameterCount},
-                                     {"parameter_bytes", module.parameterBytes}}));
+                                     {"parameter_bytes", module.parameterBytes}, {"trainable_parameter_count", task == "weights" ? Value() : Value(module.trainableParameterCount)}}));
   }
   Value::List attentionRows;
   for (const AttentionCall& call : attention) {
@@ -92,7 +95,7 @@ Value ModelInfo::toValue() const {
                      {"dtypes", Value::Map(parametersByDtype.begin(), parametersByDtype.end())},
                      {"batch_size", batchSize},
                      {"sequence_length", sequenceLength},
-                     {"sample_count", sampleCount},
+                     {"sample_count", sampleCount}, {"tokens_in_batch", tokensInBatch}, {"adapter", adapter},
                      {"inputs", inputRows},
                      {"modules", moduleRows},
                      {"attention", attentionRows},

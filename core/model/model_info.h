@@ -15,12 +15,14 @@ struct ModuleInfo {
   int depth = 0;
   std::int64_t parameterCount = 0;  // including its children's
   std::int64_t parameterBytes = 0;
+  std::int64_t trainableParameterCount = 0;
 };
 
 struct ParameterInfo {
   std::string name;  // in full, as in a state dict: "model.layers.0.mlp.up_proj.weight"
   std::vector<std::int64_t> shape;
-  std::string dtype;  // torch's name: "bfloat16"
+  std::string dtype;  // torch's name, such as "bfloat16"; or "nf4" or "fp4", whose shape is the unpacked one
+  bool trainable = true;
 };
 
 struct InputInfo {
@@ -55,6 +57,9 @@ struct ModelInfo {
   std::optional<std::int64_t> batchSize;
   std::optional<std::int64_t> sequenceLength;
   std::int64_t sampleCount = 0;
+  std::int64_t stepsInPass = 0;        // the steps that take each sample equally often; 0 if it is one for each
+  std::optional<double> tokensInBatch;  // of padded batches: the mean, without the padding
+  Value adapter;                       // the LoRA adapter as peft made it, with the keys of workload.adapter; or null
   std::vector<InputInfo> inputs;
   std::vector<ModuleInfo> modules;       // depth first
   std::vector<AttentionCall> attention;  // each distinct call that was seen

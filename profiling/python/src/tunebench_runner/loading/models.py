@@ -105,6 +105,7 @@ def _describe_module(name: str, module: torch.nn.Module, depth: int) -> list[Mod
         "depth": depth,
         "parameter_count": sum(parameter.numel() for parameter in parameters),
         "parameter_bytes": sum(parameter.nbytes for parameter in parameters),
+        "trainable_parameter_count": sum(parameter.numel() for parameter in parameters if parameter.requires_grad),
     }
     return [row, *(row for key, child in module.named_children() for row in _describe_module(key, child, depth + 1))]
 
@@ -155,8 +156,8 @@ def describe_model(model: LoadedModel) -> ModelDescription:
         "inputs": _describe_inputs(model),
         "modules": [] if isinstance(model.module, AotiPackage) else _describe_module("", model.module, 0),
         "parameters": [
-            {"name": name, "shape": list(parameter.shape), "dtype": dtype_name(parameter.dtype)}
-            for name, parameter in model.module.named_parameters()
+            {"name": name, "shape": list(one.shape), "dtype": dtype_name(one.dtype), "trainable": one.requires_grad}
+            for name, one in model.module.named_parameters()
         ],
         "config": _describe_config(model.module),
         "full_layer_count": model.full_layer_count,

@@ -106,6 +106,7 @@ class ModuleRow(TypedDict):
     depth: int
     parameter_count: int
     parameter_bytes: int
+    trainable_parameter_count: int
 
 
 class TensorRow(TypedDict, total=False):
@@ -115,6 +116,7 @@ class TensorRow(TypedDict, total=False):
     dynamic_axes: list[int]
     least: float
     most: float
+    trainable: bool
 
 
 class AttentionCall(TypedDict):
@@ -157,6 +159,9 @@ class ModelDescription(TypedDict, total=False):
     batch_size: int | None
     sequence_length: int | None
     sample_count: int
+    steps_in_pass: int
+    tokens_in_batch: float | None  # of padded batches: the mean, without the padding
+    adapter: Document | None
     inputs: list[TensorRow]
     modules: list[ModuleRow]
     parameters: list[TensorRow]
