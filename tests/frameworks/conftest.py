@@ -1,9 +1,12 @@
 """Each framework in an environment of its own, from PyPI: ./dev test --frameworks. The first run needs a network."""
 
+import functools
 import json
 import os
+import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -17,6 +20,10 @@ PACKAGES = {
     "megatron": ["megatron-core=={}", TORCH, "pyyaml"],
     "aitune": ["aitune=={}", TORCH, "pyyaml", "onnxruntime"],
     "easydel": ["easydel=={}", TORCH, "pillow"],
+    "trl": ["trl[peft]=={}", TORCH],
+    "axolotl": ["axolotl=={}"],
+    "llamafactory": ["llamafactory=={}", TORCH],
+    "accelerate": ["accelerate=={}", TORCH],
 }
 # These need a GPU, and some are not on PyPI themselves.
 EXCLUDED = ["tensorrt", "torch-tensorrt", "onnxruntime-gpu", "cupy-cuda12x", "cupy-cuda13x"]
@@ -24,9 +31,33 @@ EXCLUDED = ["tensorrt", "torch-tensorrt", "onnxruntime-gpu", "cupy-cuda12x", "cu
 
 def uv(*arguments):
     """uv links the environments' files to one cache, so that torch is on the disk once."""
-    environment = {"UV_PYTHON": "3.12", "UV_SYSTEM_CERTS": "1"} | os.environ
-    done = subprocess.run([sys.executable, "-m", "uv", *arguments], env=environment, capture_output=True, text=True)
-    assert done.returncode == 0, f"{done.stderr}\nThis needs PyPI and Python 3.12, which UV_PYTHON can name."
+    environment = {"UV_SYSTEM_CERTS": "1"} | os.environ
+    return subprocess.run([sys.executable, "-m", "uv", *arguments], env=environment, capture_output=True, text=True)
+
+
+@functools.cache
+def base_python():
+    """Python 3.12, which every release runs on. Without one, ends the session, since no test could pass."""
+    from_conda = ENVIRONMENTS / "python-3.12" / "bin" / "python"
+    named = os.environ.get("UV_PYTHON")
+    request = named or (from_conda if from_conda.exists() else "3.12")
+    with tempfile.TemporaryDirectory() as folder:
+        done = uv("venv", "--no-project", "--python", request, folder)  # looks on PATH, then downloads
+    if done.returncode == 0:
+        return request
+    if not named and shutil.which("micromamba"):
+        create = ["micromamba", "create", "--yes", "--override-channels", "--channel", "conda-forge"]
+        prefix = ["--prefix", from_conda.parents[1]]
+        done = subprocess.run([*create, *prefix, "python=3.12"], capture_output=True, text=True)
+        if done.returncode == 0:
+            return from_conda
+    remedy = "Put python3.12 or micromamba on PATH, or name an interpreter in UV_PYTHON."
+    pytest.exit(f"These tests need Python 3.12. {remedy}\n{done.stderr[-1000:]}", returncode=1)
+
+
+def pytest_collection_finish(session):
+    if any(HERE in item.path.parents for item in session.items):
+        base_python()
 
 
 def python_with(framework, version):
@@ -35,9 +66,11 @@ def python_with(framework, version):
     packages = [package.format(version) for package in PACKAGES[framework]]
     if not stamp.exists() or stamp.read_text().split() != packages:
         if not python.exists():
-            uv("venv", "--clear", folder)
+            done = uv("venv", "--no-project", "--python", base_python(), "--clear", folder)
+            assert done.returncode == 0, done.stderr
         (folder / "excluded.txt").write_text("\n".join(EXCLUDED))
-        uv("pip", "install", "--python", python, "--excludes", folder / "excluded.txt", *packages)
+        done = uv("pip", "install", "--python", python, "--excludes", folder / "excluded.txt", *packages)
+        assert done.returncode == 0, f"{done.stderr}\nThe first run needs PyPI."
         stamp.write_text("\n".join(packages))
     return python
 

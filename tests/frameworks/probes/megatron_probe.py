@@ -3,12 +3,14 @@
 import os
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 from unittest import mock
 
 import yaml
 from exchange import serve
 from megatron.core.transformer.transformer_config import TransformerConfig
 
+HOPPER = SimpleNamespace(major=9, minor=0)
 MODEL = {"num_layers": 4, "hidden_size": 64, "num_attention_heads": 4}
 MODEL_FLAGS = "--num-layers 4 --hidden-size 64 --num-attention-heads 4 --seq-length 16 --max-position-embeddings 16"
 
@@ -18,7 +20,9 @@ def from_flags(words):
 
     with mock.patch.object(sys, "argv", ["job", *MODEL_FLAGS.split(), "--micro-batch-size", "1", *words]):
         parsed = arguments.parse_args()
-    arguments.validate_args(parsed)
+    # Parallel sizes make it ask the driver for the GPU's generation. Hopper has stricter rules than later ones.
+    with mock.patch("torch.cuda.get_device_properties", return_value=HOPPER):
+        arguments.validate_args(parsed)
     return arguments.core_transformer_config_from_args(parsed)
 
 
