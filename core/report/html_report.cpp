@@ -78,6 +78,7 @@ std::string htmlReport(const RunResult& result) {
   out += element("p", join(verdict.notes, " "), "muted");
   out += htmlTable(resultTable(result)) + htmlTable(sweepTable(result)) + htmlTable(stepPartsTable(result)) +
          sampleChart(result) + frontChart(result);
+  out += htmlTable(unmodelledTable(unmodelledIn(result.conditions)));
   if (!result.script.isNull())
     out += "\n<h2>The script</h2>\n" + element("p", join(describeScript(result.script), " ")) +
            htmlTable(scriptModelTable(result.script));

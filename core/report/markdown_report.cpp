@@ -48,6 +48,8 @@ std::string markdownReport(const RunResult& result) {
   if (!verdict.notes.empty()) out += "Note: " + escaped(join(verdict.notes, " ")) + "\n\n";
   out += markdownTable(resultTable(result));
   if (const Table sweep = sweepTable(result); !sweep.rows.empty()) out += markdownTable(sweep);
+  if (const Table left = unmodelledTable(unmodelledIn(result.conditions)); !left.rows.empty())
+    out += markdownTable(left);
   if (const Table parts = stepPartsTable(result); !parts.rows.empty())
     out += markdownTable(parts) + escaped(join(describeScript(result.script), " ")) + "\n\n";
   if (const CandidateResult* winner = result.find(result.winner.value_or(""))) {

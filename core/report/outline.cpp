@@ -87,6 +87,15 @@ Table sweepTable(const RunResult& result) {
   return table;
 }
 
+Table unmodelledTable(const Unmodelled& unmodelled) {
+  Table table = Table::withHeadings({"Not modelled", "Changes the step", "Why"});
+  for (const UnmodelledKey& one : unmodelled) {
+    table.addRow({elided(one.key, 60), one.changesStep ? "yes" : "no", one.why},
+                 one.changesStep ? Emphasis::Warning : Emphasis::Plain);
+  }
+  return table;
+}
+
 std::string numberedExcerpt(const Finding& finding) {
   Words lines;
   for (const std::string& text : finding.excerpt) {

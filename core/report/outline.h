@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "core/measure/verdict/wording.h"
+#include "core/settings/sections/unmodelled.h"
 #include "core/tables/table.h"
 
 namespace tb {
@@ -18,6 +19,9 @@ std::string plannedText(const ResultCells& cells, const CandidateResult& candida
 Table factTable(const CandidateResult& candidate);
 /// The batch-size sweep. It has no rows if there was no sweep.
 Table sweepTable(const RunResult& result);
+
+/// The job's keys that were not measured, and the values that were assumed.
+Table unmodelledTable(const Unmodelled& unmodelled);
 
 /// The finding's source excerpt with line numbers, and ">" on the line that it points to.
 std::string numberedExcerpt(const Finding& finding);

@@ -6,6 +6,7 @@
 #include "core/base/installation.h"
 #include "core/document/json.h"
 #include "core/settings/rules/rules.h"
+#include "core/settings/sections/unmodelled.h"
 
 namespace tb {
 namespace {
@@ -216,6 +217,7 @@ Value toValue(const RunResult& result) {
     value.set("directory", command.folder.string());
   }
   value.set("script", scriptToValue(result));
+  value.set("unmodelled", toValue(unmodelledIn(result.conditions)));
   value.set("inputs", result.inputs);
   value.set("environment", result.environment.toValue());
   value.set("baseline", result.baseline);

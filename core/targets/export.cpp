@@ -192,6 +192,7 @@ Export exportNew(const ExportRequest& chosen, const Target& target, const NewFil
   JobContext alone = context;
   alone.fragment = true;
   alone.overrides.clear();
+  alone.accelerate = {};
   Exporter exporter(chosen, target, alone);
   const Value skeleton = target.skeleton != nullptr ? target.skeleton(file) : Value::map();
   Export made = file.format == FileFormat::Flags
@@ -222,6 +223,8 @@ Export exportInto(const ExportRequest& chosen, const Target& target, const std::
     throw Error(Error::Kind::Usage, "usage", fmt::format("A {} cannot be edited in place.", before.reading.kind),
                 "Write a new file instead.");
   }
+  if (!before.reading.cannotEdit.empty())
+    throw Error(Error::Kind::Usage, "cannot_edit", before.reading.cannotEdit, "Nothing was written.");
   Export made = Exporter(chosen, target, context).run(text);
   const Diagnostic* error = firstError(made.file.reading.diagnostics);
   if (error == nullptr) return made;

@@ -59,4 +59,15 @@ void ExportPlan::unsupportedSection(std::string_view section, const std::string&
   }
 }
 
+void planLossScaling(ExportPlan& plan, const std::string& framework) {
+  const auto key = keys::precision::grad_scaler;
+  if (plan.settings.get(keys::precision::autocast) != "float16") {
+    plan.unsupported(key, framework + " scales the loss only under fp16.");
+  } else if (plan.states(key)) {
+    plan.written(key, "part of fp16");
+  } else {
+    plan.translated(key, framework + " always scales the loss under fp16.");
+  }
+}
+
 }  // namespace tb

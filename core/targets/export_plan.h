@@ -56,4 +56,7 @@ struct ExportPlan {
   void unsupportedSection(std::string_view section, const std::string& reason);
 };
 
+/// Records what becomes of loss scaling in a `framework` that scales the loss under float16, and only then.
+void planLossScaling(ExportPlan& plan, const std::string& framework);
+
 }  // namespace tb

@@ -4,64 +4,14 @@
 
 #include "core/base/error.h"
 #include "core/document/json_as_yaml.h"
+#include "core/document/scripts/assignments.h"
 #include "core/document/scripts/command_line.h"
-#include "core/document/scripts/shell_words.h"
 #include "core/document/text_file.h"
 #include "core/settings/rules/rules.h"
-#include "core/targets/python/python_target.h"
+#include "core/targets/detection.h"
 
 namespace tb {
 namespace {
-
-struct Parsed {
-  const Target* target;
-  Dialect dialect;
-  Document document;
-};
-
-bool isOurs(const Target* target) {
-  return target == &ownTarget();
-}
-
-Dialect dialectOfScript(std::string_view text) {
-  const Value root = parseCommandLine(text);
-  const auto isAssignment = [&](const auto& entry) {
-    return !text.substr(entry.second.source().span.begin).starts_with("--");
-  };
-  const Value::Map& model = root["model"].entries();
-  return std::ranges::any_of(model, [&](const auto& entry) { return !entry.second.isMap() && isAssignment(entry); })
-             ? Dialect::Hydra
-             : Dialect::Shell;
-}
-
-Parsed parse(std::string_view text, const Target* target) {
-  if (!isOurs(target) && isSnippet(text)) return {&findTarget("python"), Dialect::PyYaml, parseSnippet(text)};
-  Dialect dialect = isOurs(target)               ? Dialect::Lenient
-                    : looksLikeCommandLine(text) ? dialectOfScript(text)
-                                                 : Dialect::PyYaml;
-  Document document = parseDocument(text, dialect);
-  // Detect by launcher too: a script may have no settings of its own, and only name a recipe.
-  for (const Target& one : targets()) {
-    if (target == nullptr && dialect == Dialect::Shell && !one.launcher.empty() && contains(text, one.launcher + " "))
-      target = &one;
-  }
-  if (target == nullptr) {
-    const auto found =
-        std::ranges::find_if(targets(), [&](const Target& one) { return one.recognises(document.root, dialect); });
-    target = found != targets().end() ? &*found : &ownTarget();
-  }
-  if (isOurs(target) && dialect != Dialect::Lenient) {
-    if (isCommandLine(dialect)) {
-      document = {.error = Diagnostic{.code = "unknown_target",
-                                      .message = "This looks like a command line, but not of a framework that is "
-                                                 "known here. Name one with --target."}};
-    } else if (!document.readsAlikeLeniently) {
-      document = parseDocument(text);
-    }
-    dialect = Dialect::Lenient;
-  }
-  return {target, dialect, std::move(document)};
-}
 
 void mergeOver(Value& base, const Value& over) {
   for (const auto& [key, value] : over.entries()) {
@@ -73,11 +23,13 @@ void mergeOver(Value& base, const Value& over) {
 
 /// The YAML file that a launch script hands to the job, with its name; null if it names none that can be read.
 std::pair<Value, std::string> fileNamedIn(std::string_view script, const fs::path& folder) {
-  for (const ShellWord& word : splitShellWords(script)) {
+  for (const ShellWord& word : splitAndExpand(script)) {
     const std::string name = word.text.substr(word.text.find('=') + 1);
     if (!(name.ends_with(".yaml") || name.ends_with(".yml"))) continue;
     for (const fs::path& file : {folder / name, fs::path(name)}) {
-      if (isFile(file)) return {parseDocument(TextFile::read(file).text, Dialect::PyYaml).root, name};
+      if (!isFile(file)) continue;
+      Value root = parseDocument(TextFile::read(file).text, Dialect::PyYaml).root;
+      if (!findTarget("accelerate").claims(root, Dialect::PyYaml)) return {std::move(root), name};
     }
   }
   return {};
@@ -153,7 +105,7 @@ void shorten(JobReading& reading) {
   reading.warn("too_many_findings", {}, fmt::format("{} more findings are not shown. Fix these first.", rest));
 }
 
-JobReading readForeign(const Parsed& parsed, const JobView& job) {
+JobReading readForeign(const ParsedJob& parsed, const JobView& job) {
   JobReading reading;
   if (!job.root.isMap()) {
     reading.error(job.root.isNull() ? "empty_file" : "wrong_type", {},
@@ -169,23 +121,31 @@ JobReading readForeign(const Parsed& parsed, const JobView& job) {
   }
   reading = parsed.target->read(job);
   checkHardware(*parsed.target, job, reading);
+  if (reading.task == "training") reading.listAssumedSizes();
+  if (isCommandLine(job.dialect)) reading.command = "bash " + job.fileForShell();
   return reading;
 }
 
 }  // namespace
 
 JobFile readJob(std::string_view text, const Target* target, const JobContext& context) {
-  Parsed parsed = parse(text, target);
+  ParsedJob parsed = parseJob(text, target);
   Document& document = parsed.document;
   JobFile file{parsed.target, parsed.dialect, document.json, !document.error, {}, {}};
   if (document.error) {
-    file.reading.kind = isOurs(file.target) ? "settings" : file.target->layouts.front().name;
+    file.reading.kind = file.target->isOurs() ? "settings" : file.target->layouts.front().name;
     file.reading.diagnostics = {*document.error};
+    if (parsed.other) file.otherFramework = parsed.other->name;
     return file;
+  }
+  if (!context.accelerate.isNull() && !file.target->takesAccelerateFile) {
+    throw Error(Error::Kind::Usage, "usage",
+                fmt::format("An Accelerate file has no effect on a file of {}.", file.target->label),
+                "Give one only beside a job that is built on the transformers Trainer.");
   }
   const Value overrides = parseOverrides(context.overrides);
   const bool layered =
-      file.dialect == Dialect::Hydra || (file.dialect == Dialect::Shell && !file.target->launcher.empty());
+      file.dialect == Dialect::Hydra || (file.dialect == Dialect::Shell && !file.target->launchers.empty());
   auto [named, name] = layered ? fileNamedIn(text, context.folder) : std::pair<Value, std::string>();
   const bool hasBase = named.isMap();
   const bool merges = hasBase || !overrides.entries().empty();
@@ -194,15 +154,16 @@ JobFile readJob(std::string_view text, const Target* target, const JobContext& c
   mergeOver(file.root, overrides);
   const Value& written = merges ? document.root : file.root;
 
-  const JobView job{file.root, text, file.dialect, file.json, context};
-  JobReading& reading = file.reading = isOurs(file.target) ? file.target->read(job) : readForeign(parsed, job);
+  const JobView job{file.root, text, file.dialect, file.json, context, hasBase};
+  JobReading& reading = file.reading = file.target->isOurs() ? file.target->read(job) : readForeign(parsed, job);
   if (!context.overrides.empty() && (!reading.takesOverrides || overrides.entries().empty())) {
-    throw Error(Error::Kind::Usage, "usage",
-                fmt::format("{} cannot override this file.", elided(join(context.overrides, " "), 60)),
-                "Give `--section.key value` for an Automodel recipe, `model.key=value` for Megatron-Bridge, or flags "
-                "for a script.");
+    throw Error(
+        Error::Kind::Usage, "usage",
+        fmt::format("{} cannot override this file.", elided(join(context.overrides, " "), 60)),
+        "Give `--section.key value` for an Automodel recipe, `model.key=value` for Megatron-Bridge, `key=value` "
+        "for LLaMA-Factory, or flags for TRL or a script.");
   }
-  if (isOurs(file.target)) return file;
+  if (file.target->isOurs()) return file;
 
   reading.diagnostics.insert(reading.diagnostics.end(), document.warnings.begin(), document.warnings.end());
   shorten(reading);
@@ -238,7 +199,15 @@ void requireValid(const JobFile& file, std::string_view name) {
 }
 
 const Target& detectTarget(std::string_view text) {
-  return *parse(text, nullptr).target;
+  const ParsedJob parsed = parseJob(text, nullptr);
+  if (parsed.other) throw Error(Error::Kind::Invalid, kOtherFrameworkCode, parsed.other->cause, parsed.other->remedy);
+  return *parsed.target;
+}
+
+Value readAccelerateFile(const fs::path& path, const Capabilities& capabilities) {
+  const JobFile file = readJob(TextFile::read(path).text, &findTarget("accelerate"), {capabilities});
+  requireValid(file, path.string());
+  return file.root;
 }
 
 std::string applySafeFixes(std::string text, const Target& target, const JobContext& context, Words& applied) {

@@ -15,9 +15,19 @@ bool isPlainModelName(const std::string& name) {
 
 }  // namespace
 
+Unmodelled unmodelledOfStudy(const JobFile& file) {
+  JobReading reading = file.reading;
+  reading.listAssumedSizes();  // a file that has no workload at all lists none by itself
+  return reading.unmodelled;
+}
+
 std::string studyTextFor(const JobFile& file, const std::string& model) {
   const JobReading& reading = file.reading;
+  const Unmodelled unmodelled = unmodelledOfStudy(file);
   Conditions conditions = reading.conditions;
+  if (!standInKeys(unmodelled).empty() && !reading.command.empty())
+    conditions.set(keys::measure::job_command, reading.command);
+  if (!unmodelled.empty()) conditions.set(keys::measure::unmodelled, toValue(unmodelled));
   const bool hasDefaults = contains(findField(studyFields(), keys::measure::target)->choices, file.target->name);
   const std::string target = hasDefaults ? file.target->name : "";
   if (hasDefaults) conditions.set(keys::measure::target, target);

@@ -57,6 +57,8 @@ Provenance provenanceOf(const std::string& name, const Settings& settings, const
     provenance.caution = finding->message;
   } else if (!result->succeeded()) {
     provenance.caution = "The run did not reach a verdict.";
+  } else if (const Words lacking = standInKeys(unmodelledIn(result->conditions)); !lacking.empty()) {
+    provenance.caution = fmt::format("This was measured on a stand-in, without the job's {}.", listed(lacking, "and"));
   } else if (const auto lack = whyUnverified(*result, *measured)) {
     provenance.caution = fmt::format("This candidate is not known to be correct: {}.", *lack);
   } else if (const auto bar = whyIneligible(*result, *measured)) {

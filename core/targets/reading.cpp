@@ -3,10 +3,19 @@
 #include <fmt/core.h>
 
 #include "core/document/scalar.h"
+#include "core/document/scripts/shell_words.h"
 #include "core/document/yaml.h"
 #include "core/settings/schema/lenient.h"
 
 namespace tb {
+
+std::optional<Gpu> JobContext::gpu() const {
+  return assumptions.gpu || capabilities.gpus.empty() ? assumptions.gpu : capabilities.gpus.front();
+}
+
+std::string JobView::fileForShell() const {
+  return context.fileName.empty() ? "FILE" : quoteForShell(context.fileName);
+}
 
 void JobReading::error(std::string code, Path path, std::string message, std::optional<Fix> fix) {
   diagnostics.push_back({Severity::Error, std::move(code), std::move(message), std::move(path), {}, std::move(fix)});
@@ -21,6 +30,27 @@ void JobReading::adopt(std::string_view key, const Value& value, Path place) {
   if (auto canonical = coerce(*findField(values.fields(), key), value)) values.setAt(key, std::move(*canonical));
   if (key == keys::workload::task) task = value.text();
   if (!place.empty()) places[std::string(key)] = std::move(place);
+}
+
+void JobReading::leavesOut(std::string key, std::string why) {
+  if (std::ranges::count(unmodelled, key, &UnmodelledKey::key) == 0)
+    unmodelled.push_back({std::move(key), std::move(why)});
+}
+
+void JobReading::standsIn(std::string key, std::string why) {
+  std::erase_if(unmodelled, [&](const UnmodelledKey& one) { return one.key == key; });
+  // Those that change the step come first, in the order in which they were found.
+  unmodelled.insert(std::ranges::find(unmodelled, false, &UnmodelledKey::changesStep),
+                    {std::move(key), std::move(why), true});
+}
+
+void JobReading::listAssumedSizes() {
+  if (!conditions.isChanged(keys::workload::batch_size))
+    leavesOut(keys::workload::batch_size, "The file gives no batch size, so 4 is assumed. Set the job's.");
+  if (!conditions.isChanged(keys::workload::sequence_length)) {
+    leavesOut(keys::workload::sequence_length,
+              "The file gives no length, so 128 tokens are assumed for text. Set the job's.");
+  }
 }
 
 void JobReading::suggest(std::string name, const Value::Map& changes) {

@@ -6,13 +6,17 @@
 
 #include "core/base/error.h"
 #include "core/document/scalar.h"
+#include "core/targets/accelerate/accelerate_target.h"
 #include "core/targets/aitune/aitune_target.h"
 #include "core/targets/automodel/automodel_target.h"
+#include "core/targets/axolotl/axolotl_target.h"
 #include "core/targets/easydel/easydel_target.h"
+#include "core/targets/llamafactory/llamafactory_target.h"
 #include "core/targets/megatron/megatron_target.h"
 #include "core/targets/python/python_target.h"
 #include "core/targets/torch/torch_target.h"
 #include "core/targets/transformers/transformers_target.h"
+#include "core/targets/trl/trl_target.h"
 #include "core/targets/tunebench/tunebench_target.h"
 
 namespace tb {
@@ -64,8 +68,10 @@ Release Target::findRelease(std::string_view version) const {
 
 const std::vector<Target>& targets() {
   // Detection tries the targets in this order.
-  static const std::vector<Target> kTargets{tunebenchTarget(), megatronTarget(),     automodelTarget(), aituneTarget(),
-                                            easydelTarget(),   transformersTarget(), torchTarget(),     pythonTarget()};
+  static const std::vector<Target> kTargets{tunebenchTarget(),    megatronTarget(), automodelTarget(),
+                                            aituneTarget(),       easydelTarget(),  axolotlTarget(),
+                                            llamafactoryTarget(), trlTarget(),      transformersTarget(),
+                                            accelerateTarget(),   torchTarget(),    pythonTarget()};
   return kTargets;
 }
 

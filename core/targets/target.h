@@ -56,6 +56,8 @@ struct Target {
   std::vector<Layout> layouts;
   Words releases = {};  // versions whose rules differ, oldest first; empty if the rules never vary
   bool (*recognises)(const Value& root, Dialect dialect) = nullptr;
+  /// Whether the keys are those of no other framework. Detection tries this for every target before `recognises`.
+  bool (*claims)(const Value& root, Dialect dialect) = nullptr;
   JobReading (*read)(const JobView& job) = nullptr;
   /// Each planner writes one group of settings. If its edits make the job invalid, the whole group is unsupported.
   std::vector<void (*)(ExportPlan&)> planners = {};
@@ -69,7 +71,8 @@ struct Target {
   bool isCode = false;                // its files are generated whole, and never edited
   bool hasDeviceMesh = false;         // its mesh can be validated only against a device count
   std::string baselineName = "job";   // name of the candidate with the job's own settings
-  std::string launcher = {};          // a command that takes a config file and overrides of its keys
+  Words launchers = {};               // commands that take a config file and overrides of its keys
+  bool takesAccelerateFile = false;   // its jobs can be launched with one
   std::optional<ShardingSupport> sharding = {};
 
   /// Whether these are tunebench's own settings and studies.

@@ -53,6 +53,7 @@ std::string choiceIn(const RunResult& result, const std::string& asked) {
 RunRequest recheckRequest(RunResult result, const std::string& choice, const fs::path& resultFolder,
                           const RegressionLimits& allowed) {
   result.conditions.set(keys::measure::accept_unchecked, allowed.unchecked);
+  result.conditions.set(keys::measure::accept_stand_in, true);  // the choice is made already
   std::vector<const CandidateResult*> again;
   for (const CandidateResult& one : result.candidates) {
     const bool sound = one.status == Status::Ok && !one.fellBack() && !one.wasOnlyScreened();

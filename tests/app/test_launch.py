@@ -118,6 +118,21 @@ def test_attach_does_the_same_and_a_pickled_model_needs_no_tunebench(cli):
     assert b"tunebench" not in (cli.folder / "head.pt").read_bytes()
 
 
+def test_a_job_on_a_cpu_reuses_its_heap_whatever_the_settings(cli):
+    code = """
+    import resource, torch
+    torch.nn.Linear(1, 1)(torch.ones(1))
+    for _ in range(3):
+        before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+        blocks = [bytearray(1 << 20) for _ in range(128)]
+        del blocks
+    print(resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before)
+    """
+    job = cli.write("job.py", code)
+    alone = int(subprocess.check_output([sys.executable, job]))
+    assert int(launch(cli, {"compile": {"enabled": False}}, "python", job).stdout) < alone / 10
+
+
 def test_an_export_keeps_what_turns_a_setting_off(cli):
     settings = cli.write("settings.yaml", "precision: {autocast: off}\ncompile: {enabled: no}")
     exported = cli.json("export", settings)[1]["settings"]

@@ -22,6 +22,8 @@ SCRIPTS = {
     "batch_inference": ("TransformerEncoder", 160, {"precision": {"autocast": "bfloat16"}}),
 }
 RUNS = 3
+# As tunebench pins them. Without these, the script alone varies from run to run by more than the targets allow.
+STEADY_MALLOC = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(1 << 62)}
 # Runs a script with a clock on one class, and ends it once enough steps are timed.
 STOPWATCH = """
 import os, runpy, sys, time, torch
@@ -44,7 +46,8 @@ runpy.run_path(sys.argv[0], run_name="__main__")
 def step_ms(folder, name, *launcher):
     marker, steps, _ = SCRIPTS[name]
     command = [*launcher, sys.executable, "-c", STOPWATCH, marker, str(steps), f"{name}.py"]
-    output = subprocess.run(command, cwd=folder, capture_output=True, check=True, text=True).stdout
+    environment = os.environ | ({} if launcher else STEADY_MALLOC)
+    output = subprocess.run(command, cwd=folder, env=environment, capture_output=True, check=True, text=True).stdout
     return float(output.rpartition("step_ms")[2].split()[0])
 
 

@@ -268,7 +268,8 @@ class TargetsTest : public QObject {
         "automodel");
     const Study study = readStudy(studyTextFor(file), "/", Capabilities::builtIn());
     QVERIFY(study.diagnostics.empty() && study.find(study.baseline)->settings == file.reading.settings);
-    QCOMPARE(study.conditions.toValue()["workload"], yaml("{task: training, batch_size: 2, sequence_length: 64}"));
+    QCOMPARE(study.conditions.toValue()["workload"],
+             yaml("{task: training, batch_size: 2, sequence_length: 64, max_grad_norm: 1}"));
     QCOMPARE(study.find("compiled")->settings.toValue()["compile"],
              yaml("{enabled: true, dynamic: false, recompile_limit: 256, capture_scalar_outputs: true}"));
     QVERIFY(yaml(studyTextFor(read("model: {pretrained_model_name_or_path: x.py}", "automodel")))["model"].isNull());

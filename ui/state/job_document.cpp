@@ -7,6 +7,8 @@ namespace tb::ui {
 void JobDocument::load(TextFile file, const fs::path& path, const Target& target) {
   target_ = &target;
   version_.clear();
+  accelerateFile_.clear();
+  accelerate_ = {};
   start(std::move(file), path, path.parent_path());
 }
 
@@ -32,8 +34,19 @@ void JobDocument::setVersion(const std::string& version) {
   validate();
 }
 
+void JobDocument::setAccelerateFile(const fs::path& path) {
+  accelerate_ = path.empty() ? Value() : readAccelerateFile(path, capabilities());
+  accelerateFile_ = path;
+  validate();
+}
+
 JobContext JobDocument::context() const {
-  return {capabilities(), folder(), assumptions(), target_->findRelease(version_)};
+  return {.capabilities = capabilities(),
+          .folder = folder(),
+          .assumptions = assumptions(),
+          .release = target_->findRelease(version_),
+          .fileName = name(),
+          .accelerate = accelerate_};
 }
 
 void JobDocument::read() {

@@ -18,9 +18,14 @@ class JobDocument : public TextDocument {
   void migrate();
   /// Selects the framework release whose rules apply. Empty selects the default rules.
   void setVersion(const std::string& version);
+  /// Selects the Accelerate file that the job is launched with. An empty path selects none.
+  void setAccelerateFile(const fs::path& path);
 
   const JobFile& file() const { return file_; }
   const std::string& version() const { return version_; }
+  const fs::path& accelerateFile() const { return accelerateFile_; }
+  /// That file's contents; null if there is none.
+  const Value& accelerate() const { return accelerate_; }
   std::string name() const { return path().filename().string(); }
   const Diagnostics& diagnostics() const override { return file_.reading.diagnostics; }
 
@@ -31,6 +36,8 @@ class JobDocument : public TextDocument {
 
   const Target* target_ = nullptr;
   std::string version_;
+  fs::path accelerateFile_;
+  Value accelerate_;
   JobFile file_;
 };
 

@@ -129,7 +129,8 @@ Page Workspace::openDocument(const fs::path& path) {
 
 Page Workspace::openJob(TextFile file, const fs::path& path, const Target& target) {
   const fs::path folder = path.parent_path();
-  const std::string text = studyTextFor(readJob(file.text, &target, {document.capabilities(), folder}));
+  const JobContext context{.capabilities = document.capabilities(), .folder = folder, .fileName = path.filename()};
+  const std::string text = studyTextFor(readJob(file.text, &target, context));
   openStudy({text}, {}, folder);
   studyFromJob_ = text;
   job.load(std::move(file), path, target);

@@ -136,6 +136,7 @@ void addExport(CommandLine& line) {
   command.add_flag("--skip-unsupported", arguments.skipUnsupported,
                    "Go on without the settings that cannot take effect");
   command.add_flag("--accept-unchecked", arguments.acceptUnchecked, "Export a candidate that could not be checked");
+  command.add_flag("--accept-stand-in", arguments.acceptStandIn, "Take the winner although the step was not the job's");
   command.add_flag("--force", arguments.force,
                    "Export even an incorrect candidate, or into a job that was not measured");
   addWriteOptions(command, arguments);

@@ -28,7 +28,8 @@ int importJob(const ConfigArguments& arguments) {
   // The study may be kept in another folder than the job.
   const bool given = !arguments.model.empty();
   std::string model = given ? arguments.model : file.reading.model;
-  if (given || isFile(context.folder / model / "config.json")) {
+  if (given || isFile(context.folder / model / "config.json") ||
+      isFile(context.folder / model / "adapter_config.json")) {
     const fs::path home = arguments.output.empty() ? fs::current_path() : fs::absolute(arguments.output).parent_path();
     model = ModelSource::resolve(model, given ? fs::current_path() : context.folder).nameFrom(home);
   } else {
@@ -36,6 +37,8 @@ int importJob(const ConfigArguments& arguments) {
   }
   const std::string yaml = studyTextFor(file, model);
   const Value study = parseDocument(yaml).root;
+  const Unmodelled unmodelled = unmodelledOfStudy(file);
+  printUnmodelled(unmodelled, file.reading.command, stderr);
   if (study["model"].isNull())
     printLine("note: The file names no model that can be measured. Give one with --model.", Emphasis::Warning, stderr);
   if (!arguments.output.empty()) {
@@ -50,6 +53,7 @@ int importJob(const ConfigArguments& arguments) {
     printRaw(toJson(Value::map({{"ok", true},
                                 {"target", target.name},
                                 {"study", study},
+                                {"unmodelled", toValue(unmodelled)},
                                 {"written", arguments.output.empty() ? Value() : Value(arguments.output)}})));
   } else if (arguments.output.empty()) {
     printRaw(yaml);

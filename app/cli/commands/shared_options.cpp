@@ -1,9 +1,13 @@
 #include "app/cli/commands/shared_options.h"
 
+#include "core/targets/target.h"
+
 namespace tb::cli {
 namespace {
 
-constexpr const char* kTargets = "tunebench, automodel, megatron, aitune, easydel, transformers, torch or python";
+void addAccelerateOption(CLI::App& command, std::string& file) {
+  command.add_option("--accelerate", file, "The Accelerate file that the job is launched with")->type_name("FILE");
+}
 
 }  // namespace
 
@@ -59,14 +63,19 @@ void addRunOptions(CLI::App& command, ModelArguments& arguments) {
   command.add_option("--max-memory", arguments.mostMemory, "The limit on a winner's peak memory, such as 24GiB")
       ->type_name("SIZE");
   command.add_flag("--accept-unchecked", arguments.acceptUnchecked, "Let a candidate win that could not be checked");
+  command.add_flag("--accept-stand-in", arguments.acceptStandIn, "Name a winner although the step is not the job's");
+  addAccelerateOption(command, arguments.accelerateFile);
   addDetachOption(command, arguments)->needs("--slurm");
 }
 
 void addJobOptions(CLI::App& command, ConfigArguments& arguments, const char* targetDefault) {
-  command.add_option("--target", arguments.target, std::string(kTargets) + " (default: " + targetDefault + ")")
+  Words names;
+  for (const Target& target : targets()) names.push_back(target.name);
+  command.add_option("--target", arguments.target, listed(names, "or") + " (default: " + targetDefault + ")")
       ->type_name("NAME");
   command.add_option("--target-version", arguments.targetVersion, "The framework's release, where its rules differ")
       ->type_name("X.Y");
+  addAccelerateOption(command, arguments.accelerateFile);
   command.add_option("--gpu", arguments.gpu, "Check for this GPU, such as H100 or 8.6, in place of this machine's")
       ->type_name("NAME");
   command.add_option("--devices", arguments.devices, "The devices that a mesh is for, over all hosts")

@@ -74,16 +74,19 @@ int validate(const ConfigArguments& arguments) {
   const bool ok = arguments.strict ? reading.diagnostics.empty() : !hasErrors(reading.diagnostics);
   if (!arguments.json) {
     if (!reading.diagnostics.empty()) printDiagnostics(reading.diagnostics, arguments.input, verdict.text, stdout);
+    if (!hasErrors(reading.diagnostics)) printUnmodelled(reading.unmodelled, reading.command, stdout);
     printLine(summaryOf(arguments, verdict.file), ok ? Emphasis::Good : Emphasis::Bad);
     return ok ? 0 : 1;
   }
   Value::List rows;
   for (const Diagnostic& diagnostic : reading.diagnostics) rows.push_back(toValue(diagnostic));
   const bool hasSettings = !reading.normalized.isNull() && reading.kind != "study";
+  const std::string& other = verdict.file.otherFramework;
   Value answer = Value::map({{"ok", ok},
-                             {"target", verdict.file.target->name},
-                             {"kind", reading.kind},
+                             {"target", other.empty() ? verdict.file.target->name : other},
+                             {"kind", other.empty() ? reading.kind : "config"},
                              {"diagnostics", rows},
+                             {"unmodelled", toValue(reading.unmodelled)},
                              {"normalized", reading.normalized},
                              {"settings", hasSettings ? reading.settings.toValue() : Value()}});
   if (arguments.fix) {

@@ -13,6 +13,7 @@ struct ConfigArguments : Arguments {
   // How a job file is read.
   std::string target;
   std::string targetVersion;
+  std::string accelerateFile;
   std::string gpu;
   std::optional<std::int64_t> devices;
   std::int64_t hosts = 1;
@@ -29,6 +30,7 @@ struct ConfigArguments : Arguments {
   std::string model;
   bool skipUnsupported = false;
   bool acceptUnchecked = false;
+  bool acceptStandIn = false;
   bool force = false;
   bool dryRun = false;
 };

@@ -5,6 +5,7 @@
 #include "app/cli/output/terminal.h"
 #include "core/base/error.h"
 #include "core/document/text_file.h"
+#include "core/measure/verdict/ranking.h"
 #include "core/results/result_folder.h"
 #include "core/settings/rules/rules.h"
 #include "core/workflows/export_guard.h"
@@ -40,7 +41,15 @@ void refuseUnlessInsisted(const std::optional<Finding>& objection, const ConfigA
 }
 
 ExportSource fromResult(const ConfigArguments& arguments, const Target& target) {
-  const RunResult result = ResultFolder(arguments.input).load();
+  RunResult result = ResultFolder(arguments.input).load();
+  if (arguments.candidate.empty() && result.succeeded() && withholdsWinner(result.conditions)) {
+    if (!arguments.acceptStandIn) {
+      throw Error(Error::Kind::Invalid, "stand_in", "This result has no winner, since it measured only a stand-in.",
+                  offerCommand(result.conditions[keys::measure::job_command].text()) + " Or pass --accept-stand-in.");
+    }
+    result.conditions.set(keys::measure::accept_stand_in, true);
+    rank(result);
+  }
   const std::string name = arguments.candidate.empty() ? result.winner.value_or("") : arguments.candidate;
   const CandidateResult& chosen = pick(result.candidates, name, "This result has no winner.");
   // An invalid candidate's settings lack the values that could not be read, so they are not what the user wrote.

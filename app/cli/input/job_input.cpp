@@ -17,8 +17,36 @@ JobContext contextOf(const ConfigArguments& arguments, const Target& target, con
                      const fs::path& path) {
   Assumptions assumptions{.devices = arguments.devices, .hosts = arguments.hosts};
   if (!arguments.gpu.empty()) assumptions.gpu = findGpu(arguments.gpu);
-  return {capabilities, path.empty() ? fs::current_path() : fs::absolute(path).parent_path(), assumptions,
-          target.findRelease(arguments.targetVersion), arguments.overrides};
+  JobContext context = contextOf(path, arguments.accelerateFile, capabilities);
+  context.assumptions = assumptions;
+  context.release = target.findRelease(arguments.targetVersion);
+  context.overrides = arguments.overrides;
+  return context;
+}
+
+JobContext contextOf(const fs::path& path, const std::string& accelerateFile, const Capabilities& capabilities) {
+  return {.capabilities = capabilities,
+          .folder = path.empty() ? fs::current_path() : fs::absolute(path).parent_path(),
+          .fileName = path.string(),
+          .accelerate = accelerateFile.empty() ? Value() : readAccelerateFile(accelerateFile, capabilities)};
+}
+
+void printUnmodelled(const Unmodelled& unmodelled, std::FILE* stream) {
+  for (const UnmodelledKey& one : unmodelled) {
+    printRaw(fmt::format("{} {}\n",
+                         styled(one.changesStep ? "stand-in:" : "not modelled:",
+                                one.changesStep ? Emphasis::Warning : Emphasis::Muted, stream),
+                         printable(elided(one.key, 60) + ": " + one.why)),
+             stream);
+  }
+}
+
+void printUnmodelled(const Unmodelled& unmodelled, const std::string& command, std::FILE* stream) {
+  printUnmodelled(unmodelled, stream);
+  if (!standInKeys(unmodelled).empty()) {
+    printLine("A stand-in gets no winner without --accept-stand-in. " + offerCommand(command), Emphasis::Warning,
+              stream);
+  }
 }
 
 bool changeInPlace(const ConfigArguments& arguments, const fs::path& path, TextFile file, const std::string& text) {

@@ -33,6 +33,8 @@ struct ModelArguments : Arguments {
   std::optional<std::int64_t> steps;
   bool exhaustive = false;
   bool acceptUnchecked = false;
+  bool acceptStandIn = false;
+  std::string accelerateFile;
   std::string mostSlowdown;  // these two are as typed
   std::string mostMemoryGrowth;
 

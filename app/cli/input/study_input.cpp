@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "app/cli/input/job_input.h"
 #include "app/cli/output/terminal.h"
 #include "core/base/error.h"
 #include "core/document/text_file.h"
@@ -42,6 +43,8 @@ Edits workloadEdits(const ModelArguments& arguments, const Study& study) {
   Edits edits;
   if (arguments.acceptUnchecked)
     edits.push_back(Edit::set(spelledPath(study.root, {"measure", "accept_unchecked"}), true));
+  if (arguments.acceptStandIn)
+    edits.push_back(Edit::set(spelledPath(study.root, {"measure", "accept_stand_in"}), true));
   for (const auto& [key, given] : options) {
     if (given.isNull()) continue;
     const Field& field = *findField(studyFields(), "workload." + key);
@@ -57,8 +60,8 @@ Edits workloadEdits(const ModelArguments& arguments, const Study& study) {
 }
 
 /// The text of the study that `tunebench import` would make from a job file.
-std::string studyOfJob(const fs::path& path, const std::string& jobText, const Capabilities& capabilities) {
-  const JobFile job = readJob(jobText, &detectTarget(jobText), {capabilities, fs::absolute(path).parent_path()});
+std::string studyOfJob(const fs::path& path, const std::string& jobText, const JobContext& context) {
+  const JobFile job = readJob(jobText, &detectTarget(jobText), context);
   printDiagnostics(job.reading.diagnostics, path.string(), jobText, stderr);
   requireValid(job, path.string());
   std::string text = studyTextFor(job);
@@ -103,7 +106,11 @@ StudyInput StudyInput::load(const ModelArguments& arguments, const Capabilities&
       input.text = TextFile::read(file).text;
       if (detectTarget(input.text).isOurs()) break;
       input.jobText = input.text;
-      input.text = studyOfJob(file, input.jobText, capabilities);
+      input.text = studyOfJob(file, input.jobText, contextOf(file, arguments.accelerateFile, capabilities));
+  }
+  if (input.jobText.empty() && !arguments.accelerateFile.empty()) {
+    throw Error(Error::Kind::Usage, "usage", "--accelerate goes with a job file.",
+                "For a command, put `accelerate launch --config_file FILE` in it.");
   }
 
   input.study = readStudy(input.text, input.folder, capabilities);
@@ -135,6 +142,11 @@ StudyInput StudyInput::load(const ModelArguments& arguments, const Capabilities&
     const auto same = [&](const Diagnostic& old) { return now.code == old.code && now.path == old.path; };
     if (now.severity == Severity::Warning && (isModel || std::ranges::none_of(asWritten, same)))
       printLine("warning: " + now.message, Emphasis::Muted, stderr);
+  }
+  if (const Conditions& conditions = input.study.conditions; use == Use::Running && withholdsWinner(conditions)) {
+    Unmodelled lacking = unmodelledIn(conditions);  // said now, so that nobody waits for a run without a winner
+    std::erase_if(lacking, [](const UnmodelledKey& one) { return !one.changesStep; });
+    printUnmodelled(lacking, conditions[keys::measure::job_command].text(), stderr);
   }
   if (kind == FileKind::Result && input.study.isCommand() && !command && use != Use::Listing)
     requireConsent("`" + input.study.model->absoluteName() + "`", arguments.trustRemoteCode);

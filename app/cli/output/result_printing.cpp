@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "app/cli/input/interruption.h"
+#include "app/cli/input/job_input.h"
 #include "app/cli/input/study_input.h"
 #include "app/cli/output/progress_line.h"
 #include "app/cli/output/terminal.h"
@@ -41,6 +42,10 @@ RunResult measureOnce(const Machine& machine, RunRequest request) {
 void printTables(const RunResult& result) {
   printSection(resultTable(result));
   printSection(sweepTable(result));
+  if (const Unmodelled unmodelled = unmodelledIn(result.conditions); !unmodelled.empty()) {
+    printLine();
+    printUnmodelled(unmodelled, stdout);
+  }
   printSection(stepPartsTable(result));
   printSection(scriptModelTable(result.script));
   for (const std::string& line : describeScript(result.script)) printLine("  " + line, Emphasis::Muted);

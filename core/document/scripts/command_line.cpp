@@ -8,7 +8,7 @@
 #include "core/base/text.h"
 #include "core/document/parse.h"
 #include "core/document/scalar.h"
-#include "core/document/scripts/shell_words.h"
+#include "core/document/scripts/assignments.h"
 #include "core/document/splice.h"
 #include "core/document/yaml.h"
 
@@ -31,9 +31,12 @@ struct Setting {
 /// Whether the word is a value of the preceding flag. A variable that holds more flags, such as $ARGS, is not.
 bool isValue(const ShellWord& word, bool isFirst) {
   if (word.gap > Gap::ContinuedLine || word.text.starts_with("--")) return false;
-  if (!word.text.starts_with('$')) return isFirst || !contains(word.text, "=");
+  const bool namesScript = word.text.ends_with(".py") || word.text == "-m";  // after a launcher's flags
+  if (!word.text.starts_with('$')) return isFirst || (!contains(word.text, "=") && !namesScript);
   const std::string name = lowered(word.text);
-  return isFirst && word.gap == Gap::Blank && !contains(name, "@") && !contains(name, "args") && !contains(name, "opt");
+  const bool holdsFlags = contains(name, "@") || contains(name, "args") || contains(name, "flags") ||
+                          (contains(name, "opt") && !contains(name, "optim"));
+  return isFirst && word.gap == Gap::Blank && !holdsFlags;
 }
 
 Value assigned(const std::string& text) {
@@ -80,7 +83,7 @@ std::string spell(const std::string& name, const Value& value, bool asFlag) {
 class CommandLineEditor {
  public:
   explicit CommandLineEditor(std::string_view text)
-      : text_(text), words_(splitShellWords(text)), settings_(settingsIn(words_)) {}
+      : text_(text), words_(splitAndExpand(text)), settings_(settingsIn(words_)) {}
 
   /// The settings with this name, last first, so that splicing one does not shift the offsets of the rest.
   std::vector<const Setting*> named(const std::string& name) const {
@@ -164,7 +167,7 @@ bool looksLikeCommandLine(std::string_view text) {
 Value parseCommandLine(std::string_view text) {
   Value::Map entries;
   std::unordered_map<std::string, std::size_t> places;  // an index into `entries`, since a script may have many
-  for (Setting& setting : settingsIn(splitShellWords(text))) {
+  for (Setting& setting : settingsIn(splitAndExpand(text))) {
     Source source;
     source.span = source.key = setting.span;
     setting.value.setSource(std::move(source));

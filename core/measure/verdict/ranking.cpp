@@ -9,6 +9,7 @@
 #include "core/measure/verdict/eligibility.h"
 #include "core/measure/verdict/goal.h"
 #include "core/measure/verdict/job_speedup.h"
+#include "core/settings/sections/unmodelled.h"
 
 namespace tb {
 namespace {
@@ -161,7 +162,7 @@ void rank(RunResult& result) {
     summarise(candidate, baseline, rivals);
     addRates(candidate, result);
   }
-  const CandidateResult* best = result.succeeded() ? leader(result) : nullptr;
+  const CandidateResult* best = result.succeeded() && !withholdsWinner(result.conditions) ? leader(result) : nullptr;
   result.winner = best != nullptr ? std::optional(best->name) : std::nullopt;
   result.openQuestion = best != nullptr && best == baseline ? openQuestion(result, *baseline) : "";
   for (CandidateResult& candidate : result.candidates) {

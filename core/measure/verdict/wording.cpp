@@ -8,6 +8,7 @@
 #include "core/measure/verdict/goal.h"
 #include "core/measure/verdict/ranking.h"
 #include "core/measure/verdict/turns.h"
+#include "core/settings/sections/unmodelled.h"
 
 namespace tb {
 namespace {
@@ -75,8 +76,20 @@ std::optional<std::string> titleByObjective(const RunResult& result, const Candi
   return std::nullopt;
 }
 
+std::string shortList(Words keys) {
+  constexpr std::size_t kMostNamed = 6;
+  if (keys.size() > kMostNamed + 1) {
+    const std::size_t rest = keys.size() - kMostNamed;
+    keys.resize(kMostNamed);
+    keys.push_back(fmt::format("{} more", rest));
+  }
+  return listed(keys, "and");
+}
+
 Words notesOn(const RunResult& result, const CandidateResult& winner) {
   Words notes = result.search ? searchNotes(result) : Words();
+  if (const Words keys = standInKeys(unmodelledIn(result.conditions)); !keys.empty() && result.winner)
+    notes.push_back(fmt::format("This holds for a stand-in, without the job's {}.", shortList(keys)));
   if (const Words names = namesOf(
           result, [&](const auto& one) { return one.verdict && !one.wasOnlyScreened() && excessOf(result, one) > 0; });
       !names.empty()) {
@@ -159,6 +172,14 @@ Headline headline(const RunResult& result) {
     return {fmt::format("The baseline, {}, could not be measured", baseline->name), cause->message, {cause->fix}};
   }
   if (result.state != RunResult::State::Complete) return unfinished(result);
+  if (!result.winner && withholdsWinner(result.conditions)) {
+    return {"No winner: only a stand-in for the job was measured",
+            fmt::format(
+                "It lacks the job's {}. {} To name one anyway, set measure.accept_stand_in, or pass --accept-stand-in.",
+                shortList(standInKeys(unmodelledIn(result.conditions))),
+                offerCommand(result.conditions[keys::measure::job_command].text())),
+            notesOn(result, *baseline)};
+  }
   if (!result.winner) {
     return {"No candidate can be recommended",
             baseline->fellBack() ? "The baseline's settings did not take effect, and nothing else is as good."

@@ -13,12 +13,16 @@ std::vector<TargetDefault> targetDefaults(std::string_view target, const Setting
     if (!settings.isChanged(keys::compile::scope)) defaults.push_back({keys::compile::dynamic, false});
   } else if (target == "aitune" && settings.compiles() && settings[keys::compile::dynamic].isNull()) {
     defaults = {{keys::compile::dynamic, true, true}};  // AITune records two batch sizes, so null means true
-  } else if (target == "transformers") {
-    const bool half = settings.get(keys::precision::autocast) == "float16";
-    if (half && training) defaults.push_back({keys::precision::grad_scaler, true, true});
-    if (!half && hasTf32 && settings.compiles() && settings[keys::precision::tf32].isNull()) {
+  } else if (contains(Words{"transformers", "trl", "axolotl", "llamafactory", "accelerate"}, target)) {
+    const std::string& autocast = settings.get(keys::precision::autocast);
+    if (autocast == "float16" && training) defaults.push_back({keys::precision::grad_scaler, true, true});
+    const bool turnsTf32On = target == "axolotl"      ? true
+                             : target == "accelerate" ? settings.compiles() && autocast.empty()
+                                                      : settings.compiles() && autocast != "float16";
+    if (turnsTf32On && hasTf32 && settings[keys::precision::tf32].isNull())
       defaults.push_back({keys::precision::tf32, true, true});
-    }
+    if (target == "axolotl" && settings.isChanged(keys::compile::scope))
+      defaults.push_back({keys::compile::recompile_limit, 64, true});
   }
   return defaults;
 }

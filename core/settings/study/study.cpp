@@ -13,6 +13,7 @@
 #include "core/settings/schema/lenient.h"
 #include "core/settings/schema/target_defaults.h"
 #include "core/settings/sections/study_files.h"
+#include "core/settings/sections/unmodelled.h"
 #include "core/settings/study/rank_rules.h"
 
 namespace tb {
@@ -80,6 +81,12 @@ class StudyReader {
               .message = "A .pt or .pt2 model is for inference, and the task is training.",
               .path = {"workload", "task"},
               .fix = Fix{"Measure inference", {Edit::set({"workload", "task"}, "inference")}}});
+    }
+    if (!isWellFormed(study_.conditions[keys::measure::unmodelled])) {
+      report({.code = "wrong_type",
+              .message = "measure.unmodelled must be a list of {key, why, changes_step}, as import writes it.",
+              .path = {"measure", "unmodelled"},
+              .fix = Fix{"Remove it", {Edit::remove({"measure", "unmodelled"})}}});
     }
     for (Diagnostic& found : checkModelWorkload(study_.model, study_.conditions)) report(std::move(found));
     if (!canTrain(study_.target()) && study_.conditions.training()) {

@@ -10,6 +10,7 @@
 #include "core/settings/sections/compile_arguments.h"
 #include "core/targets/aitune/other_backends.h"
 #include "core/targets/compile_call.h"
+#include "core/targets/key_rules.h"
 
 namespace tb {
 namespace {
@@ -149,8 +150,8 @@ void readAutocast(const AituneBackend& backend, const JobContext& context, JobRe
                  Fix{"Use " + shown(meant), {Edit::set(path, meant)}, !known.isNull()});
   }
   // AITune tunes on a GPU unless it is told otherwise, and null means float16 there.
-  const bool onCpu = context.capabilities.probed && context.capabilities.gpus.empty() && !context.assumptions.gpu;
-  if (enabled) reading.adopt(keys::precision::autocast, !dtype.isNull() ? dtype : onCpu ? "bfloat16" : "float16", path);
+  const Value byDefault = context.onCpu() ? "bfloat16" : "float16";
+  if (enabled) reading.adopt(keys::precision::autocast, dtype.isNull() ? byDefault : dtype, path);
 }
 
 JobReading read(const JobView& job) {
@@ -175,12 +176,18 @@ JobReading read(const JobView& job) {
   if (!torchAlone && !aitune::readOtherBackend(backend.type, backend.config, reading)) {
     reading.warn("not_supported", {"type"},
                  fmt::format("tunebench checks the fields of this {}, but cannot measure it.", backend.type));
+    reading.standsIn("type", "This backend cannot be measured, so the plain model is.");
     return reading;
   }
   warnAboutValues(backend, capabilities, reading);
   readAutocast(backend, job.context, reading);
   if (backend.type == kJit) CompileCall::from(backend.config, backend.section()).adoptInto(reading);
   if (backend.type == kAot) reading.adopt("runtime", "aoti");
+  static const KeyRules kRules{
+      {"type mode fullgraph dynamic autocast_enabled autocast_dtype quantization execution_provider config.options "
+       "config.compile_config"},
+      {"config.*", KeyRule::Effect::Listed, "The backend is measured with its default for this."}};
+  accountForKeys(job.root, job.dialect, kRules, {}, reading);
   Value::Map plain{{"compile", {}}, {"runtime", {}}, {"onnxruntime", {}}, {keys::precision::quantization, "none"}};
   reading.suggest("eager", plain);
   plain.emplace_back(keys::compile::enabled, true);

@@ -21,10 +21,14 @@ bool recognises(const Value& root, Dialect dialect) {
          hasAnyKey(root["compile"], {"dynamo_cache_size_limit"}) || (isCommandLine(dialect) && root["compile"].isMap());
 }
 
-void checkVariables(const Value& value, Path& path, JobReading& reading) {
+void checkVariables(const Value& value, bool inScript, Path& path, JobReading& reading) {
   Words unset;
-  if (contains(value.text(), "$") && reading.diagnostics.size() < kMaxUnset) retype(value, unset);
-  if (!unset.empty()) {
+  if (contains(value.text(), "$") && reading.diagnostics.size() + reading.unmodelled.size() < kMaxUnset)
+    retype(value, unset);
+  const Words shapeTheStep{"compile", "model", "distributed", "peft", "step_scheduler", "sdpa_method", "fp8"};
+  if (!unset.empty() && contains(shapeTheStep, path.front()) && !path.back().ends_with("name_or_path"))
+    reading.standsIn(join(path, "."), "Its value is unknown: it comes from a variable that is not set here.");
+  if (!unset.empty() && !inScript) {  // in a script they are the shell's
     const std::string message = fmt::format(
         "The variable {0} is not set here, and Automodel cannot load the recipe without it. "
         "Set it, or give a default: ${{{0},value}}.",
@@ -32,16 +36,17 @@ void checkVariables(const Value& value, Path& path, JobReading& reading) {
     path.front() == "compile" ? reading.error("unset_variable", path, message)
                               : reading.warn("unset_variable", path, message);
   }
-  for (const Value& item : value.items()) checkVariables(item, path, reading);
+  for (const Value& item : value.items()) checkVariables(item, inScript, path, reading);
   for (const auto& [key, item] : value.entries()) {
     path.push_back(key);
-    checkVariables(item, path, reading);
+    checkVariables(item, inScript, path, reading);
     path.pop_back();
   }
 }
 
 void suggest(const Recipe& recipe, JobReading& reading) {
   reading.suggest("eager", {{"compile", {}}});
+  reading.suggest("no-checkpointing", {{keys::training::activation_checkpointing, false}});
   // Include the values that Automodel forces, so that the recipe's own settings are not suggested again.
   const Value::Map compiled{{"compile", {}},
                             {keys::compile::enabled, true},
@@ -65,7 +70,7 @@ JobReading read(const JobView& job) {
   reading.kind = isCommandLine(job.dialect) ? "overrides" : "recipe";
   reading.takesOverrides = true;
   Path path;
-  if (!isCommandLine(job.dialect)) checkVariables(job.root, path, reading);  // in a script they are the shell's
+  checkVariables(job.root, isCommandLine(job.dialect), path, reading);
   warnAboutMisspeltKeys(
       job.root,
       {"compile", "distributed", "distributed.strategy", "distributed.enable_compile", "distributed.pp_size",
@@ -73,6 +78,7 @@ JobReading read(const JobView& job) {
       reading);
   readCompile(recipe, job, reading);
   readModel(recipe, reading);
+  readWorkload(recipe, job, reading);
   suggest(recipe, reading);
   for (Diagnostic& found : reading.diagnostics) {
     if (!found.fix || !isCommandLine(job.dialect)) continue;
@@ -107,11 +113,11 @@ Target automodelTarget() {
           .releases = {"0.5", "0.6"},
           .recognises = recognises,
           .read = read,
-          .planners = {planCompile, planParallelSizes, planPrecision, planAttention, planGraphs},
+          .planners = {planCompile, planParallelSizes, planPrecision, planAttention, planCheckpointing, planGraphs},
           .limits = "This recipe has no key for it.",
           .usage = usage,
           .baselineName = "recipe",
-          .launcher = "automodel",
+          .launchers = {"automodel"},
           .sharding = ShardingSupport{.label = "Automodel", .position = 3, .planSizes = planParallelSizes}};
 }
 

@@ -1,4 +1,4 @@
-// Reads a recipe's model, workload, attention, precision and CUDA graph keys.
+// Reads a recipe's attention, precision and CUDA graph keys.
 
 #include <fmt/core.h>
 
@@ -10,32 +10,12 @@ namespace {
 
 constexpr const char* kGraphModules = "model.backend.cuda_graph.modules";
 
-void readWorkload(const Recipe& recipe, JobReading& reading) {
-  for (const char* key : {"model.pretrained_model_name_or_path", "model.config.pretrained_model_name_or_path",
-                          "model.config.name_or_path", "recipe_args.target_model_name_or_path"}) {
-    if (reading.model.empty()) reading.model = recipe[key].text();
-  }
-  const auto firstSize = [&](std::initializer_list<const char*> keys) {
-    const auto* found = std::ranges::find_if(keys, [&](const char* key) { return recipe[key].integer() > 0; });
-    return found != keys.end() ? recipe[*found] : Value();
-  };
-  const Value batch =
-      firstSize({"dataloader.batch_size", "step_scheduler.local_batch_size", "recipe_args.micro_batch_size"});
-  reading.adopt(keys::workload::task, "training");
-  if (recipe["dist_env.backend"].text() == "nccl") reading.device = "cuda";
-  reading.adopt(keys::workload::batch_size, batch.isNull() ? Value(1) : batch);
-  reading.adopt(keys::workload::sequence_length,
-                firstSize({"packed_sequence.packed_sequence_size", "dataset.seq_length", "dataset.seq_len",
-                           "dataset.max_length", "dataloader.collate_fn.max_length", "recipe_args.seq_length"}));
-}
-
 void readAttention(const Recipe& recipe, JobReading& reading) {
   const Value implementation = recipe["model.attn_implementation"];
   reading.adopt(keys::attention::implementation, implementation, pathOf("model.attn_implementation"));
   if (!implementation.isNull() && !reading.settings.isChanged(keys::attention::implementation)) {
-    reading.warn(
-        "not_supported", pathOf("model.attn_implementation"),
-        fmt::format("tunebench cannot measure the attention {}, and takes the model's own.", shown(implementation)));
+    reading.standsIn("model.attn_implementation",
+                     fmt::format("{} cannot be measured, so the model's own is.", shown(implementation)));
   }
   const Value method = recipe["sdpa_method"];
   if (method.isNull()) return;
@@ -63,7 +43,8 @@ void readPrecision(const Recipe& recipe, JobReading& reading) {
   if (recipe.readsAutocast()) {
     reading.adopt(keys::precision::autocast, recipe["distributed.autocast_dtype"], autocast);
   } else if (!recipe["distributed.autocast_dtype"].isNull()) {
-    reading.warn("ignored_by_recipe", autocast, "Only the retrieval and classification recipes read autocast_dtype.",
+    reading.warn("ignored_by_recipe", autocast,
+                 "Only the retrieval, classification and diffusion recipes read autocast_dtype.",
                  Fix{"Remove it", {Edit::remove(autocast)}});
   }
   if (recipe.strategy() != "fsdp2" || recipe.isSpeculative()) return;
@@ -71,7 +52,8 @@ void readPrecision(const Recipe& recipe, JobReading& reading) {
   reading.computesAsLoaded = false;
   const bool ownPolicy = recipe.has("distributed.mp_policy");
   const Value computed = ownPolicy ? recipe["distributed.mp_policy.param_dtype"] : Value("bfloat16");
-  if (!settings.isChanged(keys::precision::autocast) && (ownPolicy || settings.isChanged(keys::precision::weights))) {
+  if (!settings.isChanged(keys::precision::autocast) &&
+      (ownPolicy || !recipe.isFragment() || settings.isChanged(keys::precision::weights))) {
     reading.adopt(keys::precision::autocast, computed);
     if (settings[keys::precision::autocast] == settings[keys::precision::weights])
       reading.adopt(keys::precision::autocast, {});
@@ -139,11 +121,7 @@ void readGraphs(const Recipe& recipe, JobReading& reading) {
   reading.adopt(keys::cuda_graph::modules, modules);
 }
 
-void warnAboutTheRest(const Recipe& recipe, JobReading& reading) {
-  if (isTruthy(recipe["fp8.enabled"])) {
-    reading.warn("not_supported", {"fp8", "enabled"},
-                 "tunebench cannot measure FP8, so its figures for this recipe are those without it.");
-  }
+void checkCompiledAttention(const Recipe& recipe, JobReading& reading) {
   if (!isTruthy(recipe["model.backend.compile_attn"])) return;
   const Path path = pathOf("model.backend.compile_attn");
   Fix fix{"Use the backends that it needs", {}};
@@ -161,11 +139,10 @@ void warnAboutTheRest(const Recipe& recipe, JobReading& reading) {
 }  // namespace
 
 void readModel(const Recipe& recipe, JobReading& reading) {
-  readWorkload(recipe, reading);
   readAttention(recipe, reading);
   readPrecision(recipe, reading);
   readGraphs(recipe, reading);
-  warnAboutTheRest(recipe, reading);
+  checkCompiledAttention(recipe, reading);
 }
 
 }  // namespace tb::automodel

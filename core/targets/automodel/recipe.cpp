@@ -1,5 +1,6 @@
 #include "core/targets/automodel/recipe.h"
 
+#include <array>
 #include <cstdlib>
 
 #include "core/document/python_literal.h"
@@ -61,14 +62,12 @@ Value spellFor(const Value& value, Dialect dialect) {
 }
 
 Value Recipe::operator[](std::string_view path) const {
-  Words unset;
-  const auto typed = [&](const Value& value) { return retype(value, unset); };
-  // Automodel parses an override as a whole, and then parses the strings inside it.
-  const Value& written = valueAt(job_.root, path);
-  if (!isCommandLine(job_.dialect) && job_.context.overrides.empty()) return typed(written);
-  return mapTexts(written, [&](const std::string& text) {
-    const Value once = typed(text);
-    return once.isText() ? once : typed(once);
+  const bool isOverride = isCommandLine(job_.dialect) || !job_.context.overrides.empty();
+  return mapTexts(valueAt(job_.root, path), [&](const std::string& text) {
+    Words unset;
+    const Value once = retype(text, unset);
+    // Automodel parses an override as a whole, and then parses the strings inside it.
+    return !unset.empty() ? Value() : isOverride && !once.isText() ? retype(once, unset) : once;
   });
 }
 
@@ -98,10 +97,16 @@ std::string Recipe::className() const {
   return recipe.isMap() ? recipe["_target_"].text() : recipe.text();
 }
 
+bool Recipe::isFragment() const {
+  return !hasAnyKey(job_.root, {"recipe", "recipe_args", "step_scheduler", "dataset", "dataloader", "optimizer"}) &&
+         !hasAnyKey(job_.root["model"], {"_target_", "pretrained_model_name_or_path"});
+}
+
 bool Recipe::readsAutocast() const {
-  const std::string name = className();
-  return name.empty() || contains(name, "Encoder") || contains(name, "SequenceClassification") ||
-         contains(name, "EmbeddingDistill");
+  const std::string name = className().empty() ? job_.root["model"]["_target_"].text() : className();
+  const auto isKind = [&](const char* kind) { return contains(name, kind); };
+  return isFragment() || (className().empty() && has("dllm")) ||
+         std::ranges::any_of(std::array{"Encoder", "SequenceClassification", "EmbeddingDistill", "Diffusion"}, isKind);
 }
 
 bool Recipe::readsSdpaMethod() const {

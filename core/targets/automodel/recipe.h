@@ -26,7 +26,7 @@ class Recipe {
 
   explicit Recipe(const JobView& job) : job_(job) {}
 
-  /// The value at a dotted path, after retype(); null if absent.
+  /// The value at a dotted path, after retype(); null if it is absent, or needs a variable that is unset.
   Value operator[](std::string_view path) const;
   bool has(std::string_view path) const { return job_.root.findPath(pathOf(path)) != nullptr; }
 
@@ -36,13 +36,16 @@ class Recipe {
   Compiling compiling() const;
   const char* layerSwitch() const;
   bool compilesLayers() const;
-  /// Whether the recipe's class reads autocast_dtype, or sdpa_method. An unnamed recipe is assumed to read both.
+  /// Whether the recipe's class reads autocast_dtype, or sdpa_method. A fragment of a recipe is assumed to read both.
   bool readsAutocast() const;
   bool readsSdpaMethod() const;
 
- private:
+  /// The recipe's class as the file names it; empty if it does not.
   std::string className() const;
+  /// Whether this is only some sections, to be merged into a recipe.
+  bool isFragment() const;
 
+ private:
   const JobView& job_;
 };
 
@@ -50,10 +53,13 @@ class Recipe {
 
 void readCompile(const Recipe& recipe, const JobView& job, JobReading& reading);
 void readModel(const Recipe& recipe, JobReading& reading);
+/// Reads what is trained, with what, and on which batches, and lists what cannot be measured.
+void readWorkload(const Recipe& recipe, const JobView& job, JobReading& reading);
 
 void planCompile(ExportPlan& plan);
 void planPrecision(ExportPlan& plan);
 void planAttention(ExportPlan& plan);
+void planCheckpointing(ExportPlan& plan);
 void planGraphs(ExportPlan& plan);
 
 }  // namespace tb::automodel

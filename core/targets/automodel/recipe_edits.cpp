@@ -167,9 +167,10 @@ void planPrecision(ExportPlan& plan) {
   if (recipe.readsAutocast() && recipe.strategy() != "megatron_fsdp") {
     if (autocast != plan.before.settings[keys::precision::autocast])
       put(plan, "distributed.autocast_dtype", autocast, Value());
-    if (plan.isNew() && !autocast.isNull()) {
-      plan.translated(keys::precision::autocast,
-                      "As distributed.autocast_dtype, which only the retrieval and classification recipes read.");
+    if (recipe.isFragment() && !autocast.isNull()) {
+      plan.translated(
+          keys::precision::autocast,
+          "As distributed.autocast_dtype, which only the retrieval, classification and diffusion recipes read.");
     }
     plan.written(keys::precision::autocast, "distributed.autocast_dtype");
   } else if (recipe.strategy() == "fsdp2" && recipe.has("distributed.mp_policy") && !autocast.isNull()) {
@@ -225,6 +226,14 @@ void planAttention(ExportPlan& plan) {
                             : put(plan, "model.attn_implementation", implementation);
     plan.written(keys::attention::implementation, "model.attn_implementation");
   }
+}
+
+void planCheckpointing(ExportPlan& plan) {
+  const auto key = keys::training::activation_checkpointing;
+  if (Recipe(plan.job).isSpeculative() || !plan.states(key)) return;
+  if (plan.settings[key] != plan.before.settings[key])
+    put(plan, "distributed.activation_checkpointing", plan.settings[key]);
+  plan.written(key, "distributed.activation_checkpointing");
 }
 
 void planGraphs(ExportPlan& plan) {

@@ -5,6 +5,7 @@
 #include "core/document/python_literal.h"
 #include "core/settings/sections/mesh.h"
 #include "core/targets/easydel/model_binding.h"
+#include "core/targets/key_rules.h"
 #include "core/targets/misspelt_keys.h"
 
 namespace tb {
@@ -60,6 +61,12 @@ class Reader {
     const Path task = places_.at("model.task", "model_task");
     checkBinding(ModelFacts::fromName(reading_.model, job_.context.folder, {}), get(task), task, places_.isJob,
                  reading_);
+    reading_.standsIn("model",
+                      "EasyDeL runs a JAX model of its own, and the transformers one is measured in its place.");
+    static const KeyRules kRules{
+        {"*name_or_path *axis_dims *axis_names attn_mechanism dtype param_dtype *task actions"},
+        {"*", KeyRule::Effect::Listed, "It applies to EasyDeL's own model and trainer."}};
+    accountForKeys(job_.root, job_.dialect, kRules, {}, reading_);
     return std::move(reading_);
   }
 

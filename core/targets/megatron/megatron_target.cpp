@@ -4,6 +4,7 @@
 
 #include "core/document/python_literal.h"
 #include "core/document/scripts/shell_words.h"
+#include "core/targets/key_rules.h"
 #include "core/targets/megatron/place_reader.h"
 #include "core/targets/parallel_sizes.h"
 
@@ -26,6 +27,19 @@ bool recognises(const Value& root, Dialect dialect) {
                           "tensor-model-parallel-size", "rerun_state_machine"});
 }
 
+/// Megatron builds its own model, so nearly all of a file describes something that a study cannot load.
+void listUnmodelled(const JobView& job, JobReading& reading) {
+  static const KeyRules kRules{
+      {"*cuda_graph* micro_batch_size seq_length log_* *_log* eval_* save* load *_interval *_dir *_path *_file split "
+       "tokenizer* tensorboard* wandb* lr lr_* min_lr weight_decay adam_* seed train_iters train_samples exit_* ckpt_* "
+       "*rng* rerun_state_machine TEST_TYPE METRICS MODE nproc_per_node nnodes node_rank master_*"},
+      {"*", KeyRule::Effect::Listed, "It applies to Megatron's own model and trainer."}};
+  reading.standsIn("model", "Megatron builds a model of its own, and the one that you name is measured in its place.");
+  std::set<std::string> read;
+  for (const auto& [key, place] : reading.places) read.insert(join(place, "."));
+  accountForKeys(job.root, job.dialect, kRules, read, reading);
+}
+
 JobReading read(const JobView& job) {
   const std::vector<Place> places = Place::allIn(job.root, job.dialect);
   JobReading reading = readPlace(places.front(), job).reading;
@@ -39,6 +53,7 @@ JobReading read(const JobView& job) {
                  : kind == Place::Kind::Flags  ? "flags"
                                                : "model-args";
   reading.takesOverrides = kind == Place::Kind::Bridge || kind == Place::Kind::Flags;
+  listUnmodelled(job, reading);
   reading.suggest("no-graphs", {{"cuda_graph", {}}});
   reading.suggest(
       "layer-graphs",

@@ -98,7 +98,6 @@ Target pythonTarget() {
   return {.name = "python",
           .label = "Python, with torch alone",
           .layouts = {{"snippet", "Snippet", {FileFormat::Python}}},
-          .recognises = [](const Value&, Dialect) { return false; },  // a snippet is known by its text
           .read = read,
           .planners = {plan},
           .limits = "A snippet cannot do this with torch alone. The tunebench target can carry it.",

@@ -24,6 +24,8 @@ JobReading read(const JobView& job) {
   } else if (reading.kind == "study") {
     Study study = readStudy(Document{.root = job.root}, context.folder, context.capabilities, context.assumptions);
     reading.normalized = study.toValue();
+    reading.unmodelled = unmodelledIn(study.conditions);
+    reading.command = study.conditions[keys::measure::job_command].text();
     reading.diagnostics = std::move(study.diagnostics);
   } else {
     RuleContext rules{context.capabilities};
@@ -74,7 +76,7 @@ Target tunebenchTarget() {
   return {.name = "tunebench",
           .label = "PyTorch, through tunebench",
           .layouts = {{"settings", "Settings", {FileFormat::Yaml, FileFormat::Json}}},
-          .recognises = recognises,
+          .claims = recognises,
           .read = read,
           .planners = {plan},
           .skeleton = [](const NewFile&) { return Value::map({{"version", kSettingsVersion}}); },

@@ -18,6 +18,7 @@
 #include "ui/widgets/parts.h"
 #include "ui/widgets/placeholder.h"
 #include "ui/widgets/step_parts.h"
+#include "ui/widgets/unmodelled_list.h"
 
 namespace tb::ui {
 namespace {
@@ -34,6 +35,7 @@ ComparePage::ComparePage(Workspace& workspace)
       notes_(makeParagraph({}, Tone::Muted)),
       export_(makeButton({})),
       caveat_(new Notice),
+      unmodelled_(new UnmodelledList),
       table_(new ResultTable(workspace)),
       partsPane_(new QWidget),
       parts_(new SplitBars),
@@ -102,6 +104,7 @@ QWidget* ComparePage::makeContent() {
   QVBoxLayout* column = makeColumn(content, kPageMargins, 12);
   column->addLayout(top);
   column->addWidget(caveat_);
+  column->addWidget(unmodelled_);
   column->addWidget(table_);
   column->addWidget(partsPane_);
   column->addWidget(new WhyPane(workspace_));
@@ -154,6 +157,7 @@ void ComparePage::showVerdict(const RunResult& result) {
   detail_->setText(qs(verdict.detail));
   notes_->setText(qs(join(verdict.notes, " ")));
   notes_->setVisible(!verdict.notes.empty());
+  unmodelled_->display(unmodelledIn(result.conditions));
   Words sizes;
   const Table sweep = sweepTable(result);
   sizes.reserve(sweep.rows.size());

@@ -13,6 +13,7 @@ namespace tb::ui {
 
 class FrontChart;
 class Notice;
+class UnmodelledList;
 class Placeholder;
 class ResultTable;
 class RoundChart;
@@ -40,6 +41,7 @@ class ComparePage : public QWidget {
   QLabel* notes_;
   QPushButton* export_;
   Notice* caveat_;
+  UnmodelledList* unmodelled_;
   ResultTable* table_;
   QWidget* partsPane_;
   SplitBars* parts_;

@@ -131,8 +131,12 @@ void ExportPage::showEvent(QShowEvent* /*event*/) {
 JobContext ExportPage::context() const {
   const StudyDocument& document = workspace_.document;
   const fs::path file = choices_->destination();
-  return {document.capabilities(), file.empty() ? document.folder() : fs::absolute(file).parent_path(),
-          document.assumptions(), choices_->target().findRelease(choices_->version())};
+  const bool isOpenJob = workspace_.job.isOpen() && file == workspace_.job.path();
+  return {.capabilities = document.capabilities(),
+          .folder = file.empty() ? document.folder() : fs::absolute(file).parent_path(),
+          .assumptions = document.assumptions(),
+          .release = choices_->target().findRelease(choices_->version()),
+          .accelerate = isOpenJob ? workspace_.job.accelerate() : Value()};
 }
 
 Provenance ExportPage::provenance(const Candidate& candidate) const {

@@ -13,6 +13,7 @@ namespace tb::ui {
 class Notice;
 class ReleaseBox;
 class TextEditor;
+class UnmodelledList;
 
 /// The job file that the study was made from, with its framework's findings.
 class JobPane : public QWidget {
@@ -23,13 +24,16 @@ class JobPane : public QWidget {
 
  private:
   void display();
+  void chooseAccelerateFile();
 
   Workspace& workspace_;
   QLabel* kind_;
   ReleaseBox* version_;
   QLineEdit* devices_;
+  QPushButton* accelerate_;
   QPushButton* save_;
   Notice* notice_;
+  UnmodelledList* unmodelled_;
   TextEditor* editor_;
 };
 

@@ -4,7 +4,7 @@ import ctypes
 import os
 from contextvars import ContextVar
 
-# Set by the runner, which tunes malloc itself, once the output check has freed its memory.
+# Set by the runner and by a script's session, which each tune malloc at a moment of their own.
 is_managed: ContextVar[bool] = ContextVar("tunebench_allocator_managed", default=False)
 
 _M_TRIM_THRESHOLD = -1

@@ -102,7 +102,7 @@ class Session:
         self._counts = collections.Counter[str]()
         self._is_settled = False
         self._choose(written)
-        _allocator.is_managed.set(True)  # a script's malloc is left as it is, like all that no setting spells out
+        _allocator.is_managed.set(True)  # so that malloc is the same whichever transforms apply; see _model_of
         capture.may_overflow.set(True)
         self.compiles = OwnCompiles(self)
         self.precision = precision.OwnPrecision(lambda: self.choices)
@@ -177,6 +177,8 @@ class Session:
             vars(module).setdefault("_compiled_call_impl", None)
             return None
         self._calls[model] = 0
+        if next(model.parameters()).device.type == "cpu":
+            _allocator.fix_thresholds()
         self.leave_parts_unhooked(model)
         with self.inside():
             self.listener.found_model(model)

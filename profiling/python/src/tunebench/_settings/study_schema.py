@@ -25,7 +25,17 @@ Algorithm = Literal[
     "adamw", "adam", "sgd", "adafactor", "adagrad", "rmsprop", "adamw_8bit", "paged_adamw_8bit", "paged_adamw_32bit"
 ]
 Framework = Literal[
-    "automodel", "megatron", "aitune", "transformers", "trl", "axolotl", "llamafactory", "torch", "python", "tunebench"
+    "automodel",
+    "megatron",
+    "aitune",
+    "transformers",
+    "trl",
+    "axolotl",
+    "llamafactory",
+    "accelerate",
+    "torch",
+    "python",
+    "tunebench",
 ]
 
 
