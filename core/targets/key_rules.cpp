@@ -5,7 +5,7 @@
 namespace tb {
 namespace {
 
-constexpr std::size_t kMaxAccountedKeys = 2000;
+constexpr std::size_t kMaxAccountedKeys = 1000;
 
 bool matchesPattern(std::string_view pattern, std::string_view key) {
   const bool anyStart = pattern.starts_with('*');

@@ -64,6 +64,10 @@ std::optional<OtherFramework> findOtherFramework(const Value& root, std::string_
     return {{"deepspeed", "This is a DeepSpeed config, which names no model.",
              offerCommand("python train.py --deepspeed FILE") + " Or give the Trainer's file that names this one."}};
   }
+  if (root["model"].isText() && hasAnyKey(root, {"model_class", "dist_config", "kernel_config", "sample_backend"})) {
+    return {{"llamafactory-v1", "This is in LLaMA-Factory's v1 format, whose trainer is not that of transformers.",
+             offerCommand("env USE_V1=1 llamafactory-cli sft FILE")}};
+  }
   if (isLightning(root)) {
     return {{"lightning", "This is a Lightning config, whose model and step are in your project's code.",
              offerCommand("python main.py fit --config FILE")}};

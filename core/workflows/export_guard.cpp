@@ -59,6 +59,9 @@ std::optional<Finding> objectionToJob(const RunResult& result, const JobReading&
   if (!job.task.empty() && job.task != task) compare("task", task, job.task);
   const std::string device = split(result.environment.get(env::device), ':').front();
   if (!job.device.empty() && !device.empty() && job.device != device) compare("device", device, job.device);
+  const auto adapter = keys::workload::adapter;
+  if (job.conditions.isChanged(adapter) && !result.conditions.isChanged(adapter) && !result.isCommand())
+    differences.emplace_back("it trains an adapter, and the whole model was trained here");
   if (differences.empty()) return std::nullopt;
   return Finding{Finding::Weight::Failure, "other_job",
                  fmt::format("This job is not the one that was measured: {}.", join(differences, "; ")),

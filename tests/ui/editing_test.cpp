@@ -193,14 +193,14 @@ class EditingTest : public QObject {
   void whatAJobsStudyLacksIsListedAsItIsTyped() {
     WindowDriver driver;
     openStudy(driver, "model_name_or_path: org/model\nuse_peft: true\nmax_length: 64\n");
-    QVERIFY(driver.shows("TRL") && driver.shows("assumes or leaves out 2 values"));
+    QTRY_VERIFY(driver.shows("TRL") && driver.shows("assumes or leaves out 2 values"));
     auto* editor = driver.find<QPlainTextEdit>("Job text");
     editor->moveCursor(QTextCursor::End);
     QTest::keyClicks(editor, "use_liger_kernel: true");
     QTRY_VERIFY(driver.shows("it lacks the job's use_liger_kernel") && driver.shows("tunebench tune -- trl sft"));
     QVERIFY(withholdsWinner(driver.workspace.study().conditions));
     driver.click("Show list");
-    QVERIFY(driver.shows("per_device_train_batch_size: The file has none"));
+    QTRY_VERIFY(driver.shows("per_device_train_batch_size: The file has none"));
 
     const fs::path launch = driver.scratch.write("a.yaml", "distributed_type: 'NO'\ndynamo_backend: EAGER");
     driver.workspace.withJob([&](JobDocument& job) { job.setAccelerateFile(launch); });

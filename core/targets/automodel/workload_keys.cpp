@@ -24,7 +24,7 @@ const KeyRules kKeyRules{
      "freeze_config.freeze_language_model"},
     {"dist_env rng seed checkpoint ci benchmark wandb mlflow comet slurm skypilot k8s nemo_run lr_scheduler "
      "validation_* "
-     "dataset tokenizer processor trust_remote_code cache_dir token optimizer.* peft.lora_A_init"},
+     "dataset datasets tokenizer processor trust_remote_code cache_dir token optimizer.* peft.lora_A_init"},
     {"dataloader", Listed, trainer::kNoLoader},
     {"peft.use_triton peft.dropout_position peft.lora_dtype peft.use_memory_efficient_lora", Listed,
      "peft's LoRA is measured, with float32 adapters, in place of Automodel's."},

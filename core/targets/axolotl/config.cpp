@@ -199,13 +199,14 @@ void readTheRest(const Arguments& arguments, JobReading& reading) {
   if (checkpointing.text().starts_with("offload")) reading.standsIn("gradient_checkpointing", kOffloaded);
   if (isInUse(arguments.root()["activation_offloading"]) && !isSet(arguments, "gradient_checkpointing"))
     refuse("needs_checkpointing", "activation_offloading", "Offloading needs gradient_checkpointing.", reading);
-  for (const char* key :
-       {"tensor_parallel_size", "context_parallel_size", "sequence_parallel_degree", "dp_shard_size"}) {
+  for (const char* key : {"tensor_parallel_size", "context_parallel_size", "sequence_parallel_degree", "dp_shard_size",
+                          "expert_parallel_size"}) {
     if (arguments.number(key) > 1) reading.standsIn(key, kSharded);
   }
   for (const char* key : {"model_type", "type_of_model"}) {
     const std::string type = arguments[key].text();
-    if (!type.empty() && !type.ends_with("ForCausalLM")) reading.standsIn(key, "The job loads another class of model.");
+    if (!type.empty() && !type.ends_with("ForCausalLM") && !type.ends_with("ForConditionalGeneration"))
+      reading.standsIn(key, "The job loads another class of model.");
   }
   if (isSet(arguments, "freeze_mm_modules"))
     reading.adopt(keys::workload::frozen_parts, Words{"vision", "audio", "projector"});

@@ -23,7 +23,8 @@ const KeyRules& keyRules() {
        "generate_samples "
        "num_generation_samples generation_* base_model_config tokenizer_* processor_* trust_remote_code "
        "experimental_skip_move_to_device output_dir hub_* train_on_inputs learning_rate embedding_lr* weight_decay "
-       "lr_* cosine_* adam_* jagged_* loraplus_* *mlflow* *wandb* *comet* gradio_* *trackio* *otel_* use_ray ray_* "
+       "lr_* cosine_* adam_* jagged_* loraplus_* *mlflow* *wandb* *comet* *swanlab* debug eta_min evaluation_strategy "
+       "base_model_ignore_patterns gradio_* *trackio* *otel_* use_ray ray_* "
        "resources_per_worker merge_* role_boundaries mean_resizing_embeddings fix_untrained_tokens export"},
       // These count only beside a key that is read or listed.
       {"lora_r lora_alpha lora_dropout lora_target_modules lora_target_linear lora_modules_to_save lora_fan_in_fan_out "
@@ -35,7 +36,7 @@ const KeyRules& keyRules() {
       {"lora_mlp_kernel lora_qkv_kernel lora_o_kernel lora_embedding_kernel", Listed,
        "Axolotl's LoRA kernels compute what peft's do, which are measured."},
       {"group_by_length batch_flattening", Listed, "Rows are drawn at random and padded here."},
-      {"ddp_*", Listed, "One rank is measured, without the averaging of gradients."},
+      {"ddp_* dp_replicate_size", Listed, "One rank is measured, without the averaging of gradients."},
       {"gradient_checkpointing_kwargs", Listed, "Checkpointing is measured for each whole layer, and not reentrant."},
       {"image_*", Listed, "The sizes of images are tunebench's own. Give the job's in workload.inputs."},
       {"resize_token_embeddings_to_32x shrink_embeddings embeddings_skip_upcast neftune_noise_alpha gc_* "
@@ -44,7 +45,8 @@ const KeyRules& keyRules() {
        Listed, "It changes a step a little, which is measured without it."},
       {"plugins", ChangesStep, "Plugins replace kernels, the loss or the trainer."},
       {"liger_* cut_cross_entropy unsloth_* flash_attn_* flash_optimum fused_attn_kernel use_kernels tiled_mlp "
-       "experts_implementation sdpa_varlen large_head_attention scaling_softmax* s2_attention",
+       "experts_implementation sdpa_varlen large_head_attention scaling_softmax* s2_attention use_scattermoe "
+       "use_sonicmoe *_kernels *_attn_impl llama4_linearized_experts",
        ChangesStep, kOtherKernels},
       {"rl reward_model process_reward_model use_eaft use_dft ebft diffusion* trainer_cls kd_*", ChangesStep,
        kOtherLoss},

@@ -22,7 +22,8 @@ const KeyRules& keyRules() {
         "repetition_penalty length_penalty skip_special_tokens ray_* enable_torch_profiler profiler_* profile_modules "
         "loraplus_lr_ratio loraplus_lr_embedding pissa_init pissa_iter pissa_convert"},
        // These count only beside a key that is read or listed.
-       {"adapter_folder quantization_method quantization_type double_quantization quantization_device_map kt_* "
+       {"adapter_folder quantization_bit adapter_name_or_path quantization_method quantization_type "
+        "double_quantization quantization_device_map kt_* "
         "freeze_trainable_layers freeze_trainable_modules freeze_extra_modules additional_target lora_alpha "
         "lora_dropout lora_rank lora_target use_rslora use_dora create_new_adapter module_dropout oft_* pref_* "
         "dpo_label_smoothing kto_* simpo_gamma ppo_* ref_model* reward_model* ld_alpha galore_* apollo_* badam_* "

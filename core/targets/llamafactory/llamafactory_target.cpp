@@ -20,7 +20,8 @@ constexpr const char* kNoCheckpointing = "disable_gradient_checkpointing";
 
 bool claims(const Value& root, Dialect /*dialect*/) {
   return hasAnyKey(root, {"finetuning_type", "pure_bf16", kNoCheckpointing, "lora_target"}) ||
-         (hasAnyKey(root, {"template", "stage"}) && hasAnyKey(root, {"cutoff_len", "model_name_or_path"}));
+         (hasAnyKey(root, {"template", "stage"}) && hasAnyKey(root, {"cutoff_len", "model_name_or_path"}) &&
+          !root["model"].isText());
 }
 
 bool recognises(const Value& root, Dialect /*dialect*/) {
@@ -127,6 +128,8 @@ void readRows(const Arguments& arguments, JobReading& reading) {
 void refuseUnknownKeys(const Arguments& arguments, JobReading& reading) {
   const JobView& job = arguments.job();
   std::vector<Path> unknown = arguments.account(keyRules(), reading);
+  if (arguments.has("tensor_model_parallel_size"))  // under USE_MCA, it takes Megatron's keys too
+    return reading.standsIn("tensor_model_parallel_size", "The job runs Megatron's own model.");
   if (arguments.has("activation_checkpointing")) unknown.push_back({"activation_checkpointing"});  // too new for it
   const Words read{"torch_compile", "torch_compile_backend", "torch_compile_mode", "flash_attn",  "pure_bf16",
                    "cutoff_len",    "finetuning_type",       "lora_rank",          "lora_target", kNoCheckpointing};

@@ -21,7 +21,8 @@ constexpr std::tuple<const char*, const char*, int> kRenamed[] = {{"torch_dtype"
 
 const KeyRules kRules = withTrainerRules(
     {{"dataset_name dataset_config dataset_train_split dataset_test_split dataset_streaming ignore_bias_buffers "
-      "datasets dataset_mixture streaming test_split_size trust_remote_code chat_template chat_template_path "
+      "datasets dataset_mixture streaming test_split_size trust_remote_code hub_model_revision chat_template "
+      "chat_template_path "
       "dataset_text_field dataset_kwargs dataset_num_proc eos_token pad_token truncation_mode shuffle_dataset "
       "packing_strategy eval_packing bnb_4bit_quant_storage lora_r lora_alpha lora_dropout lora_target_modules "
       "lora_modules_to_save lora_task_type use_rslora use_dora bnb_4bit_quant_type use_bnb_nested_quant "
