@@ -17,7 +17,7 @@ fs::path hubCache() {
   return (home.empty() ? cacheFolder().parent_path() / "huggingface" : home) / "hub";
 }
 
-Value readConfig(const ModelSource& model) {
+Value readConfig(const ModelSource& model, const char* name = "config.json") {
   try {
     fs::path folder = model.location;
     if (model.kind == ModelSource::Kind::HubId) {
@@ -26,10 +26,20 @@ Value readConfig(const ModelSource& model) {
     } else if (model.kind != ModelSource::Kind::Folder) {
       return {};
     }
-    return parseJson(readFile(folder / "config.json", kMaxConfigBytes)).value_or(Value());
+    return parseJson(readFile(folder / name, kMaxConfigBytes)).value_or(Value());
   } catch (const Error&) {
     return {};
   }
+}
+
+/// The config of the model that a saved adapter names. A relative path may start from any folder above the adapter.
+Value readBaseConfig(const ModelSource& adapter, const std::string& base) {
+  using enum ModelSource::Kind;
+  for (fs::path start = adapter.location; adapter.kind == Folder && start.has_relative_path();
+       start = start.parent_path()) {
+    if (isFile(start / base / "config.json")) return readConfig({Folder, (start / base).string(), ""});
+  }
+  return readConfig({HubId, base, ""});
 }
 
 /// The value of the first key that is set, since model families name the same thing differently.
@@ -47,10 +57,13 @@ std::int64_t sizeOf(const Value& config, std::initializer_list<std::string_view>
 }  // namespace
 
 ModelFacts ModelFacts::fromConfig(const ModelSource& model, std::optional<std::int64_t> sequenceLength) {
-  const Value whole = readConfig(model);
-  if (!whole.isMap()) return {};
-  const Value& config = whole["text_config"].isMap() ? whole["text_config"] : whole;
+  const Value adapter = readConfig(model, "adapter_config.json");
+  const Value whole =
+      adapter.isMap() ? readBaseConfig(model, adapter["base_model_name_or_path"].text()) : readConfig(model);
   ModelFacts facts;
+  facts.isAdapter = adapter.isMap();
+  if (!whole.isMap()) return facts;
+  const Value& config = whole["text_config"].isMap() ? whole["text_config"] : whole;
   if (const Words names = whole["architectures"].texts(); !names.empty()) facts.architecture = names.front();
   facts.modelType = whole["model_type"].text();
   facts.dtype = firstOf(whole, {"dtype", "torch_dtype"}).text();

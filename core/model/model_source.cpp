@@ -68,7 +68,7 @@ ModelSource ModelSource::resolve(std::string_view given, const fs::path& base) {
   }
   const fs::path path = absolutePath(given, base);
   if (isFolder(path)) {
-    if (isFile(path / "config.json")) return {Kind::Folder, path.string(), ""};
+    if (isFile(path / "config.json") || isFile(path / "adapter_config.json")) return {Kind::Folder, path.string(), ""};
     if (const fs::path weights = safetensorsIn(path); !weights.empty()) return {Kind::Weights, weights.string(), ""};
     throw Error(Error::Kind::Invalid, "model_not_found", fmt::format("{} has no config.json.", path.string()), kForms);
   }
@@ -79,7 +79,8 @@ ModelSource ModelSource::resolve(std::string_view given, const fs::path& base) {
     // Resolve only the folder's links: in the Hub's cache, each file links to a blob named by its hash.
     const fs::path name = fs::path(given).filename();
     const fs::path folder = absolutePath(fs::path(given).replace_filename(".").string(), base);
-    if (name == "config.json") return {Kind::Folder, (folder / name).parent_path().string(), ""};
+    if (name == "config.json" || name == "adapter_config.json")
+      return {Kind::Folder, (folder / name).parent_path().string(), ""};
     if (isSafetensors(name)) return {Kind::Weights, (folder / name).string(), ""};
     const bool isStateDict = contains(Words{".pth", ".bin", ".ckpt"}, extension);
     throw Error(

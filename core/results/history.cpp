@@ -66,8 +66,8 @@ std::string digestOf(const ModelSource& model) {
       return all.empty() ? all : hashOf(all);
     }
     for (const fs::path& file : entriesOf(model.location)) {
-      const bool matters =
-          file.filename() == "config.json" || contains(Words{".safetensors", ".bin", ".py"}, file.extension().string());
+      const bool matters = contains(Words{"config.json", "adapter_config.json"}, file.filename().string()) ||
+                           contains(Words{".safetensors", ".bin", ".py"}, file.extension().string());
       if (matters) all += hashOf(identityOf(file));
     }
     return hashOf(all);

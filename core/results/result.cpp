@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 
 #include "core/base/averages.h"
+#include "core/base/units.h"
 #include "core/settings/rules/model_rules.h"
+#include "core/settings/sections/fine_tuning.h"
 
 namespace tb {
 
@@ -58,10 +60,12 @@ std::string RunResult::describe() const {
   Words parts{isCommand() ? Command::parse(model, "/").shortName() : fs::path(model).filename().string()};
   if (!isCommand() || !script.isNull()) parts.push_back(conditions.get(keys::workload::task));
   if (const std::string label = modelReductionLabel(conditions); !label.empty()) parts.front() += " (" + label + ")";
-  if (const auto batch = inputs["batch_size"].integer()) {
-    const auto length = inputs["sequence_length"].integer();
-    parts.push_back(length ? fmt::format("batch {} × {}", *batch, *length) : fmt::format("batch {}", *batch));
-  }
+  if (!inputs["adapter"].isNull()) parts.push_back(adapterLabel(inputs["adapter"]));
+  if (const auto trained = inputs["trainable_parameter_count"].number())
+    parts.push_back(formatCount(*trained) + " trainable");
+  if (const auto batch = inputs["batch_size"].integer())
+    parts.push_back(batchLabel(*batch, inputs["sequence_length"].integer(), conditions));
+  std::ranges::move(stepLabels(conditions), std::back_inserter(parts));
   if (const auto ranks = (isCommand() ? script["ranks"] : conditions[keys::workload::ranks]).integer(); ranks > 1)
     parts.push_back(fmt::format("{} ranks", *ranks));
   parts.push_back(environment.get(env::device_name));

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "core/backends/backend.h"
+#include "core/settings/sections/fine_tuning.h"
 
 namespace tb {
 namespace {
@@ -57,9 +58,12 @@ Axis convolutionSearch() {
           1.05};
 }
 
-Axis optimizer(bool onGpu) {
-  std::vector<Move> moves{{"", {}}, {"fused-adamw", {{keys::training::optimizer, "fused"}}}};
-  if (onGpu) moves.push_back({"compiled-adamw", {{keys::training::optimizer, "compiled"}}});
+Axis optimizer(bool onGpu, const std::string& algorithm) {
+  std::vector<Move> moves{{"", {}}};
+  for (const std::string& kind : onGpu ? Words{"fused", "compiled"} : Words{"fused"}) {
+    if (hasImplementation(algorithm, kind))
+      moves.push_back({join({kind, algorithm}, "-"), {{keys::training::optimizer, kind}}});
+  }
   return {"optimizer", moves, 1.05};
 }
 
@@ -190,10 +194,15 @@ std::vector<Axis> searchSpace(const Study& study, const Objective& objective, co
   if (onGpu) space.push_back(attentionCode(request));
   space.push_back(memoryFormat());
   if (onGpu) space.push_back(convolutionSearch());
-  if (mayTrain) space.push_back(optimizer(onGpu));
+  if (mayTrain) space.push_back(optimizer(onGpu, study.conditions.get(keys::workload::optimizer)));
   // Checkpointing never saves time, so it is tried only where memory matters.
   if (mayTrain && (objective.goal == Goal::Memory || objective.mostMemoryBytes)) space.push_back(checkpointing());
   space.push_back(execution(request));
+  if (study.conditions.isChanged(keys::workload::accumulation)) {
+    std::erase_if(space.back().moves, [&](const Move& move) {
+      return Value(move.settings)[keys::cuda_graph::impl].text() == "full_iteration";
+    });
+  }
   if (!training) space.push_back({"quantization", withDefault(backendMoves("quantization", request)), 1.1});
   return study.isCommand() ? forScript(std::move(space), capabilities, onGpu) : space;
 }

@@ -32,6 +32,7 @@ FileKind kindOfFile(const std::string& argument) {
   if (contains(text, "\"traceEvents\"")) return FileKind::Trace;
   if (contains(text, "\"" + std::string(kResultFormat) + "\"")) return FileKind::Result;
   const bool namesModel = contains(text, "\"model_type\"") || contains(text, "\"pretrained_cfg\"");
+  if (path.filename() == "adapter_config.json") return FileKind::Model;
   return path.filename() == "config.json" && namesModel ? FileKind::Model : FileKind::Document;
 }
 

@@ -14,7 +14,7 @@ from huggingface_hub import constants
 
 from support.mock_hub import MockHub
 from tunebench._settings.study_schema import WorkloadSpec
-from tunebench_runner.loading import download_progress
+from tunebench_runner.loading import download_progress, quantized
 from tunebench_runner.loading.hub_files import Repository
 from tunebench_runner.loading.library_model import load_library_model
 from tunebench_runner.protocol.failures import KnownError
@@ -71,6 +71,19 @@ def refusal(action):
     with pytest.raises(KnownError) as caught:
         action()
     return caught.value.kind
+
+
+def test_an_adapter_on_the_hub_brings_its_base(online, hub):
+    quantized.import_without_hub_kernel()
+    peft = pytest.importorskip("peft")
+    model = peft.get_peft_model(publish(hub), peft.LoraConfig(r=2, fan_in_fan_out=True))
+    model.peft_config["default"].base_model_name_or_path = "org/tiny"
+    model.save_pretrained(hub.root / "org/tuned", save_embedding_layers=False)
+    study = online.study("org/tuned", {"eager": {}}, task="training")
+    status, result = online.json("run", study, "--sequence-length", 4, "--out", "result")
+    assert status == 0, result
+    assert result["inputs"]["trainable_parameter_count"] == model.get_nb_trainable_parameters()[0]
+    assert {"adapter_model.safetensors", "model.safetensors"} <= {*hub.downloads}
 
 
 def test_a_gated_model_says_what_to_do_and_runs_with_a_token(online, hub):

@@ -9,6 +9,7 @@ import torch
 import transformers
 
 from tunebench._settings.study_schema import WorkloadSpec
+from tunebench_runner.loading.hub_files import Repository
 from tunebench_runner.loading.hub_model import load_hub_model
 from tunebench_runner.protocol.failures import KnownError
 
@@ -42,7 +43,7 @@ def give_own_code(folder):
 
 def refusal(folder, **workload):
     with pytest.raises(KnownError) as caught:
-        load_hub_model(str(folder), WorkloadSpec(**workload), trusted=False, weights=True)
+        load_hub_model(Repository(str(folder)), WorkloadSpec(**workload), trusted=False, weights=True)
     return caught.value.kind
 
 
@@ -71,7 +72,7 @@ def test_a_pickle_loads_only_when_trusted(tmp_path):
     (tmp_path / "model.safetensors").unlink()
     torch.save(model.state_dict(), tmp_path / "pytorch_model.bin")
     assert refusal(tmp_path) == "untrusted"
-    loaded = load_hub_model(str(tmp_path), WorkloadSpec(), trusted=True, weights=True)
+    loaded = load_hub_model(Repository(str(tmp_path)), WorkloadSpec(), trusted=True, weights=True)
     assert torch.equal(loaded.module.lm_head.weight, model.lm_head.weight)
 
 

@@ -119,7 +119,7 @@ def watch(uuid):
 def test_health_is_the_worst_of_what_nvml_showed_and_energy_is_per_step(monkeypatch):
     monkeypatch.setenv("TUNEBENCH_NVML_LIBRARY", str(double.DOUBLE))
     set_health, passes = ctypes.CDLL(double.DOUBLE).double_set_health, []
-    runtime = SimpleNamespace(sample_count=lambda: 2, time=lambda count: passes.append(count) or {"step": [10.0]})
+    runtime = SimpleNamespace(steps_in_pass=lambda: 2, time=lambda count: passes.append(count) or {"step": [10.0]})
     watched = watch("double")
     for reasons, clock, processes in ((0x41, 1200, 3), (0x04, 1980, 1)):
         set_health(ctypes.c_ulonglong(reasons), clock, os.getpid(), processes)

@@ -107,6 +107,33 @@ class ModelPageTest : public QObject {
     QVERIFY(workspace.study().root["workload"]["inputs"].isNull());
   }
 
+  void addsAnAdapterAndFreezesPartOfIt() {
+    WindowDriver driver;
+    Workspace& workspace = driver.workspace;
+    const auto written = [&] { return workspace.study().root["workload"]["adapter"]; };
+    const auto turn = [&](int on) {
+      QTest::mouseClick(driver.find<QWidget>("adapter.switch")->findChildren<QPushButton*>().at(on), Qt::LeftButton);
+    };
+    driver.enter("Model to open", QString::fromStdString(driver.scratch.write("config.json", kConfig).string()));
+    QVERIFY(!driver.shows("Alpha") && !driver.shows("Accumulation"));
+    driver.window.activateWindow();
+    QVERIFY(QTest::qWaitForWindowActive(&driver.window));
+    auto* task = driver.find<QComboBox>("Task");
+    emit task->activated(task->findText("training"));
+    turn(1);
+    driver.enter("Rank", "0");
+    QVERIFY(driver.shows("adapter.rank must be a whole number"));
+    driver.enter("Rank", "8");
+    QCOMPARE(written(), yaml("{}"));
+    driver.enter("Rank", "2");
+    driver.enter("Targets", "query, key");
+    driver.enter("Frozen", "layer.[1-3]");
+    QTRY_VERIFY_WITH_TIMEOUT(driver.shows("LoRA rank 2 · 128 trainable"), WindowDriver::kPatienceMs);
+    QVERIFY(driver.shows("Accumulation") && driver.fitsSmallestWindow());
+    turn(0);
+    QVERIFY(written().isNull() && !driver.shows("Alpha"));
+  }
+
   void showsWeightsAloneAndSaysWhenTheyAreCut() {
     WindowDriver driver("/absent/python");
     const std::string header = R"({"head.weight": {"dtype": "F16", "shape": [2, 3], "data_offsets": [0, 12]}})";

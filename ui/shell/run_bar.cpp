@@ -8,6 +8,7 @@
 #include "core/base/units.h"
 #include "core/machines/submissions.h"
 #include "core/settings/rules/model_rules.h"
+#include "core/settings/sections/fine_tuning.h"
 #include "ui/machines/machine_picker.h"
 #include "ui/shell/run_menu.h"
 #include "ui/state/candidate_summary.h"
@@ -28,7 +29,9 @@ QString describeWork(const Workspace& workspace) {
               : info                         ? info->taskText()
                                              : "script"};
   if (const std::string label = modelReductionLabel(conditions); !label.empty()) parts.insert(parts.begin(), label);
-  if (batch) parts.push_back("batch " + std::to_string(*batch) + (length ? " × " + std::to_string(*length) : ""));
+  if (const Value& adapter = info ? info->adapter : conditions[keys::workload::adapter]; adapter.isMap())
+    parts.push_back(adapterLabel(adapter));
+  if (batch) parts.push_back(batchLabel(*batch, length, conditions));
   const Capabilities& capabilities = workspace.document.capabilities();
   if (capabilities.probed) {
     const std::string device = capabilities.resolveDevice(conditions.get(keys::workload::device));

@@ -5,6 +5,7 @@
 #include <QToolButton>
 
 #include "core/document/yaml.h"
+#include "core/settings/rules/fine_tuning_rules.h"
 #include "core/settings/rules/model_rules.h"
 #include "core/settings/schema/lenient.h"
 #include "ui/widgets/field_editor.h"
@@ -86,7 +87,8 @@ void FieldForm::display(const FieldValues& values, const Study& study, const Pat
         capabilities);
     row.changed = unreadable || values.isChangedAt(row.field->key) || values.isSpelledOutAt(row.field->key);
     const bool isFoundOut = study.isCommand() && row.field->key == keys::workload::task;  // its default would mislead
-    row.applies = row.changed || (appliesTo(*row.field, study.isCommand()) && !isFoundOut);
+    row.applies = row.changed ||
+                  (appliesTo(*row.field, study.isCommand()) && isInPlay(*row.field, study.conditions) && !isFoundOut);
     row.mark->setText(row.changed ? "●" : "");
     row.reset->setVisible(row.changed);
     showFindings(row, study.diagnostics, path);

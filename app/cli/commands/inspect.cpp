@@ -13,6 +13,7 @@
 #include "core/measure/findings/loading_findings.h"
 #include "core/model/safetensors.h"
 #include "core/report/script_outline.h"
+#include "core/settings/sections/fine_tuning.h"
 
 namespace tb::cli {
 namespace {
@@ -35,18 +36,27 @@ void print(const ModelInfo& info, const Conditions& conditions, int depth) {
   if (info.modules.empty()) return printLine("Its modules and weights are compiled in, and cannot be shown.");
   printLine(fmt::format("{} · {} · {}", info.countText(formatExactCount(info.parameterCount)),
                         formatBytes(static_cast<double>(info.parameterBytes)), join(info.dtypes(), ", ")));
+  const bool isPartlyTrained = info.trainableParameterCount < info.parameterCount && info.task != "weights";
+  if (isPartlyTrained) {
+    const double share = static_cast<double>(info.trainableParameterCount) / static_cast<double>(info.parameterCount);
+    printLine(fmt::format("{}{} trainable ({:.3g}%)", info.adapter.isNull() ? "" : adapterLabel(info.adapter) + " · ",
+                          formatExactCount(info.trainableParameterCount), share * 100));
+  }
   for (const Finding& note : noteLoading(info, conditions)) printLine(note.message, Emphasis::Warning);
   for (const std::string& line : describeScript(info.script)) printLine(line);
   printSection(scriptModelTable(info.script));
   printSection(stepPartsTable(info.script));
   printLine();
-  Table modules = Table::withHeadings({"Module", "Type", ">Parameters", ">Share"});
+  Table modules = isPartlyTrained ? Table::withHeadings({"Module", "Type", ">Parameters", ">Share", ">Trainable"})
+                                  : Table::withHeadings({"Module", "Type", ">Parameters", ">Share"});
   for (const ModuleInfo& module : info.modules) {
     if (module.depth == 0 || module.depth > depth) continue;
     const double share = static_cast<double>(module.parameterCount) /
                          static_cast<double>(std::max<std::int64_t>(1, info.parameterCount));
-    modules.addRow({std::string(static_cast<std::size_t>(module.depth - 1) * 2, ' ') + module.name, module.type,
-                    formatExactCount(module.parameterCount), fmt::format("{:.1f}%", share * 100)});
+    Words row{std::string(static_cast<std::size_t>(module.depth - 1) * 2, ' ') + module.name, module.type,
+              formatExactCount(module.parameterCount), fmt::format("{:.1f}%", share * 100)};
+    if (isPartlyTrained) row.push_back(formatExactCount(module.trainableParameterCount));
+    modules.addRow({row.begin(), row.end()});
   }
   printTable(modules);
   if (info.task == "weights") return;

@@ -1,5 +1,6 @@
 #include "app/cli/commands/shared_options.h"
 
+#include "core/base/text.h"
 #include "core/targets/target.h"
 
 namespace tb::cli {
@@ -7,6 +8,25 @@ namespace {
 
 void addAccelerateOption(CLI::App& command, std::string& file) {
   command.add_option("--accelerate", file, "The Accelerate file that the job is launched with")->type_name("FILE");
+}
+
+void addFineTuningOptions(CLI::App& command, std::map<std::string, std::string>& typed) {
+  const auto add = [&](const std::string& key, const char* type, const char* help) {
+    command.add_option("--" + replaced(key, '_', '-'), typed[key], help)->type_name(type)->group("Fine-tuning");
+  };
+  add("adapter", "YAML", "LoRA, such as '{rank: 16, targets: all-linear}', or '{}'");
+  add("frozen", "PATTERNS", "What is not trained, such as 'embed_tokens,layers.[0-3]'");
+  add("frozen_parts", "PARTS", "Of embeddings, vision, audio, projector and language");
+  add("accumulation", "INT", "Batches in a step (default: 1)");
+  add("optimizer", "NAME", "Such as adafactor or adamw_8bit (default: adamw)");
+  add("max_grad_norm", "FLOAT", "Clip the gradients to this norm");
+  add("padding", "HOW", "Rows of varying length, padded to the longest or to max_length");
+  add("min_sequence_length", "INT", "The shortest row (default: an eighth of the longest)");
+  add("pad_to_multiple_of", "INT", "Round each batch's length up");
+  command
+      .add_flag_callback(
+          "--chunked-loss", [&typed] { typed["chunked_loss"] = "true"; }, "The head and loss as in TRL")
+      ->group("Fine-tuning");
 }
 
 }  // namespace
@@ -46,6 +66,7 @@ void addModelOptions(CommandLine& line, CLI::App& command, ModelArguments& argum
   command.add_option("--step", loading["step"], "The optimizer or the model that marks a command's steps")
       ->type_name("NAME");
   addTrustOption(command, arguments);
+  addFineTuningOptions(command, loading);
   addMachineOptions(command, arguments);
 }
 

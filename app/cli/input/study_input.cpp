@@ -22,7 +22,7 @@ namespace {
 /// Parses the value of a workload option. Relative paths are resolved against the working directory.
 Value optionValue(const std::string& key, const std::string& text) {
   if (text.empty()) return {};
-  if (key == "inputs") {
+  if (key == "inputs" || key == "adapter" || (key == "frozen" && text.starts_with('['))) {
     const Document document = parseDocument(text);
     return document.error ? Value(text) : document.root;
   }

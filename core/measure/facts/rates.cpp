@@ -27,9 +27,14 @@ void addRates(CandidateResult& candidate, const RunResult& result) {
   if (!candidate.medianMs) return;
   const double stepsPerSecond = 1000 / *candidate.stepMs();
   if (const auto batch = result.inputs["batch_size"].number()) {
-    candidate.throughput = *batch * stepsPerSecond;
-    if (const auto length = result.inputs["sequence_length"].number())
+    const double batchesPerSecond =
+        stepsPerSecond * result.conditions[keys::workload::accumulation].number().value_or(1);
+    candidate.throughput = *batch * batchesPerSecond;
+    if (const auto tokens = result.inputs["tokens_in_batch"].number()) {
+      candidate.tokensPerSecond = *tokens * batchesPerSecond;
+    } else if (const auto length = result.inputs["sequence_length"].number()) {
       candidate.tokensPerSecond = *candidate.throughput * *length;
+    }
   }
   const auto peak = meanPeak(candidate.ran, result.environment.get(env::device_name));
   if (!peak || !result.flopsPerStep) return;

@@ -128,7 +128,8 @@ Preparation DeviceScheduler::warmUp(TrialId seat) {
   if (unparkable_.contains(seat)) prepared.footprint.parkedDeviceBytes.reset();
   prepared.turn = Turn::of(preparation.passSeconds, preparation.runsAhead);
   prepared.runsAhead = preparation.runsAhead;
-  prepared.stepsInPass = std::max<std::int64_t>(1, preparation.model.sampleCount);
+  prepared.stepsInPass = preparation.model.stepsInPass > 0 ? preparation.model.stepsInPass
+                                                           : std::max<std::int64_t>(1, preparation.model.sampleCount);
   prepared.preparedBesideOthers = false;
   prepared.warm = true;
   return preparation;

@@ -128,6 +128,13 @@ void TrialPool::takePreparation(std::size_t index, const Preparation& preparatio
   record_.result().inputs = Value::map({{"batch_size", model.batchSize},
                                         {"sequence_length", model.sequenceLength},
                                         {"sample_count", model.sampleCount}});
+  Value& inputs = record_.result().inputs;
+  if (model.tokensInBatch) inputs.set("tokens_in_batch", model.tokensInBatch);
+  if (!model.adapter.isNull()) inputs.set("adapter", model.adapter);
+  if (model.trainableParameterCount < model.parameterCount && record_.result().conditions.training()) {
+    inputs.set("parameter_count", model.parameterCount);
+    inputs.set("trainable_parameter_count", model.trainableParameterCount);
+  }
 }
 
 void TrialPool::recordCompileFacts(std::size_t index, const CompileFacts& evidence) {

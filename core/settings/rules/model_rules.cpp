@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "core/model/safetensors.h"
+#include "core/settings/rules/fine_tuning_rules.h"
 #include "core/settings/sections/input_specs.h"
 #include "core/settings/sections/study_files.h"
 
@@ -24,6 +25,7 @@ class Checker {
     if (isSet("loss") && !conditions_.training())
       report("loss", "loss_ignored", "workload.loss has no effect on inference.", Severity::Warning);
     if (model_) checkKind();
+    std::ranges::move(checkFineTuning(model_, conditions_), std::back_inserter(found_));
     return std::move(found_);
   }
 

@@ -33,13 +33,14 @@ void checkAttention(RuleReport& report) {
 void checkPrecision(RuleReport& report) {
   const Settings& settings = report.settings;
   const bool scales = settings.get(keys::precision::grad_scaler);
-  const bool halfWeights = settings.get(keys::precision::weights) == "float16";
+  const std::string trainedIn = report.context.hasAdapter ? "float32" : settings.get(keys::precision::weights);
+  const bool halfWeights = trainedIn == "float16";
   if (scales && halfWeights) {
     report.add(Severity::Error, "scaler_with_float16_weights", {keys::precision::grad_scaler, keys::precision::weights},
                "Loss scaling cannot unscale the gradients of float16 weights.",
                {"Autocast to float16 instead",
                 {Edit::set({"precision", "autocast"}, "float16"), Edit::remove({"precision", "weights"})}});
-  } else if (scales && settings.get(keys::precision::weights) == "bfloat16" && report.context.training != false) {
+  } else if (scales && trainedIn == "bfloat16" && report.context.training != false) {
     report.add(Severity::Error, "scaler_with_bfloat16_weights",
                {keys::precision::grad_scaler, keys::precision::weights},
                "Loss scaling cannot unscale the gradients of bfloat16 weights, which do not need it.",
@@ -52,7 +53,9 @@ void checkPrecision(RuleReport& report) {
     report.add(Severity::Warning, "float16_without_scaler", {keys::precision::weights},
                "AdamW's state underflows in float16, so training usually ends in NaN.",
                RuleReport::setting("Use bfloat16", keys::precision::weights, "bfloat16"));
-  } else if (!scales && report.context.training == true && settings.get(keys::precision::autocast) == "float16") {
+  } else if (!scales && report.context.training == true &&
+             (settings.get(keys::precision::autocast) == "float16" ||
+              settings.get(keys::precision::weights) == "float16")) {
     report.add(Severity::Warning, "float16_without_scaler", {keys::precision::autocast, keys::precision::grad_scaler},
                "Without loss scaling, small float16 gradients become zero.",
                RuleReport::setting("Turn on loss scaling", keys::precision::grad_scaler, true));
@@ -138,7 +141,7 @@ Settings readSettings(const Value& root, const Path& where, const RuleContext& c
 
   RuleReport report(settings, context);
   for (const auto check : {checkCompile, checkAttention, checkPrecision, checkHardware, checkExecution, checkBackends,
-                           checkTorchConfig, checkSupport, checkScript}) {
+                           checkTorchConfig, checkSupport, checkScript, checkUpdate}) {
     check(report);
   }
   Settings inForce = withTargetDefaults(settings, mapping, context);

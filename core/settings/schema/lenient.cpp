@@ -56,7 +56,8 @@ std::optional<Value> coerceNumber(const Field& field, const Value& typed) {
   const double number = typed.number().value_or(-1);
   if (!(number >= 0 && number <= kLargestNumber)) return std::nullopt;
   const bool whole = number == std::floor(number);
-  if (field.type == FieldType::Count ? !whole || number < static_cast<double>(field.minimum) : number == 0) {
+  if (field.type == FieldType::Count ? !whole || number < static_cast<double>(field.minimum)
+                                     : number == 0 && field.minimum > 0) {
     return std::nullopt;
   }
   return whole ? Value(static_cast<std::int64_t>(number)) : Value(number);
@@ -124,7 +125,7 @@ std::string expectation(const Field& field) {
   switch (field.type) {
     case FieldType::Flag: return field.defaultValue.isNull() ? "true, false or null" : "true or false";
     case FieldType::Count: return fmt::format("a whole number from {} to 2 billion", field.minimum);
-    case FieldType::Number: return "a number above 0, up to 2 billion";
+    case FieldType::Number: return field.minimum > 0 ? "a number above 0, up to 2 billion" : "a number from 0";
     case FieldType::Choice: return listed(field.choices, "or");
     case FieldType::ChoiceList: return "a list of " + listed(field.choices, "or");
     case FieldType::Backend:

@@ -12,6 +12,7 @@
 #include "core/settings/schema/field_reader.h"
 #include "core/settings/schema/lenient.h"
 #include "core/settings/schema/target_defaults.h"
+#include "core/settings/sections/fine_tuning.h"
 #include "core/settings/sections/study_files.h"
 #include "core/settings/sections/unmodelled.h"
 #include "core/settings/study/rank_rules.h"
@@ -43,6 +44,7 @@ class StudyReader {
     readModel(folder);
     for (const StudyFile& file : studyFiles(study_.conditions, folder)) study_.conditions.setAt(file.key, file.text());
     checkConditions();
+    normalizeFineTuning(study_.conditions);
     readCandidates();
     fitToRanks(study_);
     readBaseline();
@@ -122,6 +124,12 @@ class StudyReader {
     }
     if (study_.model && study_.model->kind == ModelSource::Kind::PythonFile) context.modelFile = study_.model->location;
     context.adopt(assumptions_);
+    context.hasAdapter = conditions.isChanged(keys::workload::adapter) || context.model.isAdapter;
+    context.optimizer = conditions.get(keys::workload::optimizer);
+    context.accumulation = conditions[keys::workload::accumulation].integer().value_or(1);
+    const std::string& padding = conditions.get(keys::workload::padding);
+    for (AttentionCall& call : context.model.attention) call.masked |= !padding.empty();
+    context.model.shapesVary |= padding == "longest";
     return context;
   }
 

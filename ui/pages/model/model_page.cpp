@@ -16,8 +16,10 @@
 #include "core/settings/rules/model_rules.h"
 #include "core/settings/schema/field_reader.h"
 #include "core/settings/schema/lenient.h"
+#include "core/settings/sections/fine_tuning.h"
 #include "core/settings/sections/study_files.h"
 #include "core/settings/study/study_edits.h"
+#include "ui/pages/model/adapter_form.h"
 #include "ui/pages/model/inputs_dialog.h"
 #include "ui/state/candidate_summary.h"
 #include "ui/widgets/cell_delegate.h"
@@ -29,7 +31,7 @@
 namespace tb::ui {
 namespace {
 
-enum TreeColumn { kName, kType, kParameters, kSize, kShare };
+enum TreeColumn { kName, kType, kParameters, kTrainable, kSize, kShare };
 constexpr int kRowsToOpenWith = 26;
 
 QTreeWidgetItem* makeItem(const ModuleInfo& module, std::int64_t allParameters) {
@@ -38,10 +40,13 @@ QTreeWidgetItem* makeItem(const ModuleInfo& module, std::int64_t allParameters) 
   if (module.parameterCount == 0) return item;
   const double share = static_cast<double>(module.parameterCount) / static_cast<double>(allParameters);
   item->setText(kParameters, qs(formatExactCount(module.parameterCount)));
+  if (module.trainableParameterCount > 0)
+    item->setText(kTrainable, qs(formatExactCount(module.trainableParameterCount)));
   item->setText(kSize, qs(formatBytes(static_cast<double>(module.parameterBytes))));
   item->setText(kShare, QString::number(share * 100, 'f', 1) + "%");
   item->setData(kShare, kShareRole, share);
-  for (const int column : {kParameters, kSize, kShare}) item->setData(column, Qt::TextAlignmentRole, Qt::AlignRight);
+  for (const int column : {kParameters, kTrainable, kSize, kShare})
+    item->setData(column, Qt::TextAlignmentRole, Qt::AlignRight);
   return item;
 }
 
@@ -103,14 +108,14 @@ ModelPage::ModelPage(Workspace& workspace)
 
 QWidget* ModelPage::makeOverview() {
   tree_->setAccessibleName("Modules");
-  tree_->setHeaderLabels({"Module", "Type", "Parameters", "Size", "Share"});
+  tree_->setHeaderLabels({"Module", "Type", "Parameters", "Trainable", "Size", "Share"});
   tree_->setItemDelegate(new CellDelegate(tree_));
   tree_->setUniformRowHeights(true);
   tree_->setIndentation(14);
   QHeaderView& header = *tree_->header();
   header.setStretchLastSection(false);
   for (const int column : {kName, kType}) header.setSectionResizeMode(column, QHeaderView::Stretch);
-  for (const int column : {kParameters, kSize}) {
+  for (const int column : {kParameters, kTrainable, kSize}) {
     header.setSectionResizeMode(column, QHeaderView::ResizeToContents);
     tree_->headerItem()->setTextAlignment(column, Qt::AlignRight | Qt::AlignVCenter);
   }
@@ -140,9 +145,9 @@ QWidget* ModelPage::makeDownloadStrip() {
 QWidget* ModelPage::makeSidePanel() {
   browse_ = makeButton("Browse…");
   connect(browse_, &QPushButton::clicked, this, [this] {
-    const QString file =
-        QFileDialog::getOpenFileName(this, "Choose a model", qs(workspace_.document.folder().string()),
-                                     "Models (*.py config.json *.pt *.pt2 *.safetensors *.index.json)");
+    const QString file = QFileDialog::getOpenFileName(
+        this, "Choose a model", qs(workspace_.document.folder().string()),
+        "Models (*.py config.json adapter_config.json *.pt *.pt2 *.safetensors *.index.json)");
     if (!file.isEmpty()) setSource(file);
   });
   QHBoxLayout* entry = makeRow(nullptr);
@@ -157,6 +162,7 @@ QWidget* ModelPage::makeSidePanel() {
   QVBoxLayout* column = makeColumn(panel, {4, 24, 0, 16}, 18);
   column->addLayout(source);
   column->addLayout(inputs_);
+  column->addWidget(new AdapterForm(workspace_));
   column->addWidget(form_);
   column->addStretch();
   QScrollArea* area = makeScrolling(panel);
@@ -278,9 +284,10 @@ void ModelPage::showInfo(const ModelInfo& info) {
               formatBytes(static_cast<double>(info.parameterBytes))};
   if (!info.dtypes().empty()) facts.push_back(join(info.dtypes(), ", "));
   if (info.modules.empty()) facts = {"its modules and weights are compiled in"};
-  if (info.trainableParameterCount != info.parameterCount && info.task != "weights") {
-    facts.push_back(formatCount(static_cast<double>(info.trainableParameterCount)) + " trainable");
-  }
+  if (!info.adapter.isNull()) facts.push_back(adapterLabel(info.adapter));
+  const bool isPartlyTrained = info.trainableParameterCount != info.parameterCount && info.task != "weights";
+  if (isPartlyTrained) facts.push_back(formatCount(static_cast<double>(info.trainableParameterCount)) + " trainable");
+  tree_->setColumnHidden(kTrainable, !isPartlyTrained);
   summary_->setText(capitalized(qs(join(facts, " · "))));
 
   clearLayout(notes_);

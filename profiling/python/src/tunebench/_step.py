@@ -38,15 +38,19 @@ class Step:
     def __call__(self, /, *args: Any, **kwargs: Any) -> torch.Tensor:
         self._optimizer.zero_grad(set_to_none=True)
         loss = self.passes(*args, **kwargs)
-        with record_function("optimizer"):
-            self._scaler.step(self._optimizer)
-            self._scaler.update()
+        self.update()
         return loss.clone()  # a CUDA graph's next replay overwrites its outputs
 
-    def without_update(self, /, *args: Any, **kwargs: Any) -> None:
-        """Runs forward and backward, and unscales the gradients, without stepping the optimizer."""
-        self._optimizer.zero_grad(set_to_none=True)
-        self.passes(*args, **kwargs)
+    def update(self, clip: Callable[[], None] | None = None) -> None:
+        with record_function("optimizer"):
+            if clip is not None:
+                self._scaler.unscale_(self._optimizer)
+                clip()
+            self._scaler.step(self._optimizer)
+            self._scaler.update()
+
+    def skip_update(self) -> None:
+        """Unscales the gradients, without stepping the optimizer."""
         self._scaler.unscale_(self._optimizer)
         self._scaler.update()
 

@@ -18,6 +18,7 @@ from tunebench._errors import SettingsError, UnsupportedSettingError
 from tunebench._settings.reader import SettingsSource, load
 from tunebench._settings.schema import Settings
 from tunebench._transforms.base import Target, transform
+from tunebench._weight_kinds import adapter_weights, is_packed
 
 Model = TypeVar("Model", bound=nn.Module)
 
@@ -58,6 +59,12 @@ class Sharding:
             raise SettingsError("This model is already sharded. Start from a fresh one.")
         if mesh.ranks.numel() > 1:
             _check_combination(settings, mesh)
+        if mesh.size("fsdp") * mesh.size("tp") > 1 and not all(
+            weight.is_floating_point() for weight in model.parameters() if is_packed(weight)
+        ):
+            raise UnsupportedSettingError("The fsdp and tp axes cannot split quantized weights. Use only the dp axis.")
+        if mesh.size("tp") > 1 and adapter_weights(model):
+            raise UnsupportedSettingError("The tp axis cannot split layers that have an adapter. Use dp or fsdp.")
         self._tensor_plan = TensorPlan(model, mesh.size("tp")) if mesh.size("tp") > 1 else None
         # DistributedDataParallel cannot hold split weights, but FSDP with one shard only replicates.
         self._uses_fsdp = mesh.size("fsdp") > 1 or (mesh.size("dp") > 1 and mesh.size("tp") > 1)

@@ -105,7 +105,7 @@ class WorkloadSpec:
         "workload.frozen",
         "Frozen",
         "Patterns of the modules or parameters that are not trained, such as [embed_tokens, 'layers.[0-3]'].",
-        in_form=False,
+        unset="None",
     )
     frozen_parts: tuple[Literal["embeddings", "vision", "audio", "projector", "language"], ...] = setting(
         "workload.frozen_parts",

@@ -16,6 +16,7 @@ from torch import nn
 
 from tunebench._transforms.base import Target, Wrapper, device_type_of, transform
 from tunebench._tree import as_call, clone_tensors, map_each_once, map_tensors, named_tensors
+from tunebench._weight_kinds import adapter_weights, dequantize_to, quantized_tensors
 
 # Inputs that are never cast: rounding would change regression targets, and a cache is updated in place.
 _UNCAST = ("label", "labels", "targets", "past_key_values", "cache_params")
@@ -29,11 +30,21 @@ def needed_gradients(error: RuntimeError) -> bool:
     return "does not require grad" in str(error)
 
 
+def _never_cast(model: nn.Module) -> set[int]:
+    wide = [weight for weight in adapter_weights(model) if weight.dtype == torch.float32]
+    return {id(tensor) for tensor in (*wide, *quantized_tensors(model))}
+
+
+def _weight_dtypes(model: nn.Module) -> list[torch.dtype]:
+    """The dtype of each parameter that a cast would change, in their order."""
+    kept = _never_cast(model)
+    return [one.dtype for one in model.parameters() if one.is_floating_point() and id(one) not in kept]
+
+
 def new_weights_dtype(target: Target) -> torch.dtype | None:
     """The dtype to cast the weights to, or None if they need no cast."""
-    dtypes = {parameter.dtype for parameter in target.module.parameters() if parameter.is_floating_point()}
     wanted = getattr(torch, target.settings.weights) if target.settings.weights else None
-    return None if dtypes == {wanted} else wanted
+    return None if {*_weight_dtypes(target.module)} == {wanted} else wanted
 
 
 def _kept_by_transformers(model: nn.Module, dtype: torch.dtype) -> list[torch.Tensor]:
@@ -51,11 +62,12 @@ def _kept_by_transformers(model: nn.Module, dtype: torch.dtype) -> list[torch.Te
 
 @transform("weights")
 def cast_weights(target: Target) -> Iterator[None]:
-    """Casts floating-point parameters and buffers. Unlike Module.to, it leaves complex tensors alone."""
+    """Casts floating-point parameters and buffers. It leaves complex tensors, quantized ones and adapters alone."""
     dtype = new_weights_dtype(target)
     yield
     if dtype is not None:
-        kept = {id(tensor) for tensor in _kept_by_transformers(target.module, dtype)}
+        kept = {id(tensor) for tensor in _kept_by_transformers(target.module, dtype)} | _never_cast(target.module)
+        dequantize_to(target.module, dtype)
         target.module._apply(lambda one: one.to(dtype) if one.is_floating_point() and id(one) not in kept else one)
 
 
@@ -90,7 +102,7 @@ class PrecisionWrapper(Wrapper):
         super().__init__(target)
         self.autocast = getattr(torch, target.settings.autocast) if target.settings.autocast else None
         self.weights = new_weights_dtype(target)
-        self._original = next((one.dtype for one in self.module.parameters() if one.is_floating_point()), torch.float32)
+        self._original = next(iter(_weight_dtypes(self.module)), torch.float32)
         names = inspect.signature(self.inner).parameters if inspect.ismethod(self.inner) else ()
         self._uncast = (*(index for index, name in enumerate(names) if name in _UNCAST), *_UNCAST)
         learns = target.example_inputs is not None and (self.autocast or self.weights)

@@ -1,4 +1,4 @@
-"""Checks which implementation of AdamW runs, and that its update is correct."""
+"""Checks which implementation of the optimizer runs, and that its update is correct."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
-from torch.optim import AdamW, Optimizer
+from torch.optim import Optimizer
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from tunebench._settings.schema import Applied
@@ -15,6 +15,7 @@ from tunebench_runner.compiler.compile_events import CompileEvents
 from tunebench_runner.system.device import local
 
 _MAX_VALUES = 1 << 14  # checked in each parameter
+_CONSTANTS = ("betas", "eps", "weight_decay", "momentum", "alpha")
 
 
 class _Operators(TorchDispatchMode):
@@ -79,11 +80,12 @@ class OptimizerWatch:
         return {"optimizer": kind, "update_error": float(gap) / (float(size) or 1.0) if finite.any() else None}
 
     def _in_float64(self, parameters: list[torch.Tensor]) -> Optimizer:
-        """A reference AdamW in float64, on excerpts of the same weights, gradients and state."""
+        """The same algorithm in float64, on excerpts of the same weights, gradients and state."""
         group = self._optimizer.param_groups[0]
         copies = [_excerpt(one) for one in parameters]
-        constants = {name: group[name] for name in ("betas", "eps", "weight_decay")}
-        reference = AdamW(copies, lr=float(group["lr"]), foreach=False, **constants)
+        constants = {name: group[name] for name in _CONSTANTS if name in group}
+        algorithm: Any = type(self._optimizer)
+        reference: Optimizer = algorithm(copies, lr=float(group["lr"]), foreach=False, **constants)
         for parameter, copy in zip(parameters, copies, strict=True):
             assert parameter.grad is not None
             copy.grad = _excerpt(parameter.grad)

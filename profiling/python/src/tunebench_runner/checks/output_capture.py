@@ -7,6 +7,8 @@ import itertools
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import torch
+
 from tunebench._tree import clone_tensors
 from tunebench_runner.checks import draws, taps
 from tunebench_runner.checks.new_inputs import varied
@@ -35,6 +37,7 @@ class OutputCapture:
         self._before_step: Callable[[float], None] = lambda _: None
         self._draws: Callable[[], contextlib.AbstractContextManager[Any]] = contextlib.nullcontext
         self._draws_without_dropout: bool | None = None
+        self._is_tapped = False
 
     def sample_count(self) -> int:
         return len(self._workload.samples)
@@ -69,12 +72,16 @@ class OutputCapture:
         if without_dropout:
             with draws.dropout_off(workload.module):
                 self._still_draws()  # its step is not for the listener
-        self._before_step = before_step
+        self._before_step, self._is_tapped = before_step, True
+
+        def listen(name: str, tensor: torch.Tensor) -> torch.Tensor:
+            return listener(name, self._without_padding(tensor, workload.samples[index]))
+
         try:
-            with workload.uncaptured(), taps.on_each_module(workload.module, listener):
+            with workload.uncaptured(), taps.on_each_module(workload.module, listen):
                 return self.observe(index, new=False, without_dropout=without_dropout)[0]
         finally:
-            self._before_step = lambda _: None
+            self._before_step, self._is_tapped = lambda _: None, False
             workload.module.zero_grad(set_to_none=True)
 
     def replay_rows(self, *, without_dropout: bool) -> list[Distance]:
@@ -112,14 +119,26 @@ class OutputCapture:
             used = clone_tensors(sample)
             self._before_step(workload.loss_scale())
             with self._draws():
-                returned = workload.step_without_update(used)
+                returned = workload.step_without_update(used if self._is_tapped else workload.repeated(used))
             outputs, self.unreachable = comparable(returned)
             del returned
             self.uses_randomness |= workload.device.random_state() != random_state
             if not workload.loss_scale_overflowed():
                 break
+        outputs = {path: self._without_padding(outputs.pop(path), sample) for path in list(outputs)}
         gradients = {name: sketch(gradient) for name, gradient in workload.gradients()}
         return StepOutputs(index, new, outputs, gradients), used
+
+    def _without_padding(self, tensor: torch.Tensor, sample: Any) -> torch.Tensor:
+        """Zeroes the values at padded positions, which nothing reads, and which differ between attention kernels."""
+        if not self._workload.is_padded or tensor.dim() < 3:
+            return tensor
+        mask = sample["attention_mask"]
+        is_cache = tensor.dim() == 4 and (tensor.shape[0], tensor.shape[2]) == mask.shape
+        if tensor.shape[:2] != mask.shape and not is_cache:
+            return tensor
+        is_padding = (mask == 0)[:, None, :, None] if is_cache else (mask == 0)[(..., *[None] * (tensor.dim() - 2))]
+        return tensor.masked_fill(is_padding.to(tensor.device), 0)
 
     def _note_mutations(self, used_sample: Any) -> None:
         module = self._workload.module

@@ -10,6 +10,8 @@ from tunebench_runner.loading import download_progress
 from tunebench_runner.loading.weights import PICKLED_WEIGHTS, SAFE_WEIGHTS, require_trust, shard_names
 from tunebench_runner.protocol.failures import KnownError, require_package
 
+_ADAPTER_CONFIG = "adapter_config.json"
+
 
 class Repository:
     def __init__(self, location: str, revision: str | None = None) -> None:
@@ -21,17 +23,35 @@ class Repository:
         if not self.is_folder:
             require_package("huggingface_hub")
 
-    def config(self) -> dict[str, Any]:
-        file = self._file("config.json")
+    def holds_adapter(self) -> bool:
+        """The Hub is asked only about a repository without a config.json, so that a model costs no request."""
+        if self._is_cached(_ADAPTER_CONFIG):
+            return self.is_folder or not self._is_cached("config.json")
+        return (
+            not self._is_cached("config.json") and not self._file("config.json") and bool(self._file(_ADAPTER_CONFIG))
+        )
+
+    def adapter_weights(self, *, trusted: bool) -> Path:
+        file = self._file("adapter_model.safetensors", "adapter")
+        if file is None and self._exists("adapter_model.bin"):
+            require_trust("keeps its adapter", trusted=trusted)
+            file = self._file("adapter_model.bin", "adapter")
         if file is None:
-            raise KnownError("model_not_found", self._unreachable or "it has no config.json")
+            raise KnownError("no_weights", self._unreachable or f"it has an {_ADAPTER_CONFIG} but no weights")
+        return file
+
+    def config(self, name: str = "config.json") -> dict[str, Any]:
+        file = self._file(name)
+        if file is None:
+            raise KnownError("model_not_found", self._unreachable or f"it has no {name}")
         self.commit = None if self.is_folder else file.parent.name  # the cache has a folder for each
+        kind = "bad_adapter_config" if name == _ADAPTER_CONFIG else "bad_config"
         try:
             config = json.loads(file.read_bytes())
         except ValueError as error:
-            raise KnownError("bad_config", f"it is not JSON ({error})") from None
+            raise KnownError(kind, f"it is not JSON ({error})") from None
         if not isinstance(config, dict):
-            raise KnownError("bad_config", "it is not a JSON object")
+            raise KnownError(kind, "it is not a JSON object")
         return config
 
     def weights(self, *, trusted: bool) -> Path:
@@ -57,7 +77,10 @@ class Repository:
             return (Path(self.location) / name).is_file()
         import huggingface_hub
 
-        return isinstance(huggingface_hub.try_to_load_from_cache(self.location, name, revision=self.revision), str)
+        try:
+            return isinstance(huggingface_hub.try_to_load_from_cache(self.location, name, revision=self.revision), str)
+        except huggingface_hub.errors.HFValidationError:  # fetching it says why
+            return False
 
     def _exists(self, name: str) -> bool:
         """Whether the repository has the file, without downloading it."""

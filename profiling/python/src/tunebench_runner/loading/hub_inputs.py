@@ -1,4 +1,4 @@
-"""Makes a seeded batch for a transformers model from its config. Sequences are unpadded, so there is no mask."""
+"""Makes a seeded batch for a transformers model from its config. Its rows are full; padding.py shortens them."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from tunebench_runner.protocol.failures import KnownError
 BATCH_SIZE = 4
 _SEQUENCE_LENGTH = 128
 _MASKED_EVERY = 7  # about the usual 15% of tokens
-_IGNORED_LABEL = -100
+IGNORED_LABEL = -100
 _WAVEFORM_LENGTH = 5 * 16_000  # five seconds
 _FEATURE_FRAMES = 500  # the same, at 10 ms a frame
 _CTC_LABELS = 16
@@ -26,6 +26,7 @@ class Batch:
     size: int
     length: int | None = None  # in tokens
     inputs: dict[str, torch.Tensor] = field(default_factory=dict)
+    least_length: int = 2  # of a row: a token and the one to predict, and any image's placeholders
 
 
 class InputMaker:
@@ -39,16 +40,27 @@ class InputMaker:
         self._accepted = inspect.signature(module.forward).parameters
         self._generator = torch.Generator()
 
-    def make(self, size: int | None, length: int | None) -> Batch:
+    def make(self, size: int | None, length: int | None, seed: int = 0) -> Batch:
         """Makes a batch. It has no inputs if the model's input format is unknown."""
+        self._generator.manual_seed(seed)
         try:
             return self._make(size or BATCH_SIZE, length)
         except (AttributeError, TypeError):  # its config names its sizes differently
             traceback.print_exc()
             return Batch(size or BATCH_SIZE)
 
+    def accepts(self, name: str) -> bool:
+        return name in self._accepted
+
+    def pad_token(self) -> int:
+        text = self._config.get_text_config()
+        token = getattr(text, "pad_token_id", None)
+        return token if isinstance(token, int) and 0 <= token < text.vocab_size else 0
+
+    def classifies_by_end_token(self) -> bool:
+        return self._task == "sequence_classification" and bool(self._config.is_encoder_decoder)
+
     def _make(self, size: int, length: int | None) -> Batch:
-        self._generator.manual_seed(0)
         batch = Batch(size)
         main = self._main_input()
         if self._task == "image_text_to_text" and "input_ids" in self._accepted:
@@ -104,8 +116,8 @@ class InputMaker:
         batch.length = _sequence_length(text, wanted, default)
         tokens = batch.inputs[name] = self._integers(text.vocab_size, batch.size, batch.length)
         end = getattr(text, "eos_token_id", None)
-        if self._task == "sequence_classification" and self._config.is_encoder_decoder and isinstance(end, int):
-            tokens[tokens == end] = (end + 1) % text.vocab_size  # they classify by the one end token of each row
+        if self.classifies_by_end_token() and isinstance(end, int):
+            tokens[tokens == end] = (end + 1) % text.vocab_size  # each row must have just one
             tokens[:, -1] = end
 
     def _add_image_and_text(self, batch: Batch, wanted: int | None) -> None:
@@ -118,6 +130,7 @@ class InputMaker:
                 "bad_workload", f"workload.sequence_length is {wanted}, but an image alone takes {images.tokens} tokens"
             )
         self._add_tokens(batch, "input_ids", wanted, images.tokens + _SEQUENCE_LENGTH)
+        batch.least_length += images.tokens
         batch.inputs |= images.inputs | hub_images.place_image(self._module, batch.inputs["input_ids"], images.tokens)
 
     def _labels(self, batch: Batch) -> dict[str, torch.Tensor]:
@@ -139,9 +152,9 @@ class InputMaker:
         else:
             labels = batch.inputs["input_ids"].clone()
         if task == "masked_lm":
-            labels[:, torch.arange(length) % _MASKED_EVERY != 0] = _IGNORED_LABEL
+            labels[:, torch.arange(length) % _MASKED_EVERY != 0] = IGNORED_LABEL
         if task == "image_text_to_text" and (image := hub_images.image_token(config)) is not None:
-            labels[labels == image] = _IGNORED_LABEL
+            labels[labels == image] = IGNORED_LABEL
         return {"labels": labels}
 
     def _class_labels(self, size: int) -> torch.Tensor:

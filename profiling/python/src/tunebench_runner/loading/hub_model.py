@@ -10,12 +10,14 @@ from typing import Any
 import torch
 
 from tunebench._settings.study_schema import WorkloadSpec
+from tunebench_runner.loading import quantized
 from tunebench_runner.loading import weights as weight_files
 from tunebench_runner.loading.hub_files import Repository
 from tunebench_runner.loading.hub_inputs import InputMaker
 from tunebench_runner.loading.hub_tasks import bind_task
 from tunebench_runner.loading.library_model import load_timm_repository
 from tunebench_runner.loading.loaded_model import LoadedModel
+from tunebench_runner.loading.padding import padded_batches
 from tunebench_runner.protocol.failures import KnownError, require_package
 
 _LAYER_COUNTS = ("num_hidden_layers", "num_decoder_layers", "decoder_layers")
@@ -80,13 +82,13 @@ def _build(loader: Any, config: Any, trusted: bool) -> Any:
     return loader._from_config(config)
 
 
-def _load_state(model: LoadedModel, config: Any, path: Path, trusted: bool, layers: int | None) -> None:
+def _load_state(model: LoadedModel, options: dict[str, Any], path: Path, trusted: bool, layers: int | None) -> None:
     """Loads a weights file through transformers, which maps the names on disk to those in memory."""
     state = weight_files.read_state(path, trusted=trusted)
     state, model.stripped_prefixes = weight_files.strip_prefixes(state, model.module.state_dict())
     kind: Any = type(model.module)
     model.module, report = kind.from_pretrained(
-        None, config=config, state_dict=state, output_loading_info=True, ignore_mismatched_sizes=True
+        None, state_dict=state, output_loading_info=True, ignore_mismatched_sizes=True, **options
     )
 
     def is_cut(key: str) -> bool:
@@ -101,34 +103,33 @@ def _load_state(model: LoadedModel, config: Any, path: Path, trusted: bool, laye
 
 
 def _load_own_weights(
-    model: LoadedModel, repository: Repository, loader: Any, config: Any, trusted: bool, layers: int | None
+    model: LoadedModel, repository: Repository, loader: Any, options: dict[str, Any], trusted: bool, layers: int | None
 ) -> None:
     # Asked for safetensors that a repository lacks, transformers would have the Hub convert it: look first.
     path = repository.weights(trusted=trusted)
     safe = "safetensors" in path.name
     # Reading them names a damaged file. transformers would take wrapped keys for unknown ones, and load nothing.
     if safe and weight_files.has_wrapper_prefix(weight_files.read_state(path, trusted=False)):
-        _load_state(model, config, path, trusted, layers)
+        _load_state(model, options, path, trusted, layers)
         return
     model.module, report = loader.from_pretrained(
         repository.location,
         revision=repository.revision or "main",
-        config=config,
         trust_remote_code=trusted,
         use_safetensors=safe,
         output_loading_info=True,
+        **options,
     )
     if weight_files.has_wrapper_prefix(report["unexpected_keys"]):
-        _load_state(model, config, path, trusted, layers)
+        _load_state(model, options, path, trusted, layers)
     else:
         model.unloaded_parameters = sorted(report["missing_keys"])
 
 
 def load_hub_model(
-    location: str, workload: WorkloadSpec, *, trusted: bool, weights: bool, device: torch.device | None = None
+    repository: Repository, workload: WorkloadSpec, *, trusted: bool, weights: bool, device: torch.device | None = None
 ) -> LoadedModel:
     """Loads the model, with any random weights on `device`. Without `weights` it stays on meta and fetches none."""
-    repository = Repository(location, workload.revision)
     raw = repository.config()
     if "model_type" not in raw and "architecture" in raw:
         return load_timm_repository(repository, workload, trusted=trusted, weights=weights)
@@ -137,6 +138,8 @@ def load_hub_model(
 
     logging.disable_progress_bar()  # its redrawn lines would fill the log
     config = _read_config(repository, trusted)
+    if getattr(config, "quantization_config", None):
+        quantized.import_without_hub_kernel()
     task, loader = bind_task(config, workload.model_task)
     keeps_cache = task == "causal_lm" and not workload.has_loss and getattr(config, "use_cache", False)
     for part in () if keeps_cache else (config, config.get_text_config()):
@@ -153,26 +156,34 @@ def load_hub_model(
     batch = maker.make(workload.batch_size, workload.sequence_length)
     if weights and not (batch.inputs or workload.inputs or workload.inputs_file):
         raise KnownError("no_inputs", type(outline).__name__)
+    batches = padded_batches(maker, batch, workload) if workload.padding else [batch]
     model = LoadedModel(
         outline, [], task, full_layer_count=full_layer_count, keeps_cache=keeps_cache, revision=repository.commit
     )
 
-    given = workload.weights
+    given, quantizing = workload.weights, quantized.loading_options(workload, config, device)
+    options = {"config": config, **quantizing}
     if not weights:
         if given is not None:
             state = weight_files.read_state(Path(given), trusted=trusted)
             model.stripped_prefixes = weight_files.strip_prefixes(state, outline.state_dict())[1]
+        if quantizing:
+            quantized.outline(outline, quantizing)
     elif given is not None:
-        _load_state(model, config, Path(given), trusted, layers)
+        _load_state(model, options, Path(given), trusted, layers)
+    elif workload.random_weights and quantizing:  # drawn on the host: whole, they may not fit on the GPU
+        kind: Any = type(outline)
+        model.module = kind.from_pretrained(None, state_dict=_build(loader, config, trusted).state_dict(), **options)
     elif workload.random_weights:
         with device or torch.device("cpu"):  # a CPU takes 40 s to draw 7 billion
             model.module = _build(loader, config, trusted)
     else:
-        _load_own_weights(model, repository, loader, config, trusted, layers)
+        _load_own_weights(model, repository, loader, options, trusted, layers)
 
     if batch.inputs:
         dtype = model.module.dtype
-        model.samples, model.batch_size, model.sequence_length = [_cast(batch.inputs, dtype)], batch.size, batch.length
+        model.samples = [_cast(one.inputs, dtype) for one in batches]
+        model.batch_size, model.sequence_length = batch.size, batch.length
         model.resize = lambda size, length: _cast(maker.make(size, length).inputs, dtype)
     return model
 

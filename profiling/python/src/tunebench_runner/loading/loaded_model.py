@@ -7,6 +7,8 @@ from typing import Any
 
 import torch
 
+from tunebench._settings.study_schema import WorkloadSpec
+
 
 @dataclass
 class ExportedFile:
@@ -32,3 +34,5 @@ class LoadedModel:
     keeps_cache: bool = False  # see kv_cache.py
     stripped_prefixes: list[str] = field(default_factory=list)
     unloaded_parameters: list[str] = field(default_factory=list)  # parameters missing from the checkpoint
+    workload: WorkloadSpec = field(default_factory=WorkloadSpec)  # what it was loaded for
+    adapter: dict[str, Any] | None = None  # as peft made it, with the keys of workload.adapter

@@ -14,14 +14,16 @@ from pathlib import Path
 import torch
 
 from tunebench._settings.study_schema import WorkloadSpec
-from tunebench_runner.loading import losses
+from tunebench_runner.loading import adapters, frozen, losses, quantized
 from tunebench_runner.loading.exported_model import AotiPackage, load_exported_model
 from tunebench_runner.loading.file_model import load_file_model, materialize
+from tunebench_runner.loading.hub_files import Repository
 from tunebench_runner.loading.hub_model import load_hub_model
 from tunebench_runner.loading.input_edits import edit_inputs
 from tunebench_runner.loading.library_model import LIBRARIES, load_library_model
 from tunebench_runner.loading.loaded_model import LoadedModel
-from tunebench_runner.loading.samples import named_inputs
+from tunebench_runner.loading.samples import named_inputs, steps_in_pass
+from tunebench_runner.loading.saved_adapter import load_saved_adapter
 from tunebench_runner.loading.weights import load_weights
 from tunebench_runner.protocol.failures import KnownError
 from tunebench_runner.protocol.messages import Document, ModelDescription, ModelSpec, ModuleRow, TensorRow
@@ -55,7 +57,21 @@ def _load_source(
     library, colon, _ = location.partition(":")
     if colon and library in LIBRARIES:
         return load_library_model(location, workload, trusted=trusted, weights=weights)
-    return load_hub_model(location, workload, trusted=trusted, weights=weights, device=device)
+    repository = Repository(location, workload.revision)
+    load = load_saved_adapter if repository.holds_adapter() else load_hub_model
+    return load(repository, workload, trusted=trusted, weights=weights, device=device)
+
+
+def _fine_tune(model: LoadedModel, workload: WorkloadSpec) -> None:
+    """Gives a model that has its weights the workload's adapter, frozen parameters and head."""
+    model.workload = workload
+    if workload.adapter is not None and model.adapter is None:
+        adapters.add(model)
+    frozen.freeze(model.module, workload, has_adapter=model.adapter is not None)
+    if workload.chunked_loss:
+        from tunebench_runner.loading.chunked_loss import head  # here, as it imports Dynamo
+
+        head.attach(model)
 
 
 def load_model(
@@ -82,6 +98,7 @@ def load_model(
         materialize(model)
         if workload.weights is not None:
             model.stripped_prefixes = load_weights(model.module, Path(workload.weights), trusted=trusted)
+    _fine_tune(model, workload)
     require_unchanged_links()  # again, in case one changed while it was read
     model.samples = model.samples or [()]
     model.resize = None  # it may hold a second copy of the module tree
@@ -98,14 +115,14 @@ def _type_name(module: torch.nn.Module) -> str:
 
 def _describe_module(name: str, module: torch.nn.Module, depth: int) -> list[ModuleRow]:
     """Lists the module tree depth first. Tied weights count in each module that holds them, but once in a parent."""
-    parameters = list(module.parameters())
+    parameters = [quantized.stored(one) for one in module.parameters()]
     row: ModuleRow = {
         "name": name,
         "type": _type_name(module),
         "depth": depth,
-        "parameter_count": sum(parameter.numel() for parameter in parameters),
-        "parameter_bytes": sum(parameter.nbytes for parameter in parameters),
-        "trainable_parameter_count": sum(parameter.numel() for parameter in parameters if parameter.requires_grad),
+        "parameter_count": sum(one.size for one in parameters),
+        "parameter_bytes": sum(one.nbytes for one in parameters),
+        "trainable_parameter_count": sum(one.numel() for one in module.parameters() if one.requires_grad),
     }
     return [row, *(row for key, child in module.named_children() for row in _describe_module(key, child, depth + 1))]
 
@@ -139,25 +156,30 @@ def _describe_config(module: torch.nn.Module) -> Document | None:
 
 
 def describe_model(model: LoadedModel) -> ModelDescription:
-    parameters = list(model.module.parameters())
+    named = dict(model.module.named_parameters())
+    parameters = {name: quantized.stored(one) for name, one in named.items()}
     dtypes: dict[str, int] = {}
-    for parameter in parameters:
-        dtypes[dtype_name(parameter.dtype)] = dtypes.get(dtype_name(parameter.dtype), 0) + parameter.numel()
+    for one in parameters.values():
+        dtypes[one.dtype] = dtypes.get(one.dtype, 0) + one.size
+    tokens = [int(sample["attention_mask"].sum()) for sample in model.samples] if model.workload.padding else None
     return {
         "architecture": _type_name(model.module),
         "task": model.task,
         "parameter_count": sum(dtypes.values()),
-        "trainable_parameter_count": sum(parameter.numel() for parameter in parameters if parameter.requires_grad),
-        "parameter_bytes": sum(parameter.nbytes for parameter in parameters),
+        "trainable_parameter_count": sum(one.numel() for one in named.values() if one.requires_grad),
+        "parameter_bytes": sum(one.nbytes for one in parameters.values()),
         "dtypes": dtypes,
         "batch_size": model.batch_size,
         "sequence_length": model.sequence_length,
         "sample_count": len(model.samples),
+        "steps_in_pass": steps_in_pass(len(model.samples), model.workload.accumulation),
+        "tokens_in_batch": sum(tokens) / len(tokens) if tokens else None,
+        "adapter": model.adapter,
         "inputs": _describe_inputs(model),
         "modules": [] if isinstance(model.module, AotiPackage) else _describe_module("", model.module, 0),
         "parameters": [
-            {"name": name, "shape": list(one.shape), "dtype": dtype_name(one.dtype), "trainable": one.requires_grad}
-            for name, one in model.module.named_parameters()
+            {"name": name, "shape": one.shape, "dtype": one.dtype, "trainable": named[name].requires_grad}
+            for name, one in parameters.items()
         ],
         "config": _describe_config(model.module),
         "full_layer_count": model.full_layer_count,

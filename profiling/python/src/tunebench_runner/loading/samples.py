@@ -1,9 +1,10 @@
-"""The names of a sample's inputs, whether it passes them by position or by keyword."""
+"""Samples: the names of their inputs, whether passed by position or by keyword, and the steps that they fill."""
 
 from __future__ import annotations
 
 import contextlib
 import inspect
+import math
 from typing import Any
 
 import torch
@@ -20,3 +21,8 @@ def by_name(module: torch.nn.Module, sample: object) -> dict[str, Any]:
 
 def named_inputs(module: torch.nn.Module, sample: object) -> dict[str, torch.Tensor]:
     return named_tensors(by_name(module, sample))
+
+
+def steps_in_pass(samples: int, accumulation: int) -> int:
+    """The fewest steps, of `accumulation` batches each, that take every sample equally often."""
+    return samples // math.gcd(samples, accumulation)

@@ -44,4 +44,5 @@ def per_step(workload: Workload) -> float:
     with FlopCounterMode(display=False, custom_mapping=formulas) as counter:
         for index in range(len(workload.samples)):
             workload.step_without_update(workload.fresh_sample(index))
-    return float(counter.get_total_flops()) * workload.placement.parts / len(workload.samples)
+    batches = workload.placement.parts * workload.accumulation
+    return float(counter.get_total_flops()) * batches / len(workload.samples)

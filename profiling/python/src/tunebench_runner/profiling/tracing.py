@@ -52,12 +52,12 @@ class Steps:
 
     def __init__(self, workload: Workload, count: int, *, modules: bool) -> None:
         self.workload = workload
-        self._passes = -(-count // len(workload.samples))
-        self._samples = [workload.fresh_sample(index) for index in range(self._passes * len(workload.samples))]
+        self._passes = -(-count // workload.steps_in_pass())
+        self._samples = [workload.fresh_step(index) for index in range(self._passes * workload.steps_in_pass())]
         self._modules = modules
 
     def run(self) -> TraceFacts:
-        workload, size = self.workload, len(self.workload.samples)
+        workload, size = self.workload, self.workload.steps_in_pass()
         passes_ms = [0.0] * self._passes
         collectives.barrier()  # tracers take their time to start
         with module_ranges(workload.module) if self._modules else contextlib.nullcontext():
@@ -112,7 +112,9 @@ def with_profiler(steps: Steps, destination: Path) -> TraceFacts:
     workload.drop_gradients()  # so that the running sum of allocations starts with none to free
     resident = resident_bytes(workload)
     peak = allocations.peak_despite_unseen_frees if collectives.has_joined() else allocations.peak
-    with profiling(workload.device, destination, len(workload.samples), lambda sizes: resident + peak(sizes)) as facts:
+    with profiling(
+        workload.device, destination, workload.steps_in_pass(), lambda sizes: resident + peak(sizes)
+    ) as facts:
         facts |= steps.run()
     return facts
 

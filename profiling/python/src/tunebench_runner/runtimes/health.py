@@ -45,7 +45,7 @@ def count_others(on_gpu: list[int], ours: set[int], own: int) -> int:
 class Timed(Protocol):
     def time(self, passes: int) -> Series: ...
 
-    def sample_count(self) -> int: ...
+    def steps_in_pass(self) -> int: ...
 
 
 class GpuMonitor:
@@ -92,7 +92,7 @@ class GpuMonitor:
         before = None if self._gpu is None else self._gpu.energy_joules()
         if collectives.any_rank(before is None) or self._gpu is None or before is None:
             return None
-        passes = math.ceil(_ENERGY_MS / (max(step_ms, 0.01) * runtime.sample_count()))
+        passes = math.ceil(_ENERGY_MS / (max(step_ms, 0.01) * runtime.steps_in_pass()))
         runtime.time(passes)
         after = self._gpu.energy_joules()
-        return (after - before) / (passes * runtime.sample_count()) if after is not None and after > before else None
+        return (after - before) / (passes * runtime.steps_in_pass()) if after is not None and after > before else None

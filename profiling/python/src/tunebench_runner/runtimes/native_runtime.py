@@ -205,7 +205,7 @@ class NativeRuntime:
     def process_ids(self) -> list[int]:
         return [self._process.pid]
 
-    def sample_count(self) -> int:
+    def steps_in_pass(self) -> int:
         return len(self._samples)
 
     def has_diverged(self) -> bool:

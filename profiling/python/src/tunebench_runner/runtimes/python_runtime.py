@@ -34,7 +34,6 @@ from tunebench_runner.workloads.workload import Workload
 _ONE_PASS = range(1, 2)
 _COMPILING_PASSES = range(timing.MIN_QUIET_PASSES, timing.MIN_QUIET_PASSES + 1)
 _WARMING_PASSES = range(timing.MIN_QUIET_PASSES, 6)
-_MOMENTS = 2  # of AdamW, for each weight
 
 
 class PythonRuntime:
@@ -91,7 +90,7 @@ class PythonRuntime:
             if collectives.has_joined() or not self._compiles:
                 raise
             traceback.print_exc()  # it may still fit in memory once compiled
-        footprint = self._footprint(more_bytes=_MOMENTS * workload.trainable_bytes())
+        footprint = self._footprint(more_bytes=workload.optimizer_bytes())
         workload.module.zero_grad(set_to_none=True)
         self._config.device.release_cache()
         return {**footprint, "pass_s": pass_s}
@@ -147,7 +146,7 @@ class PythonRuntime:
         if device.is_cuda:
             on_host = own["host_bytes"] + self._parking.bytes_to_copy()
             return own | {"parked_bytes": device.context_bytes(), "parked_host_bytes": on_host}
-        freed = (_MOMENTS + 1) * self._workload.trainable_bytes()
+        freed = self._workload.trainable_bytes() + self._workload.optimizer_bytes()
         return own | {"parked_bytes": max(0, own["held_bytes"] - freed)} if freed else own
 
     def park(self) -> Footprint:
@@ -220,13 +219,13 @@ class PythonRuntime:
 
     def time_singly(self, passes: int) -> list[float]:
         workload = self._workload
-        return [timing.time_singly(workload, workload.step) * 1000 / len(workload.samples) for _ in range(passes)]
+        return [timing.time_singly(workload, workload.step) * 1000 / workload.steps_in_pass() for _ in range(passes)]
 
     def process_ids(self) -> list[int]:
         return [os.getpid()]
 
-    def sample_count(self) -> int:
-        return len(self._workload.samples)
+    def steps_in_pass(self) -> int:
+        return self._workload.steps_in_pass()
 
     def has_diverged(self) -> bool:
         return self._has_diverged or self._workload.has_diverged()

@@ -29,7 +29,7 @@ class WorkerConfig:
 
 
 class Runtime(Protocol):
-    """Runs one candidate for a worker. A pass is one step on each sample."""
+    """Runs one candidate for a worker. A pass is the fewest steps that take each sample equally often."""
 
     def size(self) -> Sizing:
         """A first estimate of pass_s and the footprint, without compiling."""
@@ -60,7 +60,7 @@ class Runtime(Protocol):
     def process_ids(self) -> list[int]:
         """The ids of the processes that run the steps."""
 
-    def sample_count(self) -> int: ...
+    def steps_in_pass(self) -> int: ...
 
     def has_diverged(self) -> bool: ...
 

@@ -283,7 +283,8 @@ class ScriptConductor:
             "compile_s": self._compile_s,
             "evidence": self.evidence(),
             "applied": self._applied | {"traits": self._description["traits"]},
-            "model": self._description["model"] | {"sample_count": self._timer.sample_count()},
+            "model": self._description["model"]
+            | {"sample_count": self._timer.steps_in_pass(), "steps_in_pass": self._timer.steps_in_pass()},
         }
 
     def _merged(self, replies: list[dict[str, Any]]) -> dict[str, Any]:

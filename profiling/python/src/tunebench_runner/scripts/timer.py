@@ -42,7 +42,7 @@ class Timer:
         self._is_short = False  # the script ends before a full warm-up does
         self.delay_share = 0.0
 
-    def sample_count(self) -> int:
+    def steps_in_pass(self) -> int:
         return self._steps_in_pass
 
     def keeps_compiling(self) -> bool:

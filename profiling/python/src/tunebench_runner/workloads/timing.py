@@ -1,4 +1,4 @@
-"""Warms a workload up and times it. A pass is one step on each sample.
+"""Warms a workload up and times it. A pass is the fewest steps that take each sample equally often.
 
 Several ranks start together, and take as long as the slowest. They all see the same times, and so take the same number
 of steps.
@@ -31,8 +31,8 @@ def none_lost(_start: float, _end: float) -> float:
 def time_singly(workload: Workload, step: Callable[[Any], object]) -> float:
     """Times one pass in seconds, synchronising around each step. Copying the inputs is not timed."""
     steps_ns: list[float] = []
-    for index in range(len(workload.samples)):
-        sample = workload.fresh_sample(index)
+    for index in range(workload.steps_in_pass()):
+        sample = workload.fresh_step(index)
         workload.device.synchronize()
         collectives.barrier()
         start = time.perf_counter_ns()
@@ -44,9 +44,9 @@ def time_singly(workload: Workload, step: Callable[[Any], object]) -> float:
 
 def time_run(workload: Workload, passes: int) -> Series:
     """Times `passes` without synchronising between steps, as in a real job. Returns each one's mean step in ms."""
-    device, size = workload.device, len(workload.samples)
+    device, size = workload.device, workload.steps_in_pass()
     collectives.barrier()
-    marks = [workload.timed_step(workload.fresh_sample(index)) for index in range(passes * size)]
+    marks = [workload.timed_step(workload.fresh_step(index)) for index in range(passes * size)]
     device.synchronize()
     end = device.mark()
     device.synchronize()

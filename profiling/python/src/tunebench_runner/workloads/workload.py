@@ -15,6 +15,7 @@ from tunebench._settings.schema import Applied, Settings
 from tunebench._tree import clone_tensors, named_tensors
 from tunebench_runner.loading.loaded_model import LoadedModel
 from tunebench_runner.loading.models import seed_everything
+from tunebench_runner.loading.samples import steps_in_pass
 from tunebench_runner.system.device import Device, byte_count
 from tunebench_runner.workloads.placement import Named, Placement, local_state
 
@@ -27,11 +28,14 @@ class Workload(abc.ABC):
 
     has_backward: ClassVar[bool] = False  # if true, modules are in training mode, and cannot be exported
     optimizer: torch.optim.Optimizer | None = None
+    accumulation = 1
+    is_padded = False
 
     def __init__(
         self, model: LoadedModel, device: Device, settings: Settings, placement: type[Placement] = Placement
     ) -> None:
         self.device = device
+        self.is_padded = model.workload.padding is not None
         self.module = model.module.train(self.has_backward)
         self.placement = placement(model, device, settings)
         self.samples: list[Any] = self.placement.samples
@@ -73,12 +77,27 @@ class Workload(abc.ABC):
         return False
 
     def trainable_bytes(self) -> int:
-        """The bytes of trainable weights on this device. Gradients take as much again, and AdamW's moments twice."""
+        """The bytes of trainable weights on this device. Gradients take as much again."""
+        return 0
+
+    def optimizer_bytes(self) -> int:
+        """About how much the optimizer will keep on this device."""
         return 0
 
     def has_diverged(self) -> bool:
         """Whether steps have left NaN or infinity in the weights, which a check from restored weights cannot see."""
         return False
+
+    def steps_in_pass(self) -> int:
+        return steps_in_pass(len(self.samples), self.accumulation)
+
+    def fresh_step(self, index: int) -> Any:
+        """What a pass's step of this number takes."""
+        return self.fresh_sample(index)
+
+    def repeated(self, sample: Any) -> Any:
+        """What a step takes to show in one sample all that it does."""
+        return sample
 
     def fresh_sample(self, index: int) -> Any:
         """A copy of a sample, since models may change their inputs in place."""
