@@ -102,7 +102,8 @@ QWidget* SettingsPage::makeTextPane() {
     const bool opens = job.isOpen() && tabs->isHidden();
     tabs->setTabText(1, plainCaption(qs(elided(job.name(), 40))) + (job.isModified() ? " •" : ""));
     tabs->setVisible(job.isOpen());
-    if (opens || !job.isOpen()) tabs->setCurrentIndex(opens && !job.diagnostics().empty() ? 1 : 0);
+    const bool hasNews = !job.diagnostics().empty() || !job.file().reading.unmodelled.empty();
+    if (opens || !job.isOpen()) tabs->setCurrentIndex(opens && hasNews ? 1 : 0);
   });
   connect(&workspace_, &Workspace::lineWanted, this, [tabs, editor](std::size_t offset) {
     tabs->setCurrentIndex(0);

@@ -165,14 +165,14 @@ class ScriptProcess:
         shared = [self.folder, references.resolve(), *sandbox.shared_caches(working)]
         gibibytes = model.get("write_limit_gib")
         limit = gibibytes * 2**30 if gibibytes else _SHARE_FOR_WRITES * (host_memory.free_bytes() or 2**32)
-        refusal = os.memfd_create("refusal")
+        refusal = tempfile.TemporaryFile()  # noqa: SIM115  # conda's Python has no os.memfd_create
 
         def in_child() -> None:
             try:
                 if protects:
                     sandbox.enter(stage, shared, max(1 << 20, int(limit)))
             except OSError as error:
-                os.write(refusal, str(error.strerror or error).encode(errors="replace"))
+                os.write(refusal.fileno(), str(error.strerror or error).encode(errors="replace"))
                 raise
             processes.signal_on_parent_death(signal.SIGKILL)
 
@@ -190,11 +190,12 @@ class ScriptProcess:
         except subprocess.SubprocessError:
             if protects and model.get("trusted"):
                 return self._start(references, protects=False)
-            raise ScriptError({"kind": "unprotected", "message": os.pread(refusal, 1000, 0).decode()}) from None
+            reason = os.pread(refusal.fileno(), 1000, 0).decode()
+            raise ScriptError({"kind": "unprotected", "message": reason}) from None
         except OSError as error:
             raise ScriptError({"kind": "no_command", "message": f"{error.filename}: {error.strerror}"}) from None
         finally:
-            os.close(refusal)
+            refusal.close()
 
     def _select(self, descriptors: list[int]) -> list[int]:
         ready = select.select([self._launch.server, *descriptors], [], [], _POLL_S)[0]
