@@ -4,7 +4,6 @@
 #include <set>
 #include <unordered_set>
 
-#include "core/sharding/memory.h"
 #include "core/sharding/pattern.h"
 
 namespace tb::sharding {
@@ -27,6 +26,7 @@ class Converter {
     if (tied == leaves_.end()) return;
     tied->givesLogits = false;
     Weight head{head_ + "/kernel", {tied->shape[1], tied->shape[0]}, tied->elementBytes, Kind::Matrix, true, true};
+    head.trainable = tied->trainable;
     leaves_.push_back(std::move(head));
   }
 
@@ -35,6 +35,9 @@ class Converter {
  private:
   void convert(Weight weight) {
     Words parts = split(weight.name, '.');
+    // peft's wrappers
+    if (weight.name.starts_with("base_model.model.")) parts.erase(parts.begin(), parts.begin() + 2);
+    if (parts.size() > 1 && parts[parts.size() - 2] == "base_layer") parts.erase(parts.end() - 2);
     if (parts.front() == "lm_head") parts.front() = head_;
     if (mixtral_) std::ranges::replace(parts, std::string("mlp"), std::string("block_sparse_moe"));
     if (parts.size() > 1 && parts[parts.size() - 2] == "experts" && weight.shape.size() > 1)
@@ -105,6 +108,7 @@ class Converter {
 enum class Layout { ExpertRow, ExpertColumn, ExpertBias, Row, Column };
 
 std::optional<Layout> layoutOf(const Weight& weight, const Words& parts) {
+  if (weight.lora != Weight::Lora::None) return std::nullopt;
   const bool row = isRowParallel(join(parts, "/"));
   if (weight.kind == Kind::Experts) return row ? Layout::ExpertRow : Layout::ExpertColumn;
   if (weight.kind != Kind::Other) return row && weight.kind == Kind::Matrix ? Layout::Row : Layout::Column;

@@ -32,8 +32,19 @@ struct Traffic {
   double weighted() const;
 };
 
-/// A reason why a mesh is a poor choice, though EasyDeL builds it.
-enum class Caution { Heads, KeyValueHeads, Batch, Sequence, IdleAxis };
+/// A reason why a mesh is a poor choice. EasyDeL builds it all the same, and PyTorch refuses some.
+enum class Caution {
+  Heads,
+  KeyValueHeads,
+  Batch,
+  Sequence,
+  IdleAxis,
+  NoTensorPlan,
+  Features,
+  Scalar,
+  Quantized,
+  Optimizer
+};
 
 /// The predicted memory, communication and cost of one step on one mesh.
 struct Estimate {
@@ -45,13 +56,17 @@ struct Estimate {
   std::optional<double> cost = {};
   std::int64_t batchWays = 1;
   std::vector<Caution> cautions = {};
+  bool runs = true;  // false if the framework refuses the mesh
 };
+
+/// For each dimension of each weight, the axes over which PyTorch splits it: tp by the model's plan, and then fsdp.
+std::vector<std::vector<Axes>> torchAxes(const Weights& weights, const Words& names);
 
 /// Estimates one step on any mesh of these axes, in a time that does not grow with the number of equal layers.
 class Estimator {
  public:
-  /// `asked` has the axes that a rule names for each dimension of each weight, and `rules` that rule's index. The
-  /// model and `asked` must outlive this.
+  /// `asked` has the axes that are to split each dimension of each weight, and `rules` the index of the rule that says
+  /// so, if there are rules. The model and `asked` must outlive this.
   Estimator(const Model& model, const Words& names, const std::vector<std::vector<Axes>>& asked,
             const std::vector<int>& rules, const Step& step);
 
@@ -64,9 +79,12 @@ class Estimator {
   const Model& model_;
   const std::vector<std::vector<Axes>>& asked_;
   Step step_;
+  bool torch_;
+  int quantizedBits_;
   Axes tensor_ = 0;
   Axes expert_ = 0;
   Axes sequence_ = 0;
+  Axes fsdp_ = 0;
   Axes batch_ = 0;  // every axis but tp, ep and sp
   std::vector<Block> blocks_;
   std::vector<bool> sharesInput_;  // per weight: it shares its input with an earlier matrix, as k does with q

@@ -1,6 +1,5 @@
 #include "core/sharding/model.h"
 
-#include <map>
 #include <unordered_set>
 
 #include <fmt/core.h>
@@ -8,6 +7,7 @@
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/sharding/easydel_layout.h"
+#include "core/sharding/torch_layout.h"
 
 namespace tb::sharding {
 namespace {
@@ -33,12 +33,12 @@ ParameterInfo readShape(const std::string& path, const Value& node) {
   return parameter;
 }
 
-void readShapes(const Value& mapping, const std::string& prefix, std::vector<ParameterInfo>& parameters) {
+void readLevel(const Value& mapping, const std::string& prefix, std::vector<ParameterInfo>& parameters) {
   for (const auto& [key, node] : mapping.entries()) {
     const std::string path = prefix + key;
     if (path.size() > kLongestPath) throw badShapes(fmt::format("{} is over 1,000 bytes long.", elided(path, 80)));
     if (node.isMap() && !node["dtype"].isText()) {
-      readShapes(node, path + "/", parameters);
+      readLevel(node, path + "/", parameters);
     } else {
       parameters.push_back(readShape(path, node));
     }
@@ -55,47 +55,55 @@ Weight weightAtPath(const ParameterInfo& parameter) {
   return weight;
 }
 
-std::string mainDtypeOf(const std::vector<ParameterInfo>& parameters) {
-  std::map<std::string, double> elements{{"float32", 0}};
-  for (const ParameterInfo& parameter : parameters) elements[parameter.dtype] += productOf(parameter.shape);
-  return std::ranges::max_element(elements, {}, [](const auto& entry) { return entry.second; })->first;
-}
-
 }  // namespace
 
-Model Model::of(const ModelInfo& info) {
-  Model model{.weights = {},
+Model Model::of(const ModelInfo& info, Framework framework) {
+  Model model{.framework = framework,
+              .weights = weightsOf(info),
               .architecture = Architecture::of(info.config),
               .type = info.config["model_type"].text(),
-              .dtype = mainDtypeOf(info.parameters),
+              .dtype = mainDtypeOf(info),
               .generates = info.task == "causal_lm" || info.task == "image_text_to_text",
               .sequenceLength = sampleLengthOf(info),
               .fullLayerCount = info.fullLayerCount,
-              .converted = true};
-  model.weights = toEasyDel(weightsOf(info), model.type);
+              .adapterDropout = info.adapter["dropout"].number() > 0};
+  if (framework == Framework::PyTorch) {
+    applyTensorPlan(model, info.config["tensor_plan"]);
+  } else {
+    model.weights = toEasyDel(model.weights, model.type);
+    model.layoutAssumed = !contains(comparedModelTypes(), model.type) || model.hasAdapter();
+  }
   // A transformers model is inspected on sequences far shorter than those of a job.
   if (const std::int64_t longest = model.architecture.longestSequence; longest > 0 && info.sequenceLength)
     model.sequenceLength = std::min(longest, kUsualSequenceLength);
   return model;
 }
 
-Model Model::fromShapes(const Value& shapes, bool convert) {
+ModelInfo readShapes(const Value& shapes) {
   ModelInfo info;
-  readShapes(shapes, "", info.parameters);
+  readLevel(shapes, "", info.parameters);
   if (info.parameters.empty()) throw badShapes("The file lists no parameters.");
   std::unordered_set<std::string_view> seen;
   for (const ParameterInfo& parameter : info.parameters) {
     if (!seen.insert(parameter.name).second)
       throw badShapes(fmt::format("{} is listed twice.", elided(parameter.name, 80)));
   }
+  return info;
+}
+
+bool hasTorchNames(const ModelInfo& shapes) {
   const auto anyNameHas = [&](const char* part) {
-    return std::ranges::any_of(info.parameters, [&](const ParameterInfo& one) { return contains(one.name, part); });
+    return std::ranges::any_of(shapes.parameters, [&](const ParameterInfo& one) { return contains(one.name, part); });
   };
-  Model model{.weights = {}, .dtype = mainDtypeOf(info.parameters)};
-  if (convert && !anyNameHas("/") && anyNameHas(".weight")) {
-    model = of(info);
+  return !anyNameHas("/") && anyNameHas(".weight");
+}
+
+Model Model::fromShapes(const ModelInfo& shapes, Framework framework, bool convert) {
+  Model model{.framework = framework, .weights = {}, .dtype = mainDtypeOf(shapes)};
+  if (framework == Framework::PyTorch || (convert && hasTorchNames(shapes))) {
+    model = of(shapes, framework);
   } else {
-    std::ranges::transform(info.parameters, std::back_inserter(model.weights), weightAtPath);
+    std::ranges::transform(shapes.parameters, std::back_inserter(model.weights), weightAtPath);
     markHead(model.weights);
   }
   if (std::ranges::count(model.weights, Weight::Kind::Embedding, &Weight::kind) > 0)
@@ -107,6 +115,20 @@ double Model::parameterCount() const {
   double count = 0;
   for (const Weight& weight : weights) count += productOf(weight.shape);
   return count;
+}
+
+double Model::trainableCount() const {
+  double count = 0;
+  for (const Weight& weight : weights) count += weight.trainable ? productOf(weight.shape) : 0;
+  return count;
+}
+
+int Model::quantizedBits() const {
+  return weights.empty() ? 0 : std::ranges::max_element(weights, {}, &Weight::quantizedBits)->quantizedBits;
+}
+
+bool Model::hasAdapter() const {
+  return std::ranges::any_of(weights, [](const Weight& weight) { return weight.lora != Weight::Lora::None; });
 }
 
 }  // namespace tb::sharding

@@ -1,7 +1,5 @@
 #include "core/sharding/plan.h"
 
-#include <numeric>
-
 #include <fmt/core.h>
 
 #include "core/hardware/gpus.h"
@@ -18,16 +16,23 @@ class Planner {
 
   Plan run(const std::stop_token& stop) {
     const bool named = placeMesh();
-    const auto chosen = chooseRules();
-    if (!named || !chosen || !findAxes(*chosen)) return std::move(plan_);
+    if (isTorch()) refuseEasyDelSettings();
+    const auto chosen = isTorch() ? std::vector<int>() : chooseRules();
+    if (!named || !chosen) return std::move(plan_);
+    if (isTorch()) {
+      asked_ = torchAxes(model_.weights, plan_.names);
+    } else if (!findAxes(*chosen)) {
+      return std::move(plan_);
+    }
     const Request& request = plan_.request;
     Estimator estimator(model_, plan_.names, asked_, *chosen, request.step);
     const Cluster& cluster = request.cluster;
     plan_.ranking = rankMeshes(
-        estimator, {plan_.names.size(), cluster.devices, cluster.hostCount(), plan_.capacity(), request.mostMeshes},
+        estimator,
+        {model_.framework, plan_.names, cluster.devices, cluster.hostCount(), plan_.capacity(), request.mostMeshes},
         stop);
     if (!plan_.dims.empty()) {
-      cutShards(*chosen);
+      isTorch() ? cutTorchShards() : cutShards(*chosen);
       plan_.estimate = estimator.estimate(plan_.dims, plan_.hostsAlong);
       addWarnings(plan_);
     }
@@ -35,6 +40,7 @@ class Planner {
   }
 
  private:
+  bool isTorch() const { return model_.framework == Framework::PyTorch; }
   const Value& setting(const std::string& key) const { return plan_.request.settings.valueAt("sharding." + key); }
 
   void add(Severity severity, const char* code, const char* key, std::string message, Span span = {}) {
@@ -44,8 +50,9 @@ class Planner {
   /// Resolves the requested mesh. Returns whether its axis names are usable, even if its sizes are not.
   bool placeMesh() {
     const Cluster& cluster = plan_.request.cluster;
-    Mesh mesh = resolveMesh({setting("axis_dims"), setting("axis_names"), setting("dcn_axis_dims"), cluster.devices,
-                             cluster.hosts.value_or(1)});
+    Mesh mesh =
+        resolveMesh({setting("axis_dims"), setting("axis_names"), isTorch() ? Value() : setting("dcn_axis_dims"),
+                     cluster.devices, isTorch() ? 1 : cluster.hosts.value_or(1)});
     for (Diagnostic& found : mesh.diagnostics) {
       found.path.insert(found.path.begin(), "sharding");
       if (found.fix) found.fix->edits.front().path = found.path;
@@ -66,11 +73,8 @@ class Planner {
   /// Spreads the mesh over an assumed host count, which affects the traffic estimate but never causes an error.
   void assumeHosts() {
     const std::int64_t hosts = plan_.request.cluster.hostCount();
-    std::int64_t unplaced = hosts;
-    for (const std::int64_t size : plan_.dims) {
-      plan_.hostsAlong.push_back(std::gcd(size, unplaced));
-      unplaced /= plan_.hostsAlong.back();
-    }
+    plan_.hostsAlong = hostsAlongAxes(plan_.dims, hosts);
+    if (isTorch()) return;
     if (!sizesWithinHost(plan_.dims, hosts)) {
       add(Severity::Warning, "host_count_mismatch", "axis_dims",
           fmt::format("If these are {} hosts, EasyDeL cannot take them evenly out of the leading axes.", hosts));
@@ -78,6 +82,15 @@ class Planner {
     if (!setting("dcn_axis_dims").isNull()) {
       add(Severity::Warning, "dcn_ignored", "dcn_axis_dims",
           "On one host, the sizes across hosts are silently ignored. Give the number of hosts to check them.");
+    }
+  }
+
+  void refuseEasyDelSettings() {
+    if (const auto foreign = easyDelSettingIn(plan_.request.settings)) {
+      add(Severity::Error, "not_in_pytorch", foreign->key.c_str(),
+          fmt::format("PyTorch cannot apply {}. Use only dp, fsdp and tp, or plan for EasyDeL.", foreign->text));
+      plan_.dims.clear();
+      plan_.hostsAlong.clear();
     }
   }
 
@@ -151,6 +164,24 @@ class Planner {
     }
   }
 
+  void cutTorchShards() {
+    for (std::size_t index = 0; index < asked_.size(); ++index) {
+      const Weight& weight = model_.weights[index];
+      Shard shard{kNoRule, Spec(weight.shape.size()), weight.shape};
+      for (const char* name : {"tp", "fsdp"}) {  // in the order in which they cut
+        const auto axis = static_cast<std::size_t>(std::ranges::find(plan_.names, name) - plan_.names.begin());
+        if (axis == plan_.names.size() || plan_.dims[axis] == 1) continue;
+        for (std::size_t dim = 0; dim < weight.shape.size(); ++dim) {
+          if ((asked_[index][dim] >> axis & 1) == 0) continue;
+          shard.spec[dim].emplace_back(name);
+          shard.shape[dim] = largestPart(shard.shape[dim], plan_.dims[axis]);
+        }
+      }
+      shard.bytes = productOf(shard.shape) * plan_.request.step.storedBytes(weight);
+      plan_.shards.push_back(std::move(shard));
+    }
+  }
+
   Plan plan_;
   const Model& model_;
   std::vector<std::vector<Axes>> asked_;
@@ -164,17 +195,6 @@ std::int64_t Cluster::hostCount() const {
 
 Gpu defaultGpu(const Capabilities& capabilities) {
   return capabilities.gpus.empty() ? findGpu("H100") : capabilities.gpus.front();
-}
-
-Step defaultStep(const Model& model, const Settings& settings, std::int64_t devices) {
-  const auto bytesIfSet = [&](std::string_view key) {
-    return settings.valueAt(key).isText() ? bytesOf(settings.valueAt(key).text()) : 0;
-  };
-  return {.batchSize = devices,
-          .sequenceLength = model.sequenceLength,
-          .weightBytes = bytesIfSet(keys::precision::weights),
-          .computeBytes = bytesIfSet(keys::precision::autocast),
-          .checkpointing = settings.toValue()["training"]["activation_checkpointing"].isTrue()};
 }
 
 std::optional<bool> Plan::fits(const Estimate& mesh) const {

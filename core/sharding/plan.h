@@ -24,22 +24,20 @@ struct Cluster {
 /// This machine's first GPU, or else an H100.
 Gpu defaultGpu(const Capabilities& capabilities);
 
-/// A training step under these settings, with one sample for each device.
-Step defaultStep(const Model& model, const Settings& settings, std::int64_t devices);
-
 struct Request {
   std::shared_ptr<const Model> model;
   Settings settings;  // their `sharding` section is what is planned
   Cluster cluster;
   Step step;
-  std::size_t mostMeshes = 10;  // how many of the best to list
+  std::size_t mostMeshes = 10;       // how many of the best to list
+  std::string frameworkReason = {};  // see FrameworkChoice
 };
 
 /// How one of the model's weights is sharded.
 struct Shard {
   int rule = kNoRule;
-  Spec spec = {};  // without the entries that do not divide their dimension
-  Sizes shape = {};
+  Spec spec = {};    // without the entries that do not divide their dimension
+  Sizes shape = {};  // the largest shard's
   double bytes = 0;
   bool leftWhole = false;  // its rule splits a dimension that the axes do not divide
 };
@@ -57,6 +55,7 @@ struct Plan {
   std::optional<Estimate> estimate = {};
   std::optional<Ranking> ranking = {};
 
+  Framework framework() const { return request.model->framework; }
   double capacity() const { return static_cast<double>(request.cluster.gpu.memoryBytes); }
   /// Whether the mesh's memory estimate fits the GPU; empty if the capacity is unknown.
   std::optional<bool> fits(const Estimate& mesh) const;

@@ -50,6 +50,7 @@ Value::List parameterValues(const Plan& plan) {
     const Shard& shard = plan.shards[index];
     rows.push_back(Value::map({{"path", weight.name},
                                {"shape", weight.shape},
+                               {"trainable", weight.trainable},
                                {"rule_index", shard.rule == kNoRule ? Value() : Value(shard.rule)},
                                {"spec", Value::List(shard.spec.begin(), shard.spec.end())},
                                {"shard_shape", shard.shape},
@@ -61,7 +62,7 @@ Value::List parameterValues(const Plan& plan) {
 }  // namespace
 
 Value toValue(const Plan& plan) {
-  const auto& [model, settings, cluster, step, mostMeshes] = plan.request;
+  const auto& [model, settings, cluster, step, mostMeshes, frameworkReason] = plan.request;
   Value::List diagnostics;
   for (const Diagnostic& diagnostic : plan.diagnostics) diagnostics.push_back(tb::toValue(diagnostic));
   Value::List meshes;
@@ -72,6 +73,8 @@ Value toValue(const Plan& plan) {
   return Value::map(
       {{"ok", !hasErrors(plan.diagnostics)},
        {"diagnostics", diagnostics},
+       {"framework", nameOf(plan.framework())},
+       {"framework_reason", frameworkReason.empty() ? Value() : Value(frameworkReason)},
        {"devices", cluster.devices},
        {"hosts", cluster.hostCount()},
        {"gpu", cluster.gpu.name},
@@ -80,12 +83,14 @@ Value toValue(const Plan& plan) {
                             {"batch_size", step.batchSize},
                             {"sequence_length", step.sequenceLength},
                             {"micro_batches", step.microBatches},
-                            {"optimizer", optimizerNames()[static_cast<std::size_t>(step.optimizer)]},
-                            {"checkpointing", step.checkpointing}})},
+                            {"optimizer", step.optimizer->name},
+                            {"checkpointing", step.checkpointing},
+                            {"chunked_loss", step.chunkedLoss}})},
        {"mesh", plan.dims.empty() ? Value()
                                   : Value::map({{"axis_names", plan.names},
                                                 {"axis_dims", plan.dims},
                                                 {"hosts_along_axes", plan.hostsAlong}})},
+       {"runs", plan.estimate ? Value(plan.estimate->runs) : Value()},
        {"fits", own["fits"]},
        {"cost", own["cost"]},
        {"memory", own["memory"]},
@@ -95,6 +100,7 @@ Value toValue(const Plan& plan) {
        {"meshes", meshes},
        {"rules", toValue(plan.rules)},
        {"parameter_count", whole(model->parameterCount())},
+       {"trainable_parameter_count", whole(model->trainableCount())},
        {"parameters", parameterValues(plan)}});
 }
 

@@ -1,6 +1,7 @@
 #include "core/sharding/ranking.h"
 
 #include <cmath>
+#include <numeric>
 
 #include "core/base/error.h"
 #include "core/settings/sections/mesh.h"
@@ -19,10 +20,14 @@ double countMeshes(std::int64_t devices, std::size_t axes) {
   return count;
 }
 
+bool canSplit(const RankingRequest& request, const std::string& axis) {
+  return request.framework == Framework::EasyDeL || isTorchAxis(axis);
+}
+
 class Ranker {
  public:
   Ranker(Estimator& estimator, const RankingRequest& request, const std::stop_token& stop)
-      : estimator_(estimator), request_(request), stop_(stop), dims_(request.axisCount) {
+      : estimator_(estimator), request_(request), stop_(stop), dims_(request.names.size()) {
     for (std::int64_t size = 1; size * size <= request.devices; ++size) {
       if (request.devices % size != 0) continue;
       divisors_.push_back(size);
@@ -41,12 +46,14 @@ class Ranker {
   bool fits(const Estimate& mesh) const { return request_.capacity <= 0 || mesh.memory.total() <= request_.capacity; }
 
   void fill(std::size_t axis, std::int64_t left) {
+    const bool splits = canSplit(request_, request_.names[axis]);
     if (axis + 1 == dims_.size()) {
       dims_[axis] = left;
-      return consider();
+      if (splits || left == 1) consider();
+      return;
     }
     for (const std::int64_t size : divisors_) {
-      if (left % size != 0) continue;
+      if (left % size != 0 || (size > 1 && !splits)) continue;
       dims_[axis] = size;
       fill(axis + 1, left / size);
     }
@@ -54,10 +61,10 @@ class Ranker {
 
   void consider() {
     if (stop_.stop_requested()) throw Cancelled();
-    std::optional<Sizes> along = sizesWithinHost(dims_, request_.hosts);
-    if (!along) return;
-    std::ranges::transform(dims_, *along, along->begin(), std::divides());
-    ranking_.best.push_back(estimator_.estimate(dims_, *along));
+    if (request_.framework == Framework::EasyDeL && !sizesWithinHost(dims_, request_.hosts)) return;
+    Estimate mesh = estimator_.estimate(dims_, hostsAlongAxes(dims_, request_.hosts));
+    if (!mesh.runs) return;
+    ranking_.best.push_back(std::move(mesh));
     ++ranking_.meshCount;
     if (fits(ranking_.best.back())) ++ranking_.fittingCount;
     if (ranking_.best.size() / 2 > std::max<std::size_t>(request_.most, 512)) keepBest();
@@ -88,8 +95,19 @@ class Ranker {
 
 }  // namespace
 
+Sizes hostsAlongAxes(const Sizes& dims, std::int64_t hosts) {
+  Sizes along;
+  for (const std::int64_t size : dims) {
+    along.push_back(std::gcd(size, hosts));
+    hosts /= along.back();
+  }
+  return along;
+}
+
 std::optional<Ranking> rankMeshes(Estimator& estimator, const RankingRequest& request, const std::stop_token& stop) {
-  if (countMeshes(request.devices, request.axisCount) > kMaxMeshes) return std::nullopt;
+  const auto axes =
+      std::ranges::count_if(request.names, [&](const std::string& name) { return canSplit(request, name); });
+  if (countMeshes(request.devices, static_cast<std::size_t>(axes)) > kMaxMeshes) return std::nullopt;
   return Ranker(estimator, request, stop).rank();
 }
 

@@ -5,7 +5,6 @@
 #include <fmt/core.h>
 
 #include "core/base/units.h"
-#include "core/sharding/easydel_layout.h"
 #include "core/sharding/wording.h"
 
 namespace tb::sharding {
@@ -61,6 +60,16 @@ void warnAboutShards(Plan& plan) {
   }
 }
 
+std::string unevenFeaturesText(const Weights& weights, std::int64_t ways) {
+  for (const Weight& weight : weights) {
+    const auto& split = weight.tensorSplit;
+    if (!split || split->wholeOutside || weight.shape[split->dim] % ways == 0) continue;
+    return fmt::format("tp ({}) does not divide the {} features of {}, so PyTorch cannot split it.", ways,
+                       formatExactCount(weight.shape[split->dim]), elided(weight.name, 80));
+  }
+  return {};
+}
+
 void warnAboutCaution(Plan& plan, Caution caution) {
   const Architecture& model = plan.request.model->architecture;
   const Step& step = plan.request.step;
@@ -69,9 +78,30 @@ void warnAboutCaution(Plan& plan, Caution caution) {
   switch (caution) {
     case Caution::Heads:
     case Caution::KeyValueHeads:
-      message = fmt::format("tp ({}) does not divide the {} {} heads, so a head's weights lie on several devices.",
-                            tensorWays, caution == Caution::Heads ? model.heads : model.keyValueHeads,
-                            caution == Caution::Heads ? "attention" : "key and value");
+      message = fmt::format(
+          "tp ({}) does not divide the {} {} heads, so {}.", tensorWays,
+          caution == Caution::Heads ? model.heads : model.keyValueHeads,
+          caution == Caution::Heads ? "attention" : "key and value",
+          plan.estimate->runs ? "a head's weights lie on several devices" : "PyTorch cannot split the attention");
+      break;
+    case Caution::NoTensorPlan: message = plan.request.model->tensorRefusal; break;
+    case Caution::Features: message = unevenFeaturesText(plan.request.model->weights, tensorWays); break;
+    case Caution::Scalar: {
+      const auto scalar = std::ranges::find(plan.request.model->weights, Sizes(), &Weight::shape);
+      message = fmt::format("FSDP cannot split {}, which is a scalar. Give it the shape [1], or use the dp axis alone.",
+                            elided(scalar->name, 80));
+      break;
+    }
+    case Caution::Quantized:
+      message =
+          plan.request.model->quantizedBits() == 8
+              ? "FSDP cannot split 8-bit weights. Use only the dp axis."
+              : "FSDP splits 4-bit weights only in a job that sets bnb_4bit_quant_storage to a floating-point dtype. "
+                "tunebench measures them only on the dp axis.";
+      break;
+    case Caution::Optimizer:
+      message =
+          fmt::format("The optimizer {} cannot update shards. Use only the dp axis, or adamw.", step.optimizer->name);
       break;
     case Caution::Batch:
       message =
@@ -96,10 +126,15 @@ void warnAboutModel(Plan& plan) {
          fmt::format("The workload cuts the model's {} layers, and this plan is for the cut model.",
                      *model.fullLayerCount));
   }
-  if (model.converted && !contains(comparedModelTypes(), model.type)) {
+  if (!model.layoutAssumed) return;
+  if (model.framework == Framework::EasyDeL) {
+    const std::string subject = model.hasAdapter() ? "an adapter" : model.type.empty() ? "this model" : model.type;
     warn(plan, "layout_assumed", "rules",
          fmt::format("Paths and default rules follow EasyDeL's conventions, but have not been compared with it for {}.",
-                     model.type.empty() ? "this model" : elided(model.type, 40)));
+                     elided(subject, 40)));
+  } else if (waysOfNames(plan, {"tp"}) > 1) {
+    warn(plan, "layout_assumed", "axis_dims",
+         "Shapes alone do not show a model's tp_plan, so that of a usual decoder is assumed. Give the model itself.");
   }
 }
 
@@ -108,18 +143,22 @@ void warnAboutFit(Plan& plan) {
   warn(plan, "does_not_fit", "axis_dims",
        fmt::format("A device needs about {}, and has {}.", formatBytes(plan.estimate->memory.total()),
                    formatBytes(plan.capacity())));
+}
+
+void offerBestMesh(const Plan& plan, Diagnostic& warning) {
   if (!plan.ranking || plan.ranking->fittingCount == 0 || plan.ranking->best.empty()) return;
   const Sizes& best = plan.ranking->best.front().dims;
-  plan.diagnostics.back().fix =
-      Fix{"Use " + meshText(plan.names, best),
-          {Edit::set({"sharding", "axis_dims"}, best), Edit::remove({"sharding", "dcn_axis_dims"})}};
+  warning.fix = Fix{"Use " + meshText(plan.names, best),
+                    {Edit::set({"sharding", "axis_dims"}, best), Edit::remove({"sharding", "dcn_axis_dims"})}};
 }
 
 }  // namespace
 
 void addWarnings(Plan& plan) {
-  warnAboutFit(plan);
+  const std::size_t first = plan.diagnostics.size();
+  if (plan.estimate->runs) warnAboutFit(plan);
   for (const Caution caution : plan.estimate->cautions) warnAboutCaution(plan, caution);
+  if (!plan.estimate->runs || plan.fits(*plan.estimate) == false) offerBestMesh(plan, plan.diagnostics[first]);
   warnAboutShards(plan);
   warnAboutModel(plan);
 }

@@ -4,7 +4,8 @@
 
 namespace tb::sharding {
 
-/// Adds warnings for the problems that EasyDeL would silently accept. The plan must have an estimate.
+/// Adds warnings for the problems that EasyDeL would silently accept, or PyTorch refuse. The plan must have an
+/// estimate.
 void addWarnings(Plan& plan);
 
 }  // namespace tb::sharding

@@ -21,13 +21,12 @@ std::string costText(const Estimate& mesh);
 
 /// "Fits: about 61.2 GiB of 74.5 GiB on each H100". The plan must have an estimate.
 std::string verdictText(const Plan& plan);
+/// "Planned for EasyDeL, since the job is EasyDeL's."
+std::string frameworkText(const Plan& plan);
 /// "1,024 devices on 128 hosts · training · batch 1,024 × 2,048 · …"
 std::string conditionsText(const Plan& plan);
 /// "212 of 1,001 meshes fit", or why there is no list.
 std::string rankingText(const Plan& plan);
-
-/// The optimizers' names in options and JSON, in the order of Optimizer.
-const Words& optimizerNames();
 
 struct Part {
   std::string name;

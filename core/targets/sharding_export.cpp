@@ -44,6 +44,10 @@ std::vector<const Target*> shardingTargets() {
   return ordered;
 }
 
+bool needsEasyDelPlan(const Target& target) {
+  return target.sharding && target.sharding->planSizes == nullptr && !target.isOurs();
+}
+
 std::string loadableName(const ModelSource& model) {
   return model.kind == ModelSource::Kind::HubId || model.kind == ModelSource::Kind::Folder ? model.location : "";
 }
@@ -52,6 +56,10 @@ PlanExport exportPlan(const sharding::Plan& plan, const Target& target, const st
                       const std::string& file) {
   if (const Diagnostic* error = firstError(plan.diagnostics))
     throw Error(Error::Kind::Invalid, error->code, error->message, "Fix that first; nothing was written.");
+  if (needsEasyDelPlan(target) && plan.framework() != sharding::Framework::EasyDeL) {
+    throw Error(Error::Kind::Usage, "wrong_framework", "This export is for EasyDeL, and the plan is for PyTorch.",
+                "Plan for EasyDeL, or export tunebench's settings, which tunebench.apply takes.");
+  }
   const ShardingSupport& support = target.sharding.value();
   const Settings settings = plannedSettings(plan, support);
   if (support.script != nullptr) return {support.script(plan, settings, model), {}};
@@ -80,7 +88,7 @@ PlanExport exportPlan(const sharding::Plan& plan, const Target& target, const st
       result.notes.push_back(outcome.detail);
   }
   if (ownLayout)
-    result.notes.push_back(fmt::format("{} splits weights in its own way, not by these rules.", writer.label));
+    result.notes.push_back(fmt::format("{} splits weights in its own way, which may not be the plan's.", writer.label));
   return result;
 }
 

@@ -11,6 +11,9 @@ namespace tb {
 /// The targets that a sharding plan can be exported to, in the order in which they are offered.
 std::vector<const Target*> shardingTargets();
 
+/// Whether the target takes a plan's rules and dtypes for EasyDeL, so that the plan must be for it.
+bool needsEasyDelPlan(const Target& target);
+
 /// The name by which another framework loads the model; empty unless it is a Hub id or a folder.
 std::string loadableName(const ModelSource& model);
 

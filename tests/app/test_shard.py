@@ -1,4 +1,4 @@
-"""`tunebench shard`, on lists of shapes and on real models."""
+"""`tunebench shard` for EasyDeL, on lists of shapes and on real models."""
 
 import itertools
 import json
@@ -21,7 +21,8 @@ PATH = "model/layers/3/self_attn/q_proj/kernel"
 def plan(cli, params, *options, devices=8, **sharding):
     cli.write("params.json", params)
     cli.write("settings.json", {"sharding": sharding})
-    return cli.json("shard", "--params", "params.json", "--settings", "settings.json", "--devices", devices, *options)
+    files = ["--params", "params.json", "--settings", "settings.json"]
+    return cli.json("shard", *files, "--framework", "easydel", "--devices", devices, *options)
 
 
 def codes(answer):
@@ -241,39 +242,13 @@ def test_a_mesh_goes_into_a_job_as_parallel_sizes(cli):
 def test_llama_70b_is_planned_from_its_config_alone(cli):
     write_model(cli, LLAMA_70B)
     options = ["--devices", 1024, "--gpu", "H100", "--mesh", "fsdp=-1,tp=16", "--checkpointing"]
-    status, answer = cli.json("shard", "model", *options)
+    status, answer = cli.json("shard", "model", "--framework", "easydel", *options)
     assert (status, codes(answer)) == (0, ["kv_heads_not_divisible"])
     assert (answer["parameter_count"], answer["mesh_count"], answer["hosts"]) == (70_553_706_496, 1001, 128)
     norms = 161 * 8192
     assert answer["memory"]["weights_bytes"] == 2 * ((70_553_706_496 - norms) // 1024 + norms)
     best = answer["meshes"][0]
     assert (best["fits"], best["cautions"], best["axis_dims"][2]) == (True, [], 1)
-
-
-@pytest.mark.parametrize("config", [SMALL, {"model_type": "gpt2", "architectures": ["GPT2LMHeadModel"]}])
-def test_activations_are_near_what_torch_saves_for_the_backward_pass(cli, config):
-    import torch
-    import transformers
-
-    if config["model_type"] == "gpt2":
-        config = config | {"n_embd": 64, "n_layer": 4, "n_head": 4, "vocab_size": 250, "activation_function": "gelu"}
-        config |= dict.fromkeys(["attn_pdrop", "resid_pdrop", "embd_pdrop"], 0)
-    write_model(cli, config)
-    study = {"model": "model", "workload": {"task": "training", "batch_size": 2, "sequence_length": 32}}
-    estimated = cli.json("shard", cli.write("study.json", study), "--devices", 1)[1]["memory"]["activations_bytes"]
-
-    model = transformers.AutoModelForCausalLM.from_config(transformers.AutoConfig.from_pretrained(cli.folder / "model"))
-    weights, saved = {one.untyped_storage().data_ptr() for one in model.parameters()}, {}
-
-    def keep(tensor):
-        saved[tensor.untyped_storage().data_ptr()] = tensor
-        return tensor
-
-    tokens = torch.zeros(2, 32, dtype=torch.long)
-    with torch.autograd.graph.saved_tensors_hooks(keep, lambda tensor: tensor):
-        model.train()(tokens, labels=tokens, use_cache=False)
-    measured = sum(one.untyped_storage().nbytes() for place, one in saved.items() if place not in weights)
-    assert estimated == pytest.approx(measured, rel=0.15)
 
 
 def test_modules_with_more_names_than_the_default_rules_hold_ask_for_rules(cli):

@@ -15,7 +15,7 @@ def sharding(folder):
     llama = runpy.run_path(ROOT / "tests" / "support" / "llama_shapes.py")
     (folder / "params.json").write_text(json.dumps(llama["llama_shapes"](llama["LLAMA_70B"])))
     command = [ROOT / "build" / "bin" / "tunebench", "shard", "--params", folder / "params.json", "--json"]
-    command += ["--devices", "1024", "--dtype", "bf16", "--memory", "100TiB", "--top", "2000"]
+    command += ["--devices", "1024", "--dtype", "bf16", "--memory", "100TiB", "--top", "2000", "--framework", "easydel"]
     seconds = []
     for _ in range(7):
         start = time.perf_counter()

@@ -72,7 +72,7 @@ def test_other_families_have_the_layouts_that_we_assume(cli, probe):
         write_model(cli, kind, **SIZES | own)
     answers = probe("easydel", VERSION, [{"model": kind} for kind in FAMILIES], script="easydel_shards", **DEVICES)
     for kind, theirs in zip(FAMILIES, answers, strict=True):
-        plan = cli.json("shard", kind, "--devices", 1)[1]
+        plan = cli.json("shard", kind, "--devices", 1, "--framework", "easydel")[1]
         assert plan["diagnostics"] == [], kind
         ours = {one["path"]: [one["shape"], one["spec"]] for one in plan["parameters"]}
         assert theirs == {"ok": True, "layouts": ours}, kind

@@ -1,3 +1,4 @@
+#include <QComboBox>
 #include <QTreeWidget>
 
 #include "tests/support/window_driver.h"
@@ -30,13 +31,43 @@ class ShardingPageTest : public QObject {
     driver_->scratch.write("llama/config.json", R"({"model_type": "llama", "architectures": ["LlamaForCausalLM"],
         "hidden_size": 4096, "intermediate_size": 14336, "num_hidden_layers": 32, "num_attention_heads": 32,
         "num_key_value_heads": 8, "vocab_size": 128256, "dtype": "bfloat16"})");
-    QVERIFY(driver_->workspace.open(driver_->scratch.write("study.yaml", "model: llama\ncandidates: {a: {}}\n")));
+    QVERIFY(driver_->workspace.open(driver_->scratch.write(
+        "study.yaml", "model: llama\nworkload: {batch_size: 1, sequence_length: 32}\ncandidates: {a: {}}\n")));
     driver_->press(Qt::Key_7);
     driver_->click("Load model");
     QTRY_VERIFY_WITH_TIMEOUT(driver_->shows("8.03B parameters"), WindowDriver::kPatienceMs);
     QVERIFY(driver_->shows("Fits: about") && driver_->shows("1 × 8 × 1 × 1 × 1 = 8"));
   }
   void cleanupTestCase() { driver_.reset(); }
+
+  void theStepStartsAsTheStudysAndFollowsIt() {
+    QVERIFY(driver_->shows("inference · batch 1 × 32") && driver_->shows("Planned for PyTorch's FSDP2"));
+    driver_->enter("Sequence length", "64");
+    QTRY_VERIFY(driver_->shows("inference · batch 1 × 64"));
+    driver_->workspace.edit([](const Study&) {
+      return std::vector{
+          Edit::set({"workload"}, yaml("{task: training, batch_size: 16, accumulation: 2, optimizer: sgd}"))};
+    });
+    QTRY_VERIFY_WITH_TIMEOUT(driver_->shows("training · batch 32 × 2,048 · 2 micro-batches · sgd"),
+                             WindowDriver::kPatienceMs);
+    driver_->workspace.edit(
+        [](const Study&) { return std::vector{Edit::set({"workload"}, yaml("{task: training}"))}; });
+    QTRY_VERIFY_WITH_TIMEOUT(driver_->shows("training · batch 8 × 2,048\n"), WindowDriver::kPatienceMs);
+  }
+
+  void theFrameworkDecidesThePathsAndTheExports() {
+    driver_->click("Show: Parameters");
+    QCOMPARE(cell("Parameters", 0, 0), "model.embed_tokens.weight");
+    driver_->click("Show: Export");
+    QVERIFY(driver_->find<QPlainTextEdit>("Exported plan")->toPlainText().contains("axis_dims: [1, 8, 1, 1, 1]"));
+    driver_->click("Show: Parameters");
+    driver_->enter("Size of sp", "2");
+    QTRY_VERIFY(driver_->shows("Planned for EasyDeL, since PyTorch cannot apply the axis sp."));
+    QCOMPARE(cell("Parameters", 0, 0), "model/embed_tokens/embedding");
+    driver_->enter("Size of sp", "1");
+    QTRY_VERIFY(driver_->shows("Planned for PyTorch"));
+    driver_->click("Show: Meshes");
+  }
 
   void theMeshIsCheckedAsItIsTypedAndGoesToTheCandidate() {
     driver_->enter("Size of tp", "3");
@@ -69,6 +100,8 @@ class ShardingPageTest : public QObject {
   }
 
   void rulesAreAppliedAsTheyAreTyped() {
+    for (int step = 0; step < 2; ++step) QTest::keyClick(driver_->find<QComboBox>("Framework"), Qt::Key_Down);
+    QTRY_VERIFY(driver_->shows("Planned for EasyDeL."));
     driver_->click("Show: Rules");
     typeRules("- ['(.*)*!', []]");
     QTRY_VERIFY(driver_->shows("backtracks too much"));

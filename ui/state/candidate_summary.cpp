@@ -15,7 +15,7 @@ QString briefly(const Settings& settings) {
     const Value& value = settings.valueAt(field->key);
     if (field->key == keys::compile::enabled) {
       parts.emplace_back("compile");
-    } else if (value.isText() || value.isList()) {
+    } else if (value.isText() || (value.isList() && !contains(value.texts(), ""))) {
       parts.push_back(value.isText() ? value.text() : join(value.texts(), ", "));
     } else {
       parts.push_back(field->path().back() + (value.isTrue() || value.isMap() ? "" : " " + toYamlLine(value)));

@@ -120,6 +120,10 @@ void addShard(CommandLine& line) {
   command.add_option("--candidate", arguments.candidate, "The study's candidate to plan (default: its baseline)")
       ->type_name("NAME")
       ->excludes(settings);
+  command
+      .add_option("--framework", arguments.framework,
+                  "What will run the job (default: pytorch, unless the job is EasyDeL's)")
+      ->transform(CLI::IsMember({"pytorch", "easydel"}, CLI::ignore_case));
   command.add_option("--mesh", arguments.mesh, "Sizes such as fsdp=-1,tp=8 or 1,-1,1,8,1; or best")->type_name("SIZES");
   addCount("--devices", arguments.devices, "Over all hosts", sharding::kMaxDevices)->required();
   addCount("--hosts", arguments.hosts, "Default: one for every 8 devices", sharding::kMaxDevices);
@@ -131,10 +135,13 @@ void addShard(CommandLine& line) {
       ->transform(CLI::IsMember({"training", "inference"}, CLI::ignore_case));
   addCount("--batch-size", arguments.batchSize, "Global batch size (default: a study's, else one per device)", kMost);
   addCount("--sequence-length", arguments.sequenceLength, "Default: a study's, else up to 2,048", kMost);
-  addCount("--micro-batches", arguments.microBatches, "Micro-batches per step", kMost);
+  addCount("--micro-batches", arguments.microBatches,
+           "Micro-batches per step (default: a study's accumulation, else 1)", kMost);
   command.add_option("--dtype", arguments.dtype, "The weights' dtype (default: precision.weights, else as loaded)")
       ->type_name("NAME");
-  command.add_option("--optimizer", arguments.optimizer, "The optimizer whose state to count (default: adamw)")
+  command
+      .add_option("--optimizer", arguments.optimizer,
+                  "The optimizer whose state to count (default: a study's, else adamw)")
       ->transform(CLI::IsMember(sharding::optimizerNames(), CLI::ignore_case));
   command.add_flag("--checkpointing", arguments.checkpointing, "Recompute each layer in the backward pass");
   addCount("--top", arguments.top, "The meshes to list (default: 10)", sharding::kMaxMeshes);

@@ -90,7 +90,8 @@ void takeCandidate(const Study& study, const std::string& wanted, ShardInput& in
   requireNoError(withoutTheMesh(candidate->diagnostics));
 }
 
-void takeSettings(const std::string& path, const Capabilities& capabilities, ShardInput& input) {
+/// Returns the name of the file's target.
+std::string takeSettings(const std::string& path, const Capabilities& capabilities, ShardInput& input) {
   input.file = path;
   input.text = TextFile::read(path).text;
   const JobFile file = readJob(input.text, nullptr, {capabilities, fs::absolute(path).parent_path()});
@@ -100,9 +101,10 @@ void takeSettings(const std::string& path, const Capabilities& capabilities, Sha
   printDiagnostics(found, path, input.text, stderr);
   requireNoError(found);
   input.request.settings = file.reading.settings;
+  return file.target->name;
 }
 
-sharding::Model readParams(const std::string& path, bool convert) {
+ModelInfo readParams(const std::string& path) {
   const std::string text = TextFile::read(path).text;
   const Document document = parseDocument(text);
   if (const auto& error = document.error) {
@@ -110,10 +112,10 @@ sharding::Model readParams(const std::string& path, bool convert) {
                 fmt::format("{}, line {}: {}", path, error->span.line, error->message),
                 "It must be JSON or YAML that maps paths to shapes.");
   }
-  return sharding::Model::fromShapes(document.root, convert);
+  return sharding::readShapes(document.root);
 }
 
-sharding::Model readModel(const Machine& machine, const Study& study, bool trusted) {
+ModelInfo readModel(const Machine& machine, const Study& study, bool trusted) {
   // The job's batch may be far too large for this machine, and the plan is for every layer.
   Conditions conditions = study.conditions;
   for (const std::string& key :
@@ -123,8 +125,8 @@ sharding::Model readModel(const Machine& machine, const Study& study, bool trust
     const Interruption interruption;
     ProgressLine progress;
     progress.show({study.model->shortName(), "loading"});
-    const ModelInfo info = machine.inspect(*study.model, conditions, trusted, interruption.token());
-    if (!info.parameters.empty()) return sharding::Model::of(info);
+    ModelInfo info = machine.inspect(*study.model, conditions, trusted, interruption.token());
+    if (!info.parameters.empty()) return info;
     throw Error(Error::Kind::Invalid, "no_parameters", study.model->shortName() + " shows no parameters.",
                 "Give the model that it was made from, or its shapes with --params.");
   } catch (const Error& error) {
@@ -148,21 +150,26 @@ void takeOptions(const ShardArguments& arguments, Settings& settings) {
 /// The step to plan for: the defaults, overridden by the study's `workload`, if any, and then by the options.
 sharding::Step stepOf(const ShardArguments& arguments, const sharding::Request& request,
                       const std::optional<Conditions>& workload) {
-  sharding::Step step = sharding::defaultStep(*request.model, request.settings, arguments.devices);
-  if (workload) {
-    step.training = workload->training();
-    step.batchSize = (*workload).get(keys::workload::batch_size).value_or(step.batchSize);
-    if (const auto length = (*workload).get(keys::workload::sequence_length)) step.sequenceLength = length;
-  }
+  sharding::Step step = workload
+                            ? sharding::workloadStep(*request.model, request.settings, *workload, arguments.devices)
+                            : sharding::defaultStep(*request.model, request.settings, arguments.devices);
   if (!arguments.task.empty()) step.training = arguments.task == "training";
   step.batchSize = arguments.batchSize.value_or(step.batchSize);
   if (arguments.sequenceLength) step.sequenceLength = arguments.sequenceLength;
-  step.microBatches = arguments.microBatches;
+  step.microBatches = arguments.microBatches.value_or(step.microBatches);
   step.checkpointing |= arguments.checkpointing;
-  const Words& optimizers = sharding::optimizerNames();
-  step.optimizer =
-      static_cast<sharding::Optimizer>(std::ranges::find(optimizers, arguments.optimizer) - optimizers.begin());
+  if (!arguments.optimizer.empty()) step.optimizer = &sharding::findOptimizer(arguments.optimizer);
   return step;
+}
+
+sharding::FrameworkChoice frameworkOf(const ShardArguments& arguments, const Settings& settings,
+                                      const std::string& jobTarget, const ModelInfo& model) {
+  using enum sharding::Framework;
+  if (!arguments.framework.empty()) return {arguments.framework == nameOf(PyTorch) ? PyTorch : EasyDeL};
+  if (!arguments.target.empty() && needsEasyDelPlan(findTarget(arguments.target)))
+    return {EasyDeL, "the export is for it"};
+  if (!arguments.params.empty() && !sharding::hasTorchNames(model)) return {EasyDeL, "the paths are not PyTorch's"};
+  return sharding::chooseFramework(settings, jobTarget);
 }
 
 }  // namespace
@@ -185,8 +192,10 @@ ShardInput ShardInput::load(const ShardArguments& arguments) {
     source = StudyInput::load(model, capabilities);
     if (kindOfFile(arguments.input) != FileKind::Model) workload = source->study.conditions;
   }
+  std::string jobTarget = source && !source->jobText.empty() ? detectTarget(source->jobText).name : "";
   if (!arguments.settings.empty()) {
-    takeSettings(arguments.settings, capabilities, input);
+    const std::string target = takeSettings(arguments.settings, capabilities, input);
+    if (target != ownTarget().name) jobTarget = target;
   } else if (workload) {
     input.file = arguments.input;
     // A job file's or a result's study is not that file's text.
@@ -197,9 +206,14 @@ ShardInput ShardInput::load(const ShardArguments& arguments) {
   }
   takeOptions(arguments, request.settings);
 
-  request.model = std::make_shared<sharding::Model>(
+  const ModelInfo info =
       source ? readModel(machine, source->study, arguments.trustRemoteCode && !source->study.isCommand())
-             : readParams(arguments.params, !request.settings.isChanged(keys::sharding::rules)));
+             : readParams(arguments.params);
+  const auto [framework, reason] = frameworkOf(arguments, request.settings, jobTarget, info);
+  request.frameworkReason = reason;
+  request.model = std::make_shared<sharding::Model>(
+      source ? sharding::Model::of(info, framework)
+             : sharding::Model::fromShapes(info, framework, !request.settings.isChanged(keys::sharding::rules)));
   request.step = stepOf(arguments, request, workload);
   input.model = !arguments.model.empty() || !source ? arguments.model : loadableName(*source->study.model);
   return input;

@@ -14,6 +14,7 @@ struct ShardArguments : Arguments {
   std::string settings;
   std::string candidate;
   std::string mesh;
+  std::string framework;
   bool trustRemoteCode = false;
 
   std::int64_t devices = 1;
@@ -24,9 +25,9 @@ struct ShardArguments : Arguments {
   std::string task;
   std::optional<std::int64_t> batchSize;
   std::optional<std::int64_t> sequenceLength;
-  std::int64_t microBatches = 1;
+  std::optional<std::int64_t> microBatches;
   std::string dtype;
-  std::string optimizer = "adamw";
+  std::string optimizer;
   bool checkpointing = false;
 
   std::int64_t top = 10;

@@ -33,6 +33,11 @@ void printParameters(const sharding::Plan& plan) {
          shapeText(shard.shape), formatBytes(shard.bytes)},
         shard.leftWhole ? Emphasis::Warning : Emphasis::Plain);
   }
+  if (plan.rules.empty()) {
+    constexpr int kRuleColumn = 3;
+    table.columns.erase(table.columns.begin() + kRuleColumn);
+    for (auto& row : table.rows) row.cells.erase(row.cells.begin() + kRuleColumn);
+  }
   printSection(table);
   if (groups.size() > kMaxRows)
     printLine(fmt::format("  {} more; --json has them all.", groups.size() - kMaxRows), Emphasis::Muted);
@@ -56,8 +61,10 @@ void printRanking(const sharding::Plan& plan) {
 
 void printPlan(const sharding::Plan& plan) {
   if (plan.estimate) {
-    printLine(verdictText(plan), plan.fits(*plan.estimate) == false ? Emphasis::Bad : Emphasis::Strong);
+    printLine(verdictText(plan),
+              plan.fits(*plan.estimate) == false || !plan.estimate->runs ? Emphasis::Bad : Emphasis::Strong);
     printLine(meshText(plan.names, plan.dims) + " · " + conditionsText(plan), Emphasis::Muted);
+    printLine(frameworkText(plan), Emphasis::Muted);
     printParts("Memory of a device", partsOf(plan.estimate->memory));
     std::vector<Part> traffic = partsOf(plan.estimate->traffic);
     traffic.push_back({"Of all that, between hosts", plan.estimate->traffic.betweenHosts, true});
@@ -65,6 +72,7 @@ void printPlan(const sharding::Plan& plan) {
     printParameters(plan);
     printLine();
   }
+  if (!plan.estimate && plan.ranking) printLine(frameworkText(plan), Emphasis::Muted);
   if (plan.estimate || plan.ranking) printRanking(plan);
 }
 

@@ -3,27 +3,23 @@
 #include <cmath>
 
 #include "core/settings/study/rank_rules.h"
-#include "core/sharding/memory.h"
+#include "core/sharding/estimate.h"
 
 namespace tb {
-namespace {
-
-/// The dtype's element size in bytes; 0 if the setting names no dtype.
-int bytesOf(const Value& dtype) {
-  return dtype.text().ends_with("float16") ? 2 : dtype.text() == "float32" ? 4 : 0;
-}
-
-}  // namespace
 
 std::optional<std::int64_t> plannedMemory(const ModelInfo& model, const Settings& settings,
                                           const Conditions& conditions) {
   if (rankCount(conditions) == 1 || model.parameters.empty()) return std::nullopt;
-  const sharding::Step step{.training = conditions.training(),
-                            .batchSize = model.batchSize.value_or(1),
-                            .weightBytes = bytesOf(settings[keys::precision::weights]),
-                            .computeBytes = bytesOf(settings[keys::precision::autocast])};
-  const sharding::TorchMesh mesh{axisSize(settings, "dp"), axisSize(settings, "fsdp"), axisSize(settings, "tp")};
-  return std::llround(sharding::torchMemory(model, step, mesh).total());
+  sharding::Model held = sharding::Model::of(model, sharding::Framework::PyTorch);
+  held.generates = false;  // a measured step keeps no keys and values
+  // The sizes are those that the runner chose, where the study leaves them open.
+  held.sequenceLength = sharding::sampleLengthOf(model);
+  const sharding::Step step = sharding::workloadStep(held, settings, conditions, model.batchSize.value_or(1));
+  const Words names{"dp", "fsdp", "tp"};
+  sharding::Sizes dims;
+  for (const std::string& name : names) dims.push_back(axisSize(settings, name));
+  const auto axes = sharding::torchAxes(held.weights, names);
+  return std::llround(sharding::Estimator(held, names, axes, {}, step).estimate(dims, {1, 1, 1}).memory.total());
 }
 
 }  // namespace tb

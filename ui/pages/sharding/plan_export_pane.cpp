@@ -17,9 +17,7 @@ namespace {
 
 QStringList shardingLabels() {
   QStringList labels;
-  for (const Target* target : shardingTargets()) {
-    if (!target->isOurs()) labels << qs(target->sharding.value().label);  // the page adds those as a candidate
-  }
+  for (const Target* target : shardingTargets()) labels << qs(target->sharding.value().label);
   return labels;
 }
 
@@ -48,8 +46,15 @@ PlanExportPane::PlanExportPane()
 }
 
 void PlanExportPane::display(std::shared_ptr<const sharding::Plan> plan, std::string model) {
+  const bool isNew = !plan_ || plan_->framework() != plan->framework();
   plan_ = std::move(plan);
   model_ = std::move(model);
+  const std::vector<const Target*> all = shardingTargets();
+  const bool torch = plan_->framework() == sharding::Framework::PyTorch;
+  for (std::size_t index = 0; index < all.size(); ++index) {
+    targets_->setOffered(static_cast<int>(index), !torch || !needsEasyDelPlan(*all[index]));
+    if (isNew && (torch ? all[index]->isOurs() : index == 0)) targets_->setCurrent(static_cast<int>(index));
+  }
   preview();
 }
 

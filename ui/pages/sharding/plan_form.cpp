@@ -78,6 +78,7 @@ Value sizeIn(const QLineEdit* field) {
 PlanForm::PlanForm(std::function<void()> changed, SetSetting setSetting)
     : changed_(std::move(changed)),
       setSetting_(std::move(setSetting)),
+      framework_(makeChoice("Framework", {"Automatic", "PyTorch", "EasyDeL"})),
       devices_(makeField("Devices")),
       hosts_(makeField("Hosts")),
       gpu_(makeChoice("GPU", {})),
@@ -90,7 +91,7 @@ PlanForm::PlanForm(std::function<void()> changed, SetSetting setSetting)
       sequence_(makeField("Sequence length")),
       microBatches_(makeField("Micro-batches", "1")),
       dtype_(makeChoice("Weights", {"As loaded", "float32", "bfloat16", "float16"})),
-      optimizer_(makeChoice("Optimizer", {"AdamW", "AdamW, master", "Momentum", "SGD"})),
+      optimizer_(makeChoice("Optimizer", {})),
       checkpointing_(new QCheckBox) {
   QHBoxLayout* heading = makeRow(nullptr);
   heading->addWidget(makeSectionHeading("Mesh"), 1);
@@ -119,12 +120,16 @@ QLayout* PlanForm::makeCluster() {
   hosts_->setToolTip("Left blank, one for every 8 devices. Give it to set the sizes across hosts.");
   memory_->setToolTip("Memory per device, overriding the GPU's.");
   connect(gpu_, &QComboBox::activated, this, [this] { changed_(); });
-  return makeSection("Cluster", {devices_, hosts_, gpu_, memory_});
+  framework_->setToolTip("What will run the job. Automatic is PyTorch, unless the job or its settings are EasyDeL's.");
+  connect(framework_, &QComboBox::activated, this, [this] { changed_(); });
+  return makeSection("Cluster", {framework_, devices_, hosts_, gpu_, memory_});
 }
 
 QLayout* PlanForm::makeStep() {
   checkpointing_->setAccessibleName("Checkpointing");
   checkpointing_->setToolTip("Recomputes each layer in the backward pass.");
+  for (const sharding::Optimizer& optimizer : sharding::optimizers()) optimizer_->addItem(optimizer.label);
+  batch_->setToolTip("Over all devices and micro-batches.");
   optimizer_->setToolTip("With master, the moments and a copy of the weights are in float32.");
   connect(task_, &Segments::chosen, this, [this] { changed_(); });
   connect(optimizer_, &QComboBox::activated, this, [this] { changed_(); });
@@ -202,12 +207,33 @@ void PlanForm::showSettings(const Settings& settings, const Capabilities& capabi
     field->setEnabled(task_->current() == 0);
 }
 
+void PlanForm::followWorkload(const Settings& settings, const Conditions& workload) {
+  const auto changes = [this](std::string_view key, const Value& value) {
+    const bool changed = followed_[key] != value;
+    followed_.set(key, value);
+    return changed;
+  };
+  const sharding::Step step = sharding::workloadStep({}, settings, workload, 1);
+  if (changes("training", step.training)) task_->setCurrent(step.training ? 0 : 1);
+  if (changes("batch", workload[keys::workload::batch_size])) batch_->clear();
+  if (changes("sequence", step.sequenceLength)) sequence_->clear();
+  if (changes("micro", step.microBatches)) microBatches_->clear();
+  if (changes("optimizer", step.optimizer->name)) optimizer_->setCurrentText(step.optimizer->label);
+  if (changes("checkpointing", step.checkpointing)) checkpointing_->setChecked(step.checkpointing);
+}
+
+std::optional<sharding::Framework> PlanForm::framework() const {
+  if (framework_->currentIndex() == 0) return std::nullopt;
+  return framework_->currentIndex() == 1 ? sharding::Framework::PyTorch : sharding::Framework::EasyDeL;
+}
+
 void PlanForm::showPlan(const sharding::Plan& plan) {
-  const auto& [model, settings, cluster, step, mostMeshes] = plan.request;
+  const auto& [model, settings, cluster, step, mostMeshes, frameworkReason] = plan.request;
   devices_->setPlaceholderText(QString::number(cluster.devices));
   hosts_->setPlaceholderText(QString::number(cluster.hostCount()));
   memory_->setPlaceholderText(qs(formatBytes(plan.capacity())));
   batch_->setPlaceholderText(QString::number(step.batchSize));
+  microBatches_->setPlaceholderText(QString::number(step.microBatches));
   sequence_->setPlaceholderText(step.sequenceLength ? QString::number(*step.sequenceLength) : "None");
   Words factors;
   for (const std::int64_t size : plan.dims) factors.push_back(std::to_string(size));
@@ -234,13 +260,13 @@ sharding::Request PlanForm::request(std::shared_ptr<const sharding::Model> model
       throw Error(Error::Kind::Invalid, "bad_value", "Memory must be a size such as 40 GiB.", "");
     cluster.gpu.memoryBytes = static_cast<std::int64_t>(bytes);
   }
-  sharding::Step step = sharding::defaultStep(*model, settings, cluster.devices);
+  sharding::Step step = sharding::workloadStep(*model, settings, workload, cluster.devices);
   step.training = task_->current() == 0;
   step.batchSize = countIn(batch_, kMaxCount).value_or(step.batchSize);
   if (const auto length = countIn(sequence_, kMaxCount)) step.sequenceLength = length;
-  step.microBatches = countIn(microBatches_, kMaxCount).value_or(1);
-  step.optimizer = static_cast<sharding::Optimizer>(optimizer_->currentIndex());
-  step.checkpointing |= checkpointing_->isChecked();
+  step.microBatches = countIn(microBatches_, kMaxCount).value_or(step.microBatches);
+  step.optimizer = &sharding::optimizers().at(static_cast<std::size_t>(optimizer_->currentIndex()));
+  step.checkpointing = checkpointing_->isChecked();
   return {std::move(model), settings, cluster, step};
 }
 

@@ -15,8 +15,8 @@ namespace tb::ui {
 
 class Segments;
 
-/// The inputs of a sharding plan. The mesh and the dtype are stored in the candidate. The cluster and the step are kept
-/// in this form, since they describe a job elsewhere, not a measurement here.
+/// The inputs of a sharding plan. The mesh and the dtype are stored in the candidate. The step starts as the study's.
+/// It is kept in this form with the cluster and the framework, since they describe a job elsewhere.
 class PlanForm : public QWidget {
  public:
   using SetSetting = std::function<void(const std::string& key, const Value& value)>;
@@ -24,6 +24,10 @@ class PlanForm : public QWidget {
   PlanForm(std::function<void()> changed, SetSetting setSetting);
 
   void showSettings(const Settings& settings, const Capabilities& capabilities);
+  /// Makes the step that of the study. What was entered stays, until the study's own value changes.
+  void followWorkload(const Settings& settings, const Conditions& workload);
+  /// The framework that the user has named, if any.
+  std::optional<sharding::Framework> framework() const;
   /// Shows the defaults that blank fields took, and whether the axis sizes multiply to the device count.
   void showPlan(const sharding::Plan& plan);
   /// Builds the planner's request from the fields. Throws Error, naming the field, if one is invalid.
@@ -47,8 +51,10 @@ class PlanForm : public QWidget {
   SetSetting setSetting_;
   std::vector<Gpu> gpus_;  // in the order of gpu_'s items
   Words names_;
+  Value followed_;  // the study's step, as last seen
   std::vector<AxisRow> axes_;
 
+  QComboBox* framework_;
   QLineEdit* devices_;
   QLineEdit* hosts_;
   QComboBox* gpu_;

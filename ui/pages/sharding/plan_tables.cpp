@@ -122,6 +122,7 @@ void showParameters(PlanTable& table, const Plan& plan, const QString& filter) {
     std::erase_if(groups, lacksFilter);
   }
   table.clear();
+  table.setColumnHidden(3, plan.rules.empty());
   for (std::size_t place = 0; place < std::min(groups.size(), kMaxRows); ++place) {
     const ParameterGroup& group = groups[place];
     const Shard& shard = plan.shards[group.first];

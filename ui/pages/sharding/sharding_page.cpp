@@ -50,7 +50,7 @@ ShardingPage::ShardingPage(Workspace& workspace)
       ranking_(makeParagraph({}, Tone::Muted)),
       apply_(makeButton("Use this mesh")),
       meshes_(makeMeshTable()),
-      filter_(makeLineEdit("Filter parameters", "Filter by path, such as mlp or layers/3/…")),
+      filter_(makeLineEdit("Filter parameters", "Filter by path, such as mlp or q_proj…")),
       parameters_(makeParameterTable()),
       rules_(new RulesPane([this](const Value& rules) { setSetting(keys::sharding::rules, rules); })),
       export_(new PlanExportPane) {
@@ -197,11 +197,19 @@ bool ShardingPage::explainMissingModel() {
   return true;
 }
 
+sharding::FrameworkChoice ShardingPage::frameworkFor(const Settings& settings) const {
+  if (const auto named = form_->framework()) return {*named};
+  return sharding::chooseFramework(settings, workspace_.job.isOpen() ? workspace_.job.file().target->name : "");
+}
+
 void ShardingPage::replan() {
   planning_.abandon();
   if (!isVisible() || explainMissingModel()) return;
-  if (!model_) model_ = std::make_shared<sharding::Model>(sharding::Model::of(*workspace_.model.info()));
   const Settings settings = sharding::settingsToPlan(workspace_.study(), *workspace_.selected());
+  const sharding::FrameworkChoice choice = frameworkFor(settings);
+  if (!model_ || model_->framework != choice.framework)
+    model_ = std::make_shared<sharding::Model>(sharding::Model::of(*workspace_.model.info(), choice.framework));
+  form_->followWorkload(settings, workspace_.study().conditions);
   form_->showSettings(settings, workspace_.document.capabilities());
   placeholder_->showContent();
   const auto fail = [this](const Error& error) {
@@ -212,6 +220,7 @@ void ShardingPage::replan() {
   try {
     sharding::Request request = form_->request(model_, settings, workspace_.study().conditions);
     request.mostMeshes = kMaxMeshesListed;
+    request.frameworkReason = choice.reason;
     planning_.start(
         [this, request](const std::stop_token& stop, const BackgroundTask::Post& post) {
           post([this, plan = std::make_shared<sharding::Plan>(sharding::makePlan(request, stop))] {
@@ -233,7 +242,10 @@ void ShardingPage::showPlan() {
   title_->setText(plan.estimate       ? qs(sharding::verdictText(plan))
                   : plan.dims.empty() ? "This is not a valid mesh"
                                       : "These rules cannot be applied");
-  conditions_->setText(qs(sharding::conditionsText(plan)));
+  conditions_->setText(qs(sharding::conditionsText(plan) + "\n" + sharding::frameworkText(plan)));
+  const bool hasRules = plan.framework() == sharding::Framework::EasyDeL;
+  if (!hasRules && views_->current() == kRules) showView(kMeshes);
+  views_->setOffered(kRules, hasRules);
   form_->showPlan(plan);
   grid_->display(plan.names, plan.dims, plan.hostsAlong);
   overview_->setVisible(!plan.dims.empty());
@@ -256,14 +268,16 @@ void ShardingPage::showPlan() {
   showFindings();
 }
 
+void ShardingPage::showView(int view) {
+  views_->setCurrent(view);
+  details_->setCurrentIndex(view);
+}
+
 void ShardingPage::showFinding(Notice& notice, const Diagnostic& finding, bool alone) {
   std::vector<Action> actions;
   if (finding.fix) actions.push_back({qs(finding.fix->title), [this, fix = *finding.fix] { applyFix(fix); }});
   if (!alone) {
-    actions.push_back({QString("%1 more").arg(plan_->diagnostics.size() - 1), [this] {
-                         views_->setCurrent(kFindings);
-                         details_->setCurrentIndex(kFindings);
-                       }});
+    actions.push_back({QString("%1 more").arg(plan_->diagnostics.size() - 1), [this] { showView(kFindings); }});
   }
   notice.set(finding.severity == Severity::Error ? Tone::Error : Tone::Warning, qs(finding.message), {}, actions);
 }
@@ -278,7 +292,10 @@ void ShardingPage::showFindings() {
     findings_->addWidget(notice);
     showFinding(*notice, finding, true);
   }
-  if (found.empty()) findings_->addWidget(makeParagraph("Every rule applies, and every split is even.", Tone::Muted));
+  if (found.empty())
+    findings_->addWidget(makeParagraph(plan_->rules.empty() ? "Nothing stands in the way of this mesh."
+                                                            : "Every rule applies, and every split is even.",
+                                       Tone::Muted));
   findings_->addStretch();
 }
 

@@ -43,9 +43,11 @@ class ShardingPage : public QWidget {
   void setSetting(const std::string& key, const Value& value);
   void applyFix(const Fix& fix);
   void applyChosenMesh();
+  sharding::FrameworkChoice frameworkFor(const Settings& settings) const;
   void replan();
   bool explainMissingModel();
   void showPlan();
+  void showView(int view);
   void showFindings();
   void showFinding(Notice& notice, const Diagnostic& finding, bool alone);
 

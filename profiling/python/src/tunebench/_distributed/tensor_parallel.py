@@ -66,6 +66,18 @@ class TensorPlan:
             for name in others:
                 self._model.get_submodule(name).weight = self._model.get_submodule(first).weight
 
+    def splits(self) -> dict[str, tuple[int, bool]]:
+        """For each parameter that apply() splits: the dimension, and whether its module is whole on both sides."""
+        found = {}
+        for name, style in self._styles.items():
+            module = self._model.get_submodule(name)
+            if (split := _split_of(style, module)) is None:
+                continue
+            found[f"{name}.weight"] = (split.weight_axis, split.whole_outside)
+            if split.weight_axis == 0 and getattr(module, "bias", None) is not None:
+                found[f"{name}.bias"] = (0, split.whole_outside)
+        return found
+
     def _settle_ties(self) -> list[list[str]]:
         """Returns the groups of modules that share a sharded weight. One with conflicting styles stays replicated."""
         owners: dict[nn.Parameter, list[str]] = {}
@@ -89,9 +101,18 @@ class TensorPlan:
         return ties
 
 
+def _split_of(style: object, module: nn.Module) -> _Split | None:
+    from torch.distributed.tensor.parallel import ColwiseParallel, RowwiseParallel
+
+    if not isinstance(style, ColwiseParallel | RowwiseParallel) or not isinstance(module, nn.Linear | nn.Embedding):
+        return _SPLITS.get(style) if isinstance(style, str) else None
+    whole = all(layout.is_replicate() for layout in (*style.input_layouts, *style.output_layouts))
+    return _Split(type(module), int(isinstance(style, ColwiseParallel) != isinstance(module, nn.Linear)), whole)
+
+
 def _styles_by_module(model: nn.Module) -> dict[str, Any]:
     plan = getattr(model, "tp_plan", None) or getattr(model, "_tp_plan", None)
-    if not isinstance(plan, Mapping):
+    if not isinstance(plan, Mapping) or not plan:  # transformers gives a model without one an empty mapping
         raise UnsupportedSettingError(
             "The tp axis needs a plan, and this model has none. Give the module an attribute tp_plan, such as "
             '{"blocks.*.up": "colwise", "blocks.*.down": "rowwise"}.'

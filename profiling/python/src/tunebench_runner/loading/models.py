@@ -24,6 +24,7 @@ from tunebench_runner.loading.library_model import LIBRARIES, load_library_model
 from tunebench_runner.loading.loaded_model import LoadedModel
 from tunebench_runner.loading.samples import named_inputs, steps_in_pass
 from tunebench_runner.loading.saved_adapter import load_saved_adapter
+from tunebench_runner.loading.tensor_plan import describe_tensor_plan
 from tunebench_runner.loading.weights import load_weights
 from tunebench_runner.protocol.failures import KnownError
 from tunebench_runner.protocol.messages import Document, ModelDescription, ModelSpec, ModuleRow, TensorRow
@@ -181,7 +182,7 @@ def describe_model(model: LoadedModel) -> ModelDescription:
             {"name": name, "shape": one.shape, "dtype": one.dtype, "trainable": named[name].requires_grad}
             for name, one in parameters.items()
         ],
-        "config": _describe_config(model.module),
+        "config": (_describe_config(model.module) or {}) | {"tensor_plan": describe_tensor_plan(model.module)},
         "full_layer_count": model.full_layer_count,
         "stripped_prefixes": model.stripped_prefixes,
         "unloaded_parameters": model.unloaded_parameters,
