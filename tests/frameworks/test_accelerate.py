@@ -81,4 +81,5 @@ def test_exports_take_effect(accelerate):
 
 
 def test_every_field_is_known(accelerate):
-    assert accelerate.unknown_fields() == []
+    unknown = accelerate.unknown_fields()
+    assert not unknown, " ".join(unknown)

@@ -114,4 +114,5 @@ def test_options_and_tf32_take_effect(axolotl):
 
 
 def test_every_field_is_known(axolotl):
-    assert axolotl.unknown_fields() == []
+    unknown = axolotl.unknown_fields()
+    assert not unknown, " ".join(unknown)

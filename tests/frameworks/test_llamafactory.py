@@ -91,4 +91,5 @@ def test_exports_take_effect(llamafactory):
 
 
 def test_every_field_is_known(llamafactory):
-    assert llamafactory.unknown_fields() == []
+    unknown = llamafactory.unknown_fields()
+    assert not unknown, " ".join(unknown)

@@ -66,11 +66,20 @@ def test_an_export_changes_the_running_job(cli, probe, target):
     assert after == AFTER | {"compiled_with": [["eager", False]]}
 
 
-@pytest.mark.parametrize("scope", ["layer", "model"])
-def test_fullgraph_reaches_trl_through_env(cli, probe, scope):
+def test_fullgraph_reaches_trl_through_env(cli, probe):
     cli.write("job.yaml", JOBS["trl"])
-    export(cli, SETTINGS | {"compile": SETTINGS["compile"] | {"fullgraph": True, "scope": scope}}, "job.yaml")
+    export(cli, SETTINGS | {"compile": SETTINGS["compile"] | {"fullgraph": True, "scope": "layer"}}, "job.yaml")
     assert train(cli, probe, "trl", [{"file": "job.yaml"}]) == [AFTER | {"compiled_with": [["eager", True]]}]
+
+
+def test_one_graph_for_the_whole_model_is_exported_only_if_trl_trains_with_it(cli, probe):
+    settings = cli.write("settings.json", {"compile": SETTINGS["compile"] | {"fullgraph": True}})
+    plain = JOBS["trl"] + "bf16: false\nactivation_checkpointing: false\n"
+    cli.write("by-hand.yaml", plain + "torch_compile_backend: eager\nenv: {ACCELERATE_DYNAMO_USE_FULLGRAPH: true}\n")
+    (theirs,) = probe("trl", "1.20.0", [{"file": "by-hand.yaml", "train": True}], HF_DATASETS_OFFLINE="1")
+    assert theirs["ok"] or "Unsupported" in theirs["error"]  # Dynamo's error for a graph break
+    exported = cli("export", settings, "--into", cli.write("job.yaml", plain)).returncode == 0
+    assert exported == theirs["ok"], theirs.get("error")
 
 
 def test_an_accelerate_file_casts_and_compiles_the_job_beside_it(cli, probe):

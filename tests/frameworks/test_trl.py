@@ -94,4 +94,5 @@ def test_exports_take_effect(trl):
 
 
 def test_every_field_is_known(trl):
-    assert trl.unknown_fields() == []
+    unknown = trl.unknown_fields()
+    assert not unknown, " ".join(unknown)

@@ -106,16 +106,18 @@ def describe(trainer):
 
 
 def watch_training(trainer, train):
-    """Trains, and tells what one projection, torch.compile and the optimizer saw."""
+    """Trains, and tells what a projection, torch.compile and the optimizer saw."""
     dtypes = []
-    projection = next(module for name, module in trainer.model.named_modules() if name.endswith("0.mlp.up_proj"))
-    projection.register_forward_hook(lambda _module, _inputs, output: dtypes.append(output.dtype))
+    # Each layer has the hook, since layers that are compiled one by one share their code.
+    projections = [module for name, module in trainer.model.named_modules() if name.endswith("mlp.up_proj")]
+    for projection in projections:
+        projection.register_forward_hook(lambda _module, _inputs, output: dtypes.append(output.dtype))
     with mock.patch("torch.compile", wraps=torch.compile) as spy:
         steps = train(trainer).global_step
     modules = [call for call in spy.call_args_list if call.args and isinstance(call.args[0], torch.nn.Module)]
     return {
         "steps": steps,
-        "forwards_per_step": len(dtypes) / steps,  # checkpointing runs each layer again
+        "forwards_per_step": len(dtypes) / len(projections) / steps,  # checkpointing runs each layer again
         "computes_in": sorted({name_of(dtype) for dtype in dtypes}),
         "compiled_with": sorted({(call.kwargs["backend"], call.kwargs.get("fullgraph", False)) for call in modules}),
         "has_graphs": torch._dynamo.utils.counters["stats"]["unique_graphs"] > 0,
