@@ -60,6 +60,14 @@ def test_settings_reach_a_model_through_its_adapter(cli, model):
     assert "LoRA rank 4" in cli("report", "result").stdout
 
 
+def test_an_exported_model_is_checked_without_its_padding(cli, model):
+    plain = {"task": "inference", "accumulation": 1, "max_grad_norm": None, "padding": "max_length"}
+    _, found = run(cli, model, {"job": {}, "traced": {"runtime": "torchscript"}}, **plain)
+    if "no_native_runner" in found["traced"]["codes"]:
+        pytest.skip("needs the native runner")
+    assert found["traced"]["status"] == "ok", found["traced"]["findings"]
+
+
 def test_ranks_accumulate_and_clip_an_adapters_gradients(cli, model):
     meshes = {"dp": [2, 1, 1, 1, 1], "fsdp": [1, 2, 1, 1, 1], "tp": [1, 1, 1, 2, 1]}
     candidates = {name: {"sharding": {"axis_dims": dims}} for name, dims in meshes.items()}

@@ -41,6 +41,8 @@ def lora_jobs(folder):
     python = python_with("trl", TRL)
     environment = os.environ | {"TUNEBENCH_PYTHON": str(python), "OMP_NUM_THREADS": "1", "CUDA_VISIBLE_DEVICES": ""}
 
+    environment |= {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 62)}  # as our runner sets them
+
     def output(*command):
         done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-4000:]
@@ -65,8 +67,8 @@ def lora_jobs(folder):
         (folder / "study.json").write_text(json.dumps(study))
 
         turns = [(ours(f"{kind}-{turn}"), theirs(kind, "time")) for turn in range(int(os.environ.get("TURNS", "3")))]
-        pairs = ", ".join(f"{one['median_ms']:.0f} and {job:.0f}" for one, job in turns)
-        ratio = statistics.median(one["median_ms"] / job for one, job in turns)
+        pairs = ", ".join(f"{one['mean_ms']:.0f} and {job:.0f}" for one, job in turns)
+        ratio = statistics.median(one["mean_ms"] / job for one, job in turns)
         yield f"our step against the {kind} job's ({pairs} ms), %", abs(ratio - 1) * 100, 10
         peak, job = turns[0][0]["peak_memory_bytes"] / 2**20, theirs(kind, "memory") / 2**20
         yield (
@@ -76,4 +78,5 @@ def lora_jobs(folder):
         )
 
 
+lora_jobs.only_by_name = True
 BENCHMARKS = [lora_jobs]

@@ -113,7 +113,12 @@ def test_a_description_lists_tied_weights_once_and_needs_no_memory(tmp_path):
     model = load(tmp_path, "GPT2LMHeadModel", weights=False)
     described = describe_model(model)
     assert all(parameter.is_meta for parameter in model.module.parameters())
-    assert described["parameters"][0] == {"name": "transformer.wte.weight", "shape": [50, 16], "dtype": "float32"}
+    assert described["parameters"][0] == {
+        "name": "transformer.wte.weight",
+        "shape": [50, 16],
+        "dtype": "float32",
+        "trainable": True,
+    }
     assert "lm_head.weight" not in [one["name"] for one in described["parameters"]]
     assert described["config"]["n_head"] == 2
 

@@ -34,8 +34,8 @@ class Queue:
 
     def trial(self):
         workload = SimpleNamespace(
-            samples=[None],
-            fresh_sample=lambda _: self.calls.append("copy"),
+            steps_in_pass=lambda: 1,
+            fresh_step=lambda _: self.calls.append("copy"),
             step=self.step,
             timed_step=lambda sample: Workload.timed_step(workload, sample),
             device=self,

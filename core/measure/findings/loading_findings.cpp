@@ -21,7 +21,11 @@ Findings noteLoading(const ModelInfo& model, const Conditions& conditions) {
              : fmt::format("The model is built with {}.", counted(static_cast<std::size_t>(*layers), "layer")),
          "Times and memory are not the whole model's, and its embeddings and head weigh more in a speed-up.");
   }
-  if (model.tokensInBatch && model.batchSize && !conditions.isChanged(keys::workload::min_sequence_length)) {
+  const bool isListed = std::ranges::any_of(conditions[keys::measure::unmodelled].items(), [](const Value& one) {
+    return one["key"].text() == keys::workload::min_sequence_length;
+  });
+  if (model.tokensInBatch && model.batchSize && !conditions.isChanged(keys::workload::min_sequence_length) &&
+      !isListed) {
     note("assumed_lengths",
          fmt::format("Rows are taken to be {:.0f} tokens long on average, and at most {}.",
                      *model.tokensInBatch / static_cast<double>(*model.batchSize), model.sequenceLength.value_or(0)),

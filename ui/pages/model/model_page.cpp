@@ -69,6 +69,13 @@ void expandLargest(QTreeWidget& tree) {
   }
 }
 
+/// Where the names need the room more, hides the columns that follow from the parameter count.
+void hideSpareColumns(QTreeWidget& tree, int pageWidth) {
+  const int lines = pageWidth / tree.fontMetrics().height();
+  tree.setColumnHidden(kSize, lines < 56);
+  tree.setColumnHidden(kShare, lines < (tree.isColumnHidden(kTrainable) ? 56 : 68));
+}
+
 }  // namespace
 
 ModelPage::ModelPage(Workspace& workspace)
@@ -172,8 +179,7 @@ QWidget* ModelPage::makeSidePanel() {
 }
 
 void ModelPage::resizeEvent(QResizeEvent* /*event*/) {
-  // The names need the room more; both columns follow from the parameter count.
-  for (const int column : {kSize, kShare}) tree_->setColumnHidden(column, width() < fontMetrics().height() * 56);
+  hideSpareColumns(*tree_, width());
 }
 
 void ModelPage::setSource(const QString& text) {
@@ -288,6 +294,7 @@ void ModelPage::showInfo(const ModelInfo& info) {
   const bool isPartlyTrained = info.trainableParameterCount != info.parameterCount && info.task != "weights";
   if (isPartlyTrained) facts.push_back(formatCount(static_cast<double>(info.trainableParameterCount)) + " trainable");
   tree_->setColumnHidden(kTrainable, !isPartlyTrained);
+  hideSpareColumns(*tree_, width());
   summary_->setText(capitalized(qs(join(facts, " · "))));
 
   clearLayout(notes_);

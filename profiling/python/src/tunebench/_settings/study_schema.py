@@ -76,7 +76,7 @@ class WorkloadSpec:
     )
     pad_to_multiple_of: int | None = setting(
         "workload.pad_to_multiple_of",
-        "Pad to a multiple of",
+        "Length multiple",
         "With padding, rounds each batch's length up to a multiple of this.",
         unset="None",
     )

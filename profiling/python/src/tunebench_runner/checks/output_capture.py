@@ -13,7 +13,7 @@ from tunebench._tree import clone_tensors
 from tunebench_runner.checks import draws, taps
 from tunebench_runner.checks.new_inputs import varied
 from tunebench_runner.checks.output_comparison import StepOutputs, differs, drain, gradient_rows, output_rows
-from tunebench_runner.checks.outputs import comparable
+from tunebench_runner.checks.outputs import comparable, without_padding
 from tunebench_runner.checks.sketch import sketch
 from tunebench_runner.loading.samples import named_inputs
 from tunebench_runner.protocol.messages import Distance
@@ -130,15 +130,7 @@ class OutputCapture:
         return StepOutputs(index, new, outputs, gradients), used
 
     def _without_padding(self, tensor: torch.Tensor, sample: Any) -> torch.Tensor:
-        """Zeroes the values at padded positions, which nothing reads, and which differ between attention kernels."""
-        if not self._workload.is_padded or tensor.dim() < 3:
-            return tensor
-        mask = sample["attention_mask"]
-        is_cache = tensor.dim() == 4 and (tensor.shape[0], tensor.shape[2]) == mask.shape
-        if tensor.shape[:2] != mask.shape and not is_cache:
-            return tensor
-        is_padding = (mask == 0)[:, None, :, None] if is_cache else (mask == 0)[(..., *[None] * (tensor.dim() - 2))]
-        return tensor.masked_fill(is_padding.to(tensor.device), 0)
+        return without_padding(tensor, sample["attention_mask"]) if self._workload.is_padded else tensor
 
     def _note_mutations(self, used_sample: Any) -> None:
         module = self._workload.module

@@ -57,3 +57,12 @@ def comparable(outputs: Any) -> tuple[dict[str, torch.Tensor], list[str]]:
         values = [one % 2**63 for one in values] if whole else values
         found[name] = torch.tensor(values, dtype=torch.int64 if whole else torch.float64)
     return found, unreachable
+
+
+def without_padding(tensor: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
+    """Zeroes the values at padded positions, which nothing reads, and which differ between attention kernels."""
+    for axis in (1, 2):  # a cache has its heads first
+        if tensor.dim() > axis + 1 and (tensor.shape[0], tensor.shape[axis]) == mask.shape:
+            shape = [size if at in (0, axis) else 1 for at, size in enumerate(tensor.shape)]
+            return tensor.masked_fill((mask == 0).reshape(shape).to(tensor.device), 0)
+    return tensor

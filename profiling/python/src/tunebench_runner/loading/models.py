@@ -114,6 +114,10 @@ def _type_name(module: torch.nn.Module) -> str:
     return module.original_name if isinstance(module, torch.jit.ScriptModule) else type(module).__name__
 
 
+def _is_empty(module: torch.nn.Module) -> bool:
+    return isinstance(module, torch.nn.ModuleDict | torch.nn.ParameterDict) and len(module) == 0
+
+
 def _describe_module(name: str, module: torch.nn.Module, depth: int) -> list[ModuleRow]:
     """Lists the module tree depth first. Tied weights count in each module that holds them, but once in a parent."""
     parameters = [quantized.stored(one) for one in module.parameters()]
@@ -125,7 +129,11 @@ def _describe_module(name: str, module: torch.nn.Module, depth: int) -> list[Mod
         "parameter_bytes": sum(one.nbytes for one in parameters),
         "trainable_parameter_count": sum(one.numel() for one in module.parameters() if one.requires_grad),
     }
-    return [row, *(row for key, child in module.named_children() for row in _describe_module(key, child, depth + 1))]
+    # peft gives each layer a container for every feature, used or not.
+    children = (
+        (key, child) for key, child in module.named_children() if not (key.startswith("lora_") and _is_empty(child))
+    )
+    return [row, *(row for key, child in children for row in _describe_module(key, child, depth + 1))]
 
 
 def _value_range(tensor: torch.Tensor) -> TensorRow:

@@ -25,7 +25,7 @@ from tunebench._tree import as_call, clone_tensors, map_each_once
 from tunebench_runner.checks import applied_settings
 from tunebench_runner.checks.new_inputs import varied
 from tunebench_runner.checks.output_comparison import StepOutputs, differs
-from tunebench_runner.checks.outputs import comparable
+from tunebench_runner.checks.outputs import comparable, without_padding
 from tunebench_runner.loading import exported_model
 from tunebench_runner.loading.loaded_model import ExportedFile, LoadedModel
 from tunebench_runner.profiling import trace_facts
@@ -144,6 +144,7 @@ class NativeRuntime:
         if self._file.runtime == "aoti":
             print("AOTInductor package:", exported_model.package_metadata(self._file.path))  # for the log
         self._samples = model.samples
+        self._is_padded = model.workload.padding is not None
         self._samples_file = config.scratch / f"samples-{os.getpid()}.pt"
         self._prepared: Preparation = {}
         self._gpu_bytes = 0
@@ -191,6 +192,8 @@ class NativeRuntime:
             for index, tensors in enumerate(torch.load(outputs_file, weights_only=True)):
                 paths = self._file.outputs if len(self._file.outputs) == len(tensors) else None
                 outputs = comparable(dict(zip(paths, tensors, strict=True)) if paths else tensors)[0]
+                for path in outputs if self._is_padded else ():
+                    outputs[path] = without_padding(outputs[path], self._samples[index]["attention_mask"])
                 yield StepOutputs(index, new, outputs, {})
 
     def behaviour(self) -> OutputCheck:

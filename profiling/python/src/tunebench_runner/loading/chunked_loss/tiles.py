@@ -37,11 +37,14 @@ def summarize(tile: torch.Tensor, targets: torch.Tensor, shaping: Shaping) -> to
 def differentiate(
     tile: torch.Tensor, targets: torch.Tensor, log_totals: torch.Tensor, incoming: torch.Tensor, shaping: Shaping
 ) -> None:
-    """Overwrites the tile with its gradient."""
+    """Overwrites the tile with its gradient. On a CPU, TRL holds seven float32 copies of it here, and so does this."""
     logits = shaping.of(tile)
-    probabilities = torch.exp(logits - log_totals[:, None])
+    log_probabilities = logits - log_totals[:, None]
+    probabilities = log_probabilities.exp()
     is_target = torch.arange(tile.shape[1], device=tile.device) == targets[:, None]
-    gradient = (is_target.float() - probabilities) * incoming[:, None]
+    wanted = is_target.float()
+    shortfall = wanted - probabilities
+    gradient = shortfall * incoming[:, None]
     if shaping.cap:
         gradient = gradient * (1 - (logits / shaping.cap).square())
     tile.copy_(gradient * shaping.scale)
