@@ -11,6 +11,9 @@ from torch import nn
 from tunebench._settings.schema import Settings
 from tunebench_runner.protocol.messages import Distance
 
+# The cache's path among the outputs, which differs between releases and models.
+_OUTPUTS = ("cache.", "past_key_values", "cache_params")
+
 
 def can_stay_enabled(settings: Settings) -> bool:
     """Whether the KV cache can stay on. Graphs and exports cannot track it, and it makes each layer recompile."""
@@ -26,4 +29,4 @@ def turn_off(model: nn.Module) -> None:
 
 def without_lone_caches(rows: list[Distance]) -> list[Distance]:
     """Drops the comparison rows of a KV cache that only one side has."""
-    return [row for row in rows if row["same_shape"] or not row["path"].startswith(("past_key_values", "cache_params"))]
+    return [row for row in rows if row["same_shape"] or not row["path"].startswith(_OUTPUTS)]
