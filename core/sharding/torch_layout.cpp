@@ -6,19 +6,20 @@ namespace tb::sharding {
 namespace {
 
 void assumePlan(Weights& weights) {
-  const Weight* previous = nullptr;
+  std::unordered_map<std::string, TensorSplit> biases;  // a bias is split with its matrix's outputs
   for (Weight& weight : weights) {
     const bool isMatrix = weight.kind == Weight::Kind::Matrix;
     if (isMatrix && weight.givesLogits) {
       weight.tensorSplit = TensorSplit{weight.outputDim(), true};
     } else if (isMatrix && !layerOf(weight.name).empty()) {
       weight.tensorSplit = TensorSplit{isRowParallel(weight.name) ? weight.inputDim() : weight.outputDim()};
-    } else if (weight.name.ends_with(".bias") && weight.shape.size() == 1 && previous != nullptr &&
-               previous->kind == Weight::Kind::Matrix && previous->tensorSplit &&
-               previous->tensorSplit->dim == previous->outputDim()) {
-      weight.tensorSplit = TensorSplit{0, previous->tensorSplit->wholeOutside};
     }
-    previous = &weight;
+    if (weight.tensorSplit && weight.tensorSplit->dim == weight.outputDim())
+      biases[weight.name.substr(0, weight.name.rfind('.')) + ".bias"] = {0, weight.tensorSplit->wholeOutside};
+  }
+  for (Weight& weight : weights) {
+    const auto bias = biases.find(weight.name);
+    if (bias != biases.end() && weight.shape.size() == 1) weight.tensorSplit = bias->second;
   }
 }
 

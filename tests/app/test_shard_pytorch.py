@@ -190,6 +190,14 @@ def test_the_plan_is_for_the_framework_that_will_run_the_job(cli, options, frame
     assert (answer["framework_reason"] is None) == (framework == "pytorch" or "--framework" in options)
 
 
+def test_shapes_alone_get_a_decoders_plan_in_any_order(cli):
+    shapes = {"h.0.up_proj.bias": [8], "h.0.up_proj.weight": [8, 4], "h.0.down_proj.weight": [4, 8]}
+    params = cli.write("params.json", shapes | {"h.0.down_proj.bias": [4]})
+    answer = cli.json("shard", "--params", params, "--devices", 2, "--mesh", "tp=2")[1]
+    assert codes(answer) == ["layout_assumed"]
+    assert [one["shard_shape"] for one in answer["parameters"]] == [[4], [4, 4], [4, 4], [4]]
+
+
 def test_a_plan_for_pytorch_takes_nothing_of_easydels(cli):
     status, answer = plan_shapes(cli, "--framework", "pytorch", "--mesh", "fsdp=-1,ep=2")
     assert (status, codes(answer), answer["memory"]) == (1, ["not_in_pytorch"], None)
