@@ -57,15 +57,15 @@ struct ModelInfo {
   std::optional<std::int64_t> batchSize;
   std::optional<std::int64_t> sequenceLength;
   std::int64_t sampleCount = 0;
-  std::int64_t stepsInPass = 0;        // the steps that take each sample equally often; 0 if it is one for each
+  std::int64_t stepsInPass = 0;         // the steps that take each sample equally often; 0 if it is one for each
   std::optional<double> tokensInBatch;  // of padded batches: the mean, without the padding
-  Value adapter;                       // the LoRA adapter as peft made it, with the keys of workload.adapter; or null
+  Value adapter;                        // the LoRA adapter as peft made it, with the keys of workload.adapter; or null
   std::vector<InputInfo> inputs;
   std::vector<ModuleInfo> modules;       // depth first
   std::vector<AttentionCall> attention;  // each distinct call that was seen
   /// Lists a tied weight once, under its first name. Like `config`, it is left out of toValue().
   std::vector<ParameterInfo> parameters;
-  Value config;                                 // the transformers config, defaults included; otherwise null
+  Value config;                                 // any transformers config with its defaults, and `tensor_plan`
   std::optional<std::int64_t> fullLayerCount;   // the original count, if workload.layers cut the model
   std::vector<std::string> strippedPrefixes;    // removed from the checkpoint's keys
   std::vector<std::string> unloadedParameters;  // those missing from the model's own checkpoint

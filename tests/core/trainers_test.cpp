@@ -72,12 +72,16 @@ class TrainersTest : public QObject {
            "{target: axolotl, workload.adapter: {rank: 4, alpha: 8, targets: all-linear}, precision.weights: bfloat16, "
            "precision.autocast: bfloat16, workload.sequence_length: 512, workload.pad_to_multiple_of: 64, "
            "compile.enabled: false, training.activation_checkpointing: false, workload.batch_size: 2}");
+    addRow(kTrl + "bf16: 'false'\ndtype: null\ndynamo_backend: eager\ndo_train: false\npacking: true",
+           "{target: trl, precision.autocast: null, precision.weights: null, compile.backend: eager}");
+    addRow(kAxolotl + "bf16: false\nbfloat16: true\nmodel_revision: v2",
+           "{precision.autocast: bfloat16, precision.weights: bfloat16, workload.revision: v2}");
     addRow(kAxolotl + "batch_size: 8\nbf16: 'false'\ntorch_compile: auto\npad_to_sequence_len: true",
            "{workload.accumulation: 4, precision.autocast: null, precision.weights: float32, compile.enabled: true, "
            "workload.padding: max_length}");
     addRow(kFactory + "bf16: true\nlora_target: q_proj, v_proj\ngradient_checkpointing: false",
            "{target: llamafactory, workload.adapter: {rank: 8, alpha: 16, targets: [q_proj, v_proj]}, "
-           "precision.weights: bfloat16, workload.sequence_length: 2048, training.activation_checkpointing: true}");
+           "precision.weights: null, workload.sequence_length: 2048, training.activation_checkpointing: true}");
     addRow(kFactory + "finetuning_type: full\nbf16: true\ncutoff_len: 48\nflash_attn: disabled",
            "{workload.adapter: null, precision.weights: float32, workload.sequence_length: 48, "
            "attention.implementation: eager}");
@@ -116,7 +120,7 @@ class TrainersTest : public QObject {
     const Value wanted = yaml(expected.toStdString());
     for (const auto& [key, value] : wanted.entries()) {
       const Value found = key == "target"               ? file.target->name
-                          : key.starts_with("workload") ? study.conditions.valueAt(key)
+                          : key.starts_with("workload") ? file.reading.conditions.valueAt(key)
                                                         : study.find(study.baseline)->settings.valueAt(key);
       QVERIFY2(found == value, (key + " is " + toYamlLine(found)).c_str());
     }
@@ -127,6 +131,13 @@ class TrainersTest : public QObject {
     addRow(kTrl + "use_liger_kernel: true\ndeepspeed: zero3.json\nfsdp: ''\nunheard_of: 1",
            "use_liger_kernel deepspeed");
     addRow(kTrl + "beta: 0.1\noptim: lion_8bit\nattn_implementation: org/kernel", "optim attn_implementation beta");
+    addRow(kTrl + "torch_dtype: bfloat16\nenv: {ACCELERATE_USE_FSDP: true}", "env.ACCELERATE_USE_FSDP torch_dtype");
+    addRow(kScript + R"(--gradient_checkpointing_kwargs '{"every_n_layers": 2}')", "gradient_checkpointing_kwargs");
+    addRow(
+        kAxolotl + "adapter: lora\nlora_r: 4\nlora_alpha: 4\nlora_target_linear: true\nlora_target_modules: [lm_head]",
+        "lora_target_modules");
+    addRow(kFactory + "do_predict: true", "do_train");
+    addRow(kFactory + "lora_rank: 4\nlora_alpha: ${lora_rank}", "lora_alpha");
     addRow("trl dpo --model_name_or_path org/model", "trl dpo");
     addRow(kAxolotl + "fp8: true\nrl: dpo\nliger_rope: false\ntensor_parallel_size: 1", "fp8 rl");
     addRow(kFactory + "stage: dpo\nuse_unsloth: true", "stage use_unsloth");
@@ -181,7 +192,15 @@ class TrainersTest : public QObject {
     addRow(kAxolotl + "flash_attention: true", "deprecated_key");
     addRow(kAxolotl + "flash_attention: true\nattn_implementation: sdpa", "two_attentions");
     addRow(kAxolotl + "attn_implementation: flash", "unknown_value");
-    addRow(kAxolotl + "adapter: qlora", "qlora_needs_4bit");
+    addRow(kAxolotl + "adapter: qlora\nlora_r: 4\nlora_alpha: 4", "qlora_needs_4bit");
+    addRow(kAxolotl + "adapter: lora\nlora_r: 4", "missing_key");
+    addRow(kAxolotl + "bf16: bfloat16", "wrong_type");
+    addRow(kTrl + "optim: adamw", "unknown_value");
+    addRow(kTrl + "attn_implementation: flash", "unknown_value");
+    addRow(kTrl + "torch_compile: true\nenv: {ACCELERATE_DYNAMO_USE_DYNAMIC: maybe, A: b}", "wrong_type");
+    addRow(kFactory + "evaluation_strategy: steps", "unknown_key");
+    addRow(kFactory + "stage: pt\nneat_packing: true", "needs_sft");
+    addRow("distributed_type: 'NO'\ngpu_ids: 0", "wrong_type");
     addRow(kFactory + "attn_implementation: sdpa", "unknown_key");
     addRow(kFactory + "gradient_checkpointing: false", "checkpointing_stays_on");
     addRow(kFactory + "finetuning_type: full\nquantization_bit: 4", "needs_lora");
@@ -222,7 +241,7 @@ class TrainersTest : public QObject {
   void offIsWrittenWhereTheDefaultIsOn() {
     constexpr const char* kOff = "{precision: {autocast: null}, training: {activation_checkpointing: false}}";
     CHECK_TEXT(into(kTrl, kOff).text, kTrl + "bf16: false\ngradient_checkpointing: false\n");
-    CHECK_TEXT(into(kAxolotl, kOff).text, kAxolotl + "bf16: false\nbfloat16: true\n");
+    CHECK_TEXT(into(kAxolotl, kOff).text, kAxolotl + "bf16: false\n");
     CHECK_TEXT(into(kFactory, kOff).text, kFactory + "disable_gradient_checkpointing: true\n");
   }
 
@@ -232,8 +251,12 @@ class TrainersTest : public QObject {
     CHECK_TEXT(
         into("X=True\n" + kScript + "--torch_compile $X --bf16 ${H:-true}\n", "precision: {autocast: bfloat16}").text,
         "X=True\n" + kScript + "--torch_compile false --bf16 true\n");
-    CHECK_TEXT(into(kTrl, "compile: {enabled: true, fullgraph: true}").text,
-               kTrl + "torch_compile: true\nenv:\n  ACCELERATE_DYNAMO_USE_FULLGRAPH: true\n");
+    CHECK_TEXT(into(kTrl, "compile: {enabled: true, dynamic: true}").text,
+               kTrl + "torch_compile: true\nenv:\n  ACCELERATE_DYNAMO_USE_DYNAMIC: true\n");
+    CHECK_TEXT(join(into(kTrl, "compile: {enabled: true, fullgraph: true}").unsupported(), " "), "compile.fullgraph");
+    CHECK_TEXT(join(into(kFactory, "precision: {weights: bfloat16}").unsupported(), " "), "precision.weights");
+    CHECK_TEXT(into(kTrl + "torch_dtype: float16\n", "precision: {weights: bfloat16}").text,
+               kTrl + "torch_dtype: float16\ndtype: bfloat16\n");
     const std::string unnamed = "step_scheduler: {local_batch_size: 2}\ndistributed: {strategy: ddp}\n";
     CHECK_TEXT(join(into(unnamed, "precision: {autocast: bfloat16}").unsupported(), " "), "precision.autocast");
     QVERIFY(read("recipe: DiffusionLMSFTRecipe\ndistributed: {autocast_dtype: bfloat16}").reading.diagnostics.empty());

@@ -39,7 +39,7 @@ VALID = [
     f"{LORA}; lora_target_linear: true",
     f"{LORA}; lora_target_modules: [k_proj, down_proj]; lora_dropout: 0.1; peft_use_rslora: true",
     f"{LORA}; lora_target_modules: '.*(q|k)_proj'; lora_modules_to_save: [embed_tokens]; peft_use_dora: true",
-    f"{LORA}; lora_target_linear: true; lora_target_modules: [embed_tokens]",
+    f"{LORA}; lora_target_linear: true; lora_target_modules: [q_proj]",
     f"{LORA}; lora_target_linear: true; load_in_8bit: true",
     "adapter: qlora; lora_r: 4; lora_alpha: 8; lora_target_linear: true; load_in_4bit: true",
     "torch_compiled: true",
@@ -81,7 +81,7 @@ EXPORTS = [
     (LAYERS, "gradient_checkpointing: true"),
     ({"compile": {"enabled": True}}, "torch_compile_mode: max-autotune; torch_compile_backend: eager"),
     ({"precision": {"autocast": None, "weights": "float32"}}, ""),
-    ({"precision": {"autocast": None, "weights": "bfloat16"}}, ""),
+    ({"precision": {"autocast": None, "weights": "float16"}}, ""),
     (
         {"precision": {"autocast": "bfloat16"}, "training": {"optimizer": "fused"}},
         "bf16: false; optimizer: adamw_torch",

@@ -42,7 +42,6 @@ INVALID = [
     "cutof_len: 96",
     "lora_r: 8",
     "evaluation_strategy: steps",
-    "save_safetensors: true",
     "finetuning_type: qlora",
     "stage: grpo",
     "lora_rank: 0",
@@ -51,7 +50,6 @@ INVALID = [
     "finetuning_type: full; use_dora: true",
     "finetuning_type: full; loraplus_lr_ratio: 16",
     "stage: pt; neat_packing: true",
-    "lora_rank: 4; lora_alpha: ${lora_rank}",
 ]
 ON = {
     "compile": {"enabled": True, "mode": "max-autotune"},
@@ -65,7 +63,7 @@ EXPORTS = [
     (ON, "disable_gradient_checkpointing: true"),
     (OFF, "torch_compile_backend: eager; bf16: true; gradient_checkpointing: true"),
     (OFF, "bf16: true; pure_bf16: true"),
-    ({"precision": {"weights": "bfloat16"}}, f"{FULL}; bf16: true"),
+    ({"precision": {"weights": None}}, f"{FULL}; bf16: true"),
     ({"precision": {"weights": "float32"}}, f"{FULL}; pure_bf16: true"),
     ({"precision": {"autocast": "float16"}}, "bf16: true"),
     (

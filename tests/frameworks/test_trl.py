@@ -51,7 +51,6 @@ INVALID = [
     "per_device_train_batch_size: two",
     "optim: adamw",
     "attn_implementation: flash",
-    "loss_type: hinge",
     "torch_compile: true; env: {ACCELERATE_DYNAMO_USE_FULLGRAPH: maybe}",
 ]
 COMPILED = {"enabled": True, "backend": "aot_eager", "fullgraph": True, "dynamic": False, "scope": "layer"}

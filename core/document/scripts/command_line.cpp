@@ -159,6 +159,7 @@ bool looksLikeCommandLine(std::string_view text) {
   const std::string line = std::string(firstLine(rest)) + " ";
   if (contains("{[%/`\"", line.substr(0, 1)) || line.starts_with("---") || line.starts_with("- ")) return false;
   if (line.find(':') < line.find('=') && line.find(':') <= line.find(' ') + 1) return false;
+  if (contains(line, ".yaml ") || contains(line, ".yml ")) return true;  // a command that only names its job file
   const std::vector<Setting> settings = settingsIn(splitShellWords(text));
   return std::any_of(settings.begin(), settings.end(),
                      [](const Setting& setting) { return setting.isFlag || contains(setting.name, "."); });

@@ -21,6 +21,12 @@ Findings noteLoading(const ModelInfo& model, const Conditions& conditions) {
              : fmt::format("The model is built with {}.", counted(static_cast<std::size_t>(*layers), "layer")),
          "Times and memory are not the whole model's, and its embeddings and head weigh more in a speed-up.");
   }
+  const auto wantedLength = conditions.get(keys::workload::sequence_length);
+  if (model.tokensInBatch && model.sequenceLength && model.sequenceLength < wantedLength) {
+    note("shorter_rows",
+         fmt::format("The model takes at most {} tokens, so no row has {}.", *model.sequenceLength, *wantedLength),
+         "Give your data's longest row in workload.sequence_length.");
+  }
   const bool isListed = std::ranges::any_of(conditions[keys::measure::unmodelled].items(), [](const Value& one) {
     return one["key"].text() == keys::workload::min_sequence_length;
   });

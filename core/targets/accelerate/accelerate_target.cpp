@@ -49,7 +49,7 @@ void checkChoice(const Placed& given, const Words& choices, const std::string& w
 }
 
 void checkKeys(const Value& root, JobReading& reading) {
-  if (!hasAnyKey(root, {"distributed_type"})) {
+  if (root["distributed_type"].isNull()) {
     reading.error("missing_key", {}, "Accelerate needs a distributed_type.",
                   Fix{"Use one device", {Edit::set({"distributed_type"}, "NO")}});
   }
@@ -60,6 +60,13 @@ void checkKeys(const Value& root, JobReading& reading) {
     reading.error("unknown_key", {entry.first},
                   fmt::format("Accelerate refuses the key {}.{}", elided(entry.first, 60), hint), fix);
   }
+  const Value& environment = root["compute_environment"];
+  checkChoice({environment, {"compute_environment"}}, {"LOCAL_MACHINE", "AMAZON_SAGEMAKER"}, environment.text(),
+              reading);
+  if (const Value& ids = root["gpu_ids"]; ids.number()) {
+    reading.error("wrong_type", {"gpu_ids"}, "Accelerate fails on gpu_ids that are a number and not a text.",
+                  Fix{"Quote it", {Edit::set({"gpu_ids"}, spelling(ids))}, true});
+  }
   const Value& kind = root["distributed_type"];
   checkChoice({kind, {"distributed_type"}}, kDistributedTypes, kind.text(), reading);
   if (contains(kDistributedTypes, kind.text()) && kind.text() != "NO" && !hasAnyKey(root, {"num_processes"})) {
@@ -67,6 +74,10 @@ void checkKeys(const Value& root, JobReading& reading) {
                  Fix{"Use 2 processes", {Edit::set({"num_processes"}, 2)}});
   }
   for (const auto& [key, value] : root["dynamo_config"].entries()) {
+    if (value.isNull() && (key.ends_with("use_fullgraph") || key.ends_with("use_regional_compilation"))) {
+      reading.error("wrong_type", {"dynamo_config", key}, "Accelerate takes true or false here, not null.",
+                    Fix{"Use false", {Edit::set({"dynamo_config", key}, false)}, true});
+    }
     if (contains(kDynamoKeys, key) || contains(kDynamoKeys, "dynamo_" + key)) continue;
     const auto [hint, fix] = guessKey(root["dynamo_config"], {"dynamo_config", key}, kDynamoKeys);
     reading.warn("unknown_key", {"dynamo_config", key}, fmt::format("Accelerate ignores {}.{}", elided(key, 60), hint),

@@ -22,6 +22,10 @@ constexpr std::pair<const char*, Placed Launch::*> kDynamoFields[] = {{"backend"
                                                                       {"use_dynamic", &Launch::dynamic},
                                                                       {"use_regional_compilation", &Launch::regional}};
 
+/// The variables that shard a step or change its length, after ACCELERATE_.
+const Words kStepVariables{"USE_FSDP", "USE_DEEPSPEED", "USE_MEGATRON_LM", "USE_PARALLELISM_CONFIG",
+                           "GRADIENT_ACCUMULATION_STEPS"};
+
 /// A switch as Accelerate reads it from a variable; null if it is unset.
 Value asSwitch(const Value& value) {
   if (value.isNull()) return {};
@@ -48,13 +52,15 @@ Launch Launch::fromFile(const Value& root, bool isJobFile) {
   return launch;
 }
 
-void Launch::applyVariables(const Value& variables, const Path& section) {
+void Launch::applyVariables(const Value& variables, const Path& section, JobReading& reading) {
   for (const auto& [key, value] : variables.entries()) {
     if (!key.starts_with("ACCELERATE_")) continue;
     Placed placed{value, section};
     placed.place.push_back(key);
     const std::string name = lowered(key);
     if (name == "accelerate_mixed_precision") mixedPrecision = placed;
+    if (contains(kStepVariables, key.substr(key.find('_') + 1)) && isInUse(value))
+      reading.standsIn(join(placed.place, "."), "Accelerate then runs the step in a way that is not measured.");
     for (const auto& [field, member] : kDynamoFields) {
       if (name == std::string("accelerate_dynamo_") + field) this->*member = placed;
     }
@@ -76,6 +82,13 @@ void Launch::readCompile(const Capabilities& capabilities, JobReading& reading) 
                   fmt::format("Accelerate, which compiles this job, has no backend {}.", shown(backend.value)),
                   backend.place.empty() ? std::nullopt : std::optional(fix));
     return;
+  }
+  for (const Placed* one : {&fullgraph, &dynamic, &regional}) {
+    if (asSwitch(one->value) != Value(false) || contains(one->value.text(), "$") ||
+        contains(Words{"n", "no", "f", "false", "off", "0"}, lowered(spelling(one->value))))
+      continue;
+    reading.error("wrong_type", one->place, fmt::format("Accelerate takes true or false, not {}.", shown(one->value)),
+                  one->place.empty() ? std::nullopt : std::optional(Fix{"Remove it", {Edit::remove(one->place)}}));
   }
   const CompileCall call{{}, name, mode.value, {}, asSwitch(fullgraph.value).isTrue(), asSwitch(dynamic.value)};
   const std::size_t first = reading.diagnostics.size();

@@ -26,8 +26,9 @@ struct Launch {
 
   /// From an Accelerate file. `isJobFile` is whether places refer to it.
   static Launch fromFile(const Value& root, bool isJobFile);
-  /// Overrides what the ACCELERATE_ variables in this mapping set. `section` is its path in the job file.
-  void applyVariables(const Value& variables, const Path& section);
+  /// Overrides what the ACCELERATE_ variables in this mapping set, and lists those that cannot be measured.
+  /// `section` is its path in the job file.
+  void applyVariables(const Value& variables, const Path& section, JobReading& reading);
 
   bool compiles() const;
   /// Reports what Accelerate or torch.compile would refuse, and adopts the compile settings.

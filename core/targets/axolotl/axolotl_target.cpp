@@ -10,6 +10,7 @@ namespace axolotl {
 namespace {
 
 using trainer::Arguments;
+using trainer::Parser;
 
 bool claims(const Value& root, Dialect dialect) {
   return !isCommandLine(dialect) &&
@@ -22,7 +23,7 @@ bool recognises(const Value& root, Dialect dialect) {
 }
 
 void planCompiling(ExportPlan& plan) {
-  const Arguments arguments(plan.job, false);
+  const Arguments arguments(plan.job, Parser::Plain);
   const Settings& settings = plan.settings;
   trainer::planCompile(arguments, plan);
   if (settings.compiles() && arguments["torch_compile"].text() == "auto")  // which means true
@@ -46,20 +47,56 @@ void planCompiling(ExportPlan& plan) {
   trainer::refuseDynamoVariables(plan);
 }
 
+/// The pairs of autocast and weights' dtype that Axolotl has, with the switch that gives each.
+struct DtypePair {
+  std::string_view autocast;
+  std::string_view weights;
+  std::string_view key;
+};
+constexpr DtypePair kDtypePairs[] = {
+    {"bfloat16", "bfloat16", "bf16"}, {"float16", "float16", "fp16"}, {"", "float32", ""}, {"", "float16", "float16"}};
+
+void planDtypes(const Arguments& arguments, ExportPlan& plan) {
+  const auto autocast = keys::precision::autocast;
+  const auto weights = keys::precision::weights;
+  if (!plan.states(autocast) && !plan.states(weights)) return planLossScaling(plan, "The Trainer");
+  const Settings& before = plan.before.settings;
+  const std::string& wantedAutocast = (plan.states(autocast) ? plan.settings : before).get(autocast);
+  const std::string& wantedWeights = (plan.states(weights) ? plan.settings : before).get(weights);
+  const auto* pair = std::ranges::find_if(kDtypePairs, [&](const DtypePair& one) {
+    return one.autocast == wantedAutocast && one.weights == wantedWeights;
+  });
+  if (pair == std::end(kDtypePairs)) {
+    pair = std::ranges::find_if(kDtypePairs, [&](const DtypePair& one) {
+      return (!plan.states(autocast) || one.autocast == wantedAutocast) &&
+             (!plan.states(weights) || one.weights == wantedWeights);
+    });
+  }
+  if (pair == std::end(kDtypePairs)) {
+    for (const std::string& key : Words{autocast, weights})
+      plan.unsupported(key, "Axolotl chooses autocast and the weights' dtype together, and has not this pair.");
+    return;
+  }
+  const bool hasAlready =
+      pair->autocast == before.get(autocast) && pair->weights == before.get(weights) && !plan.isNew();
+  for (const std::string_view key : {"bf16", "fp16", "bfloat16", "float16"}) {
+    if (!hasAlready || arguments.isUnknown(key))
+      arguments.put(plan, key, key == pair->key, key == "bf16" ? Value("auto") : Value(false));
+  }
+  const std::string where(pair->key.empty() ? "bf16 and fp16" : pair->key);
+  for (const auto& [key, wanted, given] :
+       {std::tuple<std::string_view, std::string_view, std::string_view>(autocast, wantedAutocast, pair->autocast),
+        {weights, wantedWeights, pair->weights}}) {
+    if (given != wanted)
+      plan.translated(key, fmt::format("It becomes {} too, through {}.", given.empty() ? "the default" : given, where));
+    if (plan.states(key)) plan.written(key, where);
+  }
+  planLossScaling(plan, "The Trainer");
+}
+
 void planPrecision(ExportPlan& plan) {
-  const auto choice = [](const std::string& autocast, const std::string& weights) {
-    return trainer::DtypeChoice{autocast,
-                                weights,
-                                {{"bf16", autocast == "bfloat16"},
-                                 {"fp16", autocast == "float16"},
-                                 {"bfloat16", autocast.empty() && weights == "bfloat16"},
-                                 {"float16", autocast.empty() && weights == "float16"}}};
-  };
-  const Arguments arguments(plan.job, false);
-  trainer::planDtypes(arguments,
-                      {choice("bfloat16", "bfloat16"), choice("float16", "float16"), choice("", "float32"),
-                       choice("", "bfloat16"), choice("", "float16")},
-                      Value::map({{"bf16", "auto"}}), plan);
+  const Arguments arguments(plan.job, Parser::Plain);
+  planDtypes(arguments, plan);
   if (plan.settings[keys::precision::tf32].isNull() && plan.states(keys::precision::tf32)) {
     plan.remove({"tf32"});
     plan.translated(keys::precision::tf32, "Left to Axolotl, which turns it on wherever the GPU has it.");
@@ -76,13 +113,13 @@ void planAttention(ExportPlan& plan) {
     for (const auto& old : kOldAttention) {
       if (isInUse(plan.job.root[old.first])) plan.remove({old.first});
     }
-    Arguments(plan.job, false).put(plan, "attn_implementation", wanted, {});
+    Arguments(plan.job, Parser::Plain).put(plan, "attn_implementation", wanted, {});
   }
   plan.written(key, "attn_implementation");
 }
 
 void planStep(ExportPlan& plan) {
-  const Arguments arguments(plan.job, false);
+  const Arguments arguments(plan.job, Parser::Plain);
   trainer::planOptimizer(arguments, "optimizer", trainer::kFusedAdamW, plan);
   const auto key = keys::training::activation_checkpointing;
   if (plan.settings[key] != plan.before.settings[key] || arguments.isUnknown("gradient_checkpointing"))

@@ -32,6 +32,17 @@ void refuse(const char* code, const char* key, const std::string& message, JobRe
   reading.error(code, {key}, message, Fix{fmt::format("Remove {}", key), {Edit::remove({key})}});
 }
 
+void checkSwitches(const Arguments& arguments, JobReading& reading) {
+  const Words truths = split("1 on t true y yes 0 off f false n no", ' ');
+  for (const char* key : {"torch_compile", "bf16", "tf32", "fp16", "bfloat16", "float16", "torch_compile_regional",
+                          "sample_packing", "load_in_4bit", "load_in_8bit", "lora_target_linear"}) {
+    const Value value = arguments[key];
+    const bool isAuto = value.text() == "auto" && contains(Words{"torch_compile", "bf16", "tf32"}, key);
+    if (!value.isNull() && !isAuto && !contains(truths, lowered(spelling(value))))
+      refuse("wrong_type", key, fmt::format("{} takes true or false, not {}.", key, shown(value)), reading);
+  }
+}
+
 void checkCompileRules(const Arguments& arguments, JobReading& reading) {
   const Value mode = arguments["torch_compile_mode"];
   const Words modes{"default", "reduce-overhead", "max-autotune"};
@@ -84,20 +95,19 @@ void readCompileKeys(const Arguments& arguments, accelerate::Launch launch, JobR
   }
 }
 
-void readDtypes(const Arguments& arguments, const accelerate::Launch& launch, JobReading& reading) {
+/// Axolotl overwrites the mixed precision of an Accelerate file.
+void readDtypes(const Arguments& arguments, JobReading& reading) {
   const auto& gpu = arguments.job().context.assumptions.gpu;
   const bool isAuto = !arguments.has("bf16") || arguments["bf16"].text() == "auto";
   const bool lacksBf16 = gpu && gpu->capability < 80;
-  const bool bf16 = isAuto ? !isSet(arguments, "fp16") && !lacksBf16 : isSet(arguments, "bf16");
+  const bool bf16 =
+      isSet(arguments, "bfloat16") || (isAuto ? !isSet(arguments, "fp16") && !lacksBf16 : isSet(arguments, "bf16"));
   const bool fp16 =
       !bf16 && (isSet(arguments, "fp16") || (isAuto && arguments["fp16"].isNull() && !isSet(arguments, "float16")));
-  const bool brainWeights = isSet(arguments, "bfloat16");
   const bool halfWeights = isSet(arguments, "float16") || isSet(arguments, "load_in_8bit");
-  const std::string autocast = bf16 ? "bf16" : fp16 ? "fp16" : lowered(launch.mixedPrecision.value.text());
-  if (autocast == "bf16" || autocast == "fp16") reading.adopt(keys::precision::autocast, autocast, {autocast});
-  reading.adopt(keys::precision::weights, bf16 || brainWeights  ? "bfloat16"
-                                          : fp16 || halfWeights ? "float16"
-                                                                : "float32");
+  const std::string autocast = bf16 ? "bf16" : fp16 ? "fp16" : "";
+  if (!autocast.empty()) reading.adopt(keys::precision::autocast, autocast, {autocast});
+  reading.adopt(keys::precision::weights, bf16 ? "bfloat16" : fp16 || halfWeights ? "float16" : "float32");
   reading.adopt(keys::precision::grad_scaler, autocast == "fp16");
   reading.normalized.set("bf16", bf16);
   reading.normalized.set("fp16", fp16);
@@ -107,13 +117,7 @@ void readDtypes(const Arguments& arguments, const accelerate::Launch& launch, Jo
 void readAttentionKeys(const Arguments& arguments, JobReading& reading) {
   Value name = arguments["attn_implementation"];
   Path place{"attn_implementation"};
-  if (!name.isNull() && !contains(kAttentionNames, name.text()) && !contains(name.text(), "/")) {
-    const std::string guess = name.text() == "flash"  ? "flash_attention_2"
-                              : name.text() == "flex" ? "flex_attention"
-                                                      : closest(name.text(), kAttentionNames).value_or("sdpa");
-    reading.error("unknown_value", place, fmt::format("Axolotl has no attention called {}.", shown(name)),
-                  Fix{"Use " + guess, {Edit::set(place, guess)}});
-  }
+  checkAttention(name, place, kAttentionNames, reading);
   for (const auto& [key, meant] : kOldAttention) {
     if (!isSet(arguments, key)) continue;
     if (!arguments["attn_implementation"].isNull()) {
@@ -143,8 +147,12 @@ void readAdapter(const Arguments& arguments, JobReading& reading) {
                   Fix{"Load in 4 bits", {Edit::remove({"load_in_8bit"}), Edit::set({"load_in_4bit"}, true)}});
   }
   if (kind != "lora" && kind != "qlora") {
-    if (!kind.empty()) reading.standsIn("adapter", kOtherAdapter);
-    return;
+    if (kind.empty()) return;
+    if (kind == "llama-adapter" || isInUse(arguments.root()["plugins"]))
+      return reading.standsIn("adapter", kOtherAdapter);
+    return reading.error("unknown_value", {"adapter"},
+                         fmt::format("Without a plugin, adapter must be lora or qlora, not {}.", elided(kind, 60)),
+                         Fix{"Use lora", {Edit::set({"adapter"}, "lora")}});
   }
   const bool choosesKernels = hasAnyKey(arguments.root(), {"lora_mlp_kernel", "lora_qkv_kernel", "lora_o_kernel"});
   if (!choosesKernels && !in8Bits && !isInUse(arguments.root()["trust_remote_code"]))
@@ -155,7 +163,19 @@ void readAdapter(const Arguments& arguments, JobReading& reading) {
     return;
   }
   if (!saved.empty()) reading.standsIn("lora_model_dir", "A new adapter is measured in place of the saved one.");
+  for (const char* key : {"lora_r", "lora_alpha"}) {
+    if (saved.empty() && arguments[key].isNull() && !arguments.isUnknown(key))
+      reading.error("missing_key", {"adapter"}, fmt::format("Axolotl has no default for {}.", key),
+                    Fix{"Use 16", {Edit::set({key}, 16)}});
+  }
   const Value targets = arguments["lora_target_modules"];
+  // Axolotl adds these to the linear layers, among which peft does not count the head.
+  const auto isOutsideLayers = [](const std::string& name) {
+    return contains(name, "embed") || contains(name, "head");
+  };
+  if (isSet(arguments, "lora_target_linear") &&
+      std::ranges::any_of(arguments.names("lora_target_modules"), isOutsideLayers))
+    reading.standsIn("lora_target_modules", "Only the linear layers get adapters here. List all in workload.adapter.");
   Lora{arguments.count("lora_r", reading).value_or(8),
        arguments.number("lora_alpha").value_or(8),
        arguments.number("lora_dropout").value_or(0),
@@ -196,6 +216,7 @@ void readRows(const Arguments& arguments, JobReading& reading) {
 void readTheRest(const Arguments& arguments, JobReading& reading) {
   const Value checkpointing = arguments["gradient_checkpointing"];
   reading.adopt(keys::training::activation_checkpointing, isSet(arguments, "gradient_checkpointing"));
+  listCheckpointingOptions(arguments, reading);
   if (checkpointing.text().starts_with("offload")) reading.standsIn("gradient_checkpointing", kOffloaded);
   if (isInUse(arguments.root()["activation_offloading"]) && !isSet(arguments, "gradient_checkpointing"))
     refuse("needs_checkpointing", "activation_offloading", "Offloading needs gradient_checkpointing.", reading);
@@ -230,15 +251,18 @@ void checkKeys(const Arguments& arguments, JobReading& reading) {
 }  // namespace
 
 JobReading read(const JobView& job) {
-  const Arguments arguments(job, false);
+  const Arguments arguments(job, Parser::Plain);
   JobReading reading;
   reading.kind = "config";
   reading.command = "axolotl train " + job.fileForShell();
   const accelerate::Launch launch = launchOf(arguments, reading);
+  checkSwitches(arguments, reading);
   readCompileKeys(arguments, launch, reading);
-  readDtypes(arguments, launch, reading);
+  readDtypes(arguments, reading);
   readOptimizer(arguments, "optimizer", kFusedAdamW, reading);
-  readModel(arguments, "base_model", "revision_of_model", reading);
+  readModel(arguments, "base_model", arguments.firstOf({"model_revision", "revision_of_model"}), reading);
+  if (arguments.has("base_model") && job.root["base_model"].isNull())
+    reading.error("missing_key", {"base_model"}, "base_model is empty. Name a model.");
   readAttentionKeys(arguments, reading);
   readRows(arguments, reading);
   readAdapter(arguments, reading);

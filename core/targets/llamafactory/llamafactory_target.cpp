@@ -40,19 +40,8 @@ std::string choiceOf(const Arguments& arguments, const char* key, const Words& c
   return choices.front();
 }
 
-/// The job casts the weights that it trains to float32, unless pure_bf16 is on.
-std::vector<DtypeChoice> dtypeChoices(const Arguments& arguments) {
-  const bool trainsAll = arguments["finetuning_type"].text() == "full";
-  const auto choice = [&](const char* autocast, bool pure) {
-    const std::string name = autocast;
-    return DtypeChoice{name,
-                       pure        ? "bfloat16"
-                       : trainsAll ? "float32"
-                                   : name,
-                       {{"bf16", name == "bfloat16"}, {"fp16", name == "float16"}, {"pure_bf16", pure}}};
-  };
-  return {choice("", false), choice("bfloat16", false), choice("float16", false), choice("", true),
-          choice("bfloat16", true)};
+bool trainsAllWeights(const Arguments& arguments) {
+  return contains(Words{"full", "freeze"}, arguments["finetuning_type"].text());
 }
 
 void readFlashAttention(const Arguments& arguments, JobReading& reading) {
@@ -99,7 +88,8 @@ void readMethod(const Arguments& arguments, JobReading& reading) {
   if (method == "oft") reading.standsIn("finetuning_type", kOtherAdapter);
   if (method == "freeze")
     reading.standsIn("finetuning_type", "All layers are trained here. List the job's frozen ones in workload.frozen.");
-  for (const char* key : {"quantization_bit", "adapter_name_or_path", "use_dora", "use_rslora"}) {
+  for (const char* key :
+       {"quantization_bit", "adapter_name_or_path", "use_dora", "use_rslora", "loraplus_lr_ratio", "pissa_init"}) {
     if (method == "lora" || method == "oft" || !isInUse(arguments.flag(key))) continue;
     reading.error("needs_lora", arguments.pathOf(key), fmt::format("{} needs finetuning_type: lora.", key),
                   Fix{"Remove it", {Edit::remove(arguments.pathOf(key))}});
@@ -121,7 +111,11 @@ void readRows(const Arguments& arguments, JobReading& reading) {
   const bool packsNeatly = arguments.isOn("neat_packing");
   const bool packs = arguments.isOn("packing", stage == "pt") || packsNeatly;
   readLength(arguments, "cutoff_len", 2048, !packs, reading);
-  if (!packs) reading.adopt(keys::workload::pad_to_multiple_of, 8);
+  if (!packs && stage != "pt") reading.adopt(keys::workload::pad_to_multiple_of, 8);
+  if (packsNeatly && stage != "sft") {
+    reading.error("needs_sft", arguments.pathOf("neat_packing"), "neat_packing needs stage: sft.",
+                  Fix{"Remove it", {Edit::remove(arguments.pathOf("neat_packing"))}});
+  }
   if (packsNeatly) reading.leavesOut("neat_packing", kPacked);
 }
 
@@ -130,20 +124,24 @@ void refuseUnknownKeys(const Arguments& arguments, JobReading& reading) {
   std::vector<Path> unknown = arguments.account(keyRules(), reading);
   if (arguments.has("tensor_model_parallel_size"))  // under USE_MCA, it takes Megatron's keys too
     return reading.standsIn("tensor_model_parallel_size", "The job runs Megatron's own model.");
-  if (arguments.has("activation_checkpointing")) unknown.push_back({"activation_checkpointing"});  // too new for it
+  // The releases of transformers that it runs on have these not yet, or no longer.
+  for (const char* key : {"activation_checkpointing", "activation_checkpointing_kwargs", "evaluation_strategy"}) {
+    if (arguments.has(key)) unknown.push_back({key});
+  }
   const Words read{"torch_compile", "torch_compile_backend", "torch_compile_mode", "flash_attn",  "pure_bf16",
                    "cutoff_len",    "finetuning_type",       "lora_rank",          "lora_target", kNoCheckpointing};
   for (const Path& path : isCommandLine(job.dialect) ? std::vector<Path>() : unknown) {
     auto [hint, fix] = guessKey(job.root, {path.front()}, read);
     if (path.front() == "attn_implementation") hint = " Its key for that is flash_attn.";
     if (path.front() == "activation_checkpointing") fix = {"Remove it", {Edit::remove(path)}};
+    if (path.front() == "evaluation_strategy") fix = {"Rename to eval_strategy", {Edit::rename(path, "eval_strategy")}};
     reading.error("unknown_key", {path.front()},
                   fmt::format("LLaMA-Factory refuses the key {}.{}", elided(path.front(), 60), hint), fix);
   }
 }
 
 JobReading read(const JobView& job) {
-  const Arguments arguments(job, true);
+  const Arguments arguments(job, Parser::Plain);
   JobReading reading;
   reading.kind = "config";
   reading.takesOverrides = true;
@@ -152,14 +150,9 @@ JobReading read(const JobView& job) {
   const accelerate::Launch launch = launchOf(arguments, reading);
   readCompile(arguments, launch, reading);
   readPrecision(arguments, launch, false, reading);
-  const bool pure = arguments.isOn("pure_bf16");
-  const bool trainsAll = arguments["finetuning_type"].text() == "full";
-  const Value& autocast = reading.settings[keys::precision::autocast];
-  reading.adopt(keys::precision::weights,
-                pure        ? "bfloat16"
-                : trainsAll ? "float32"
-                            : autocast,
-                pure ? arguments.pathOf("pure_bf16") : Path());
+  // It loads the weights as they were saved, and casts those that it trains, unless pure_bf16 is on.
+  const bool castsTrained = !arguments.isOn("pure_bf16");
+  if (castsTrained && trainsAllWeights(arguments)) reading.adopt(keys::precision::weights, "float32");
   readOptimizer(arguments, "optim", kFusedAdamW, reading);
   const bool checkpoints = !arguments.isOn(kNoCheckpointing) || arguments.isOn("gradient_checkpointing");
   reading.adopt(keys::training::activation_checkpointing, checkpoints);
@@ -172,23 +165,35 @@ JobReading read(const JobView& job) {
   readModel(arguments, "model_name_or_path", "model_revision", reading);
   readFlashAttention(arguments, reading);
   readBatches(arguments, "per_device_train_batch_size", 8, reading);
+  listIfNotTraining(arguments, false, reading);
+  listCheckpointingOptions(arguments, reading);
   readRows(arguments, reading);
   readMethod(arguments, reading);
   refuseUnknownKeys(arguments, reading);
-  const DtypeChoice bf16 = dtypeChoices(arguments)[pure ? 4 : 1];
-  suggestAlternatives({{keys::precision::autocast, bf16.autocast}, {keys::precision::weights, bf16.weights}}, reading);
+  suggestAlternatives({{keys::precision::autocast, "bfloat16"}}, reading);
   return reading;
 }
 
 void planCompiling(ExportPlan& plan) {
-  planCompile({plan.job, true}, plan);
+  planCompile({plan.job, Parser::Plain}, plan);
   refuseDynamoVariables(plan);
 }
 
 void planPrecision(ExportPlan& plan) {
-  const Arguments arguments(plan.job, true);
-  planDtypes(arguments, dtypeChoices(arguments), {}, plan);
+  const Arguments arguments(plan.job, Parser::Plain);
+  planAutocast(arguments, false, plan);
   planTf32(arguments, plan);
+}
+
+void planWeights(ExportPlan& plan) {
+  const Arguments arguments(plan.job, Parser::Plain);
+  const auto key = keys::precision::weights;
+  const bool asSaved = plan.settings[key].isNull();
+  if (!trainsAllWeights(arguments) || (!asSaved && plan.settings.get(key) != "float32"))
+    return plan.unsupported(key, "LLaMA-Factory loads weights as they were saved, and casts trained ones to float32.");
+  if (!plan.states(key)) return;
+  arguments.put(plan, "pure_bf16", asSaved, false);
+  plan.written(key, "pure_bf16");
 }
 
 void planAttention(ExportPlan& plan) {
@@ -196,14 +201,14 @@ void planAttention(ExportPlan& plan) {
   const auto found = std::ranges::find(kAttention, plan.settings[key], &std::pair<std::string, Value>::second);
   if (found == kAttention.end()) return plan.unsupported(key, "flash_attn has no value for it.");
   if (!plan.states(key)) return;
-  Arguments(plan.job, true).put(plan, "flash_attn", found->first, "auto");
+  Arguments(plan.job, Parser::Plain).put(plan, "flash_attn", found->first, "auto");
   if (found->first == "fa2")
     plan.translated(key, "As flash_attn: fa2, which takes effect where flash-attn is installed.");
   plan.written(key, "flash_attn");
 }
 
 void planStep(ExportPlan& plan) {
-  const Arguments arguments(plan.job, true);
+  const Arguments arguments(plan.job, Parser::Plain);
   planOptimizer(arguments, "optim", kFusedAdamW, plan);
   const auto key = keys::training::activation_checkpointing;
   if (!plan.states(key)) return;
@@ -223,8 +228,8 @@ Target llamafactoryTarget() {
           .recognises = llamafactory::recognises,
           .claims = llamafactory::claims,
           .read = llamafactory::read,
-          .planners = {llamafactory::planCompiling, llamafactory::planPrecision, llamafactory::planAttention,
-                       llamafactory::planStep},
+          .planners = {llamafactory::planCompiling, llamafactory::planPrecision, llamafactory::planWeights,
+                       llamafactory::planAttention, llamafactory::planStep},
           .limits = "LLaMA-Factory has no key for it.",
           .usage =
               [](std::string_view fileName, std::string_view, bool) {

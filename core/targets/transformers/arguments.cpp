@@ -49,8 +49,8 @@ Path sectionOfArguments(const Value& root) {
   return {};
 }
 
-Arguments::Arguments(const JobView& job, bool interpolates) : job_(job) {
-  if (interpolates && !isCommandLine(job.dialect) && contains(job.text, "${"))
+Arguments::Arguments(const JobView& job, Parser parser) : job_(job), parser_(parser) {
+  if (parser == Parser::OmegaConf && !isCommandLine(job.dialect) && contains(job.text, "${"))
     resolved_ = resolveInterpolations(job.root, read_);
   section_ = sectionOfArguments(root());
 }
@@ -97,7 +97,7 @@ bool Arguments::isUnknown(std::string_view key) const {
 
 Value Arguments::flag(std::string_view key) const {
   const Value value = (*this)[key];
-  if (!isCommandLine(job_.dialect) || !value.isText()) return value;
+  if (!parsesTexts() || !value.isText()) return value;
   const std::string word = lowered(value.text());
   if (contains(Words{"yes", "true", "t", "y", "1"}, word)) return true;
   return contains(Words{"no", "false", "f", "n", "0"}, word) ? Value(false) : value;

@@ -13,18 +13,26 @@ namespace tb::trainer {
 /// The path of the section that holds TrainingArguments; empty if they are at the top.
 Path sectionOfArguments(const Value& root);
 
+/// What a job does with its file's values.
+enum class Parser {
+  Plain,      // takes them as they are
+  OmegaConf,  // may follow references to other keys
+  Argparse    // parses texts as it does on a command line
+};
+
 /// The arguments of a job that is built on the Trainer, however its file spells them: as flags, through shell variables
 /// or OmegaConf's references, or nested in a section. It remembers which were read, so that the rest can be listed.
 class Arguments {
  public:
-  /// `interpolates` is whether the job may read its file with OmegaConf.
-  Arguments(const JobView& job, bool interpolates);
+  Arguments(const JobView& job, Parser parser);
 
   const JobView& job() const { return job_; }
   /// The whole file, with its references resolved.
   const Value& root() const { return resolved_ ? *resolved_ : job_.root; }
   bool isNested() const { return !section_.empty(); }
   bool hasReferences() const { return resolved_.has_value(); }
+  /// Whether a text such as "false" reaches the job as a boolean.
+  bool parsesTexts() const { return parser_ == Parser::Argparse || isCommandLine(job_.dialect); }
 
   /// Where an argument is, or would be written. The Trainer's own count only in their section; a script's anywhere.
   Path pathOf(std::string_view key) const;
@@ -34,7 +42,7 @@ class Arguments {
   /// An argument's value; null if it is absent or cannot be resolved.
   Value operator[](std::string_view key) const;
   bool isUnknown(std::string_view key) const;
-  /// A boolean as the job receives it: unchanged from a file, and parsed from text on a command line.
+  /// A boolean as the job receives it.
   Value flag(std::string_view key) const;
   bool isOn(std::string_view key, bool byDefault = false) const;
   std::optional<double> number(std::string_view key) const;
@@ -54,6 +62,7 @@ class Arguments {
   const Value* find(std::string_view key) const;
 
   const JobView& job_;
+  Parser parser_;
   std::optional<Value> resolved_;
   Path section_;
   mutable std::set<std::string> read_;

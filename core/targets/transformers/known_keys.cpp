@@ -62,6 +62,7 @@ KeyRules withTrainerRules(KeyRules own) {
   own.push_back(
       {"_target_ nproc_per_node nnodes node_rank master_addr master_port rdzv_* standalone num_processes "
        "num_machines machine_rank main_process_* multi_gpu num_gpus config config_file accelerate_config"});
+  own.push_back({"use_fsdp use_deepspeed use_megatron_lm use_parallelism_config", ChangesStep, kSharded});
   return own;
 }
 

@@ -13,7 +13,8 @@ inline constexpr const char* kFusedAdamW = "adamw_torch_fused";
 // Readers, in trainer_reading.cpp.
 
 /// What the Trainer's Accelerator gets from the Accelerate file and from the script's variables, before the arguments.
-accelerate::Launch launchOf(const Arguments& arguments, JobReading& reading);
+/// `passesKeysOn` is whether the job's command hands the keys that it does not know to Accelerate's launcher.
+accelerate::Launch launchOf(const Arguments& arguments, JobReading& reading, bool passesKeysOn = false);
 /// Reads torch_compile, its backend and its mode, over what the launch gives.
 void readCompile(const Arguments& arguments, accelerate::Launch launch, JobReading& reading);
 /// Reads bf16, fp16 and tf32.
@@ -33,9 +34,15 @@ void adoptPadding(JobReading& reading);
 void readModel(const Arguments& arguments, const char* nameKey, const char* revisionKey, JobReading& reading);
 /// Reads an attention implementation by its name in transformers.
 void readAttention(const Value& name, const Path& place, JobReading& reading);
+/// Reports a name of attention that is neither one of `known` nor a kernel on the Hub.
+void checkAttention(const Value& name, const Path& place, const Words& known, JobReading& reading);
 /// The argument for checkpointing. Newer releases prefer activation_checkpointing; all accept gradient_checkpointing.
 const char* checkpointingKey(const Arguments& arguments);
 void readCheckpointing(const Arguments& arguments, bool byDefault, JobReading& reading);
+/// Lists the options that checkpoint only some layers, or that offload.
+void listCheckpointingOptions(const Arguments& arguments, JobReading& reading);
+/// Lists do_train where it keeps the job from training.
+void listIfNotTraining(const Arguments& arguments, bool trainsByDefault, JobReading& reading);
 /// Reports values that the parser would take for something else than was meant. `switches` are the boolean keys.
 void checkSpellings(const Arguments& arguments, const Words& switches, bool readByPyYaml, JobReading& reading);
 /// Suggests compiling, fused AdamW and no checkpointing. `bf16` are the changes that turn bfloat16 on.
@@ -71,15 +78,5 @@ void planAutocast(const Arguments& arguments, bool bf16ByDefault, ExportPlan& pl
 void planTf32(const Arguments& arguments, ExportPlan& plan);
 void planOptimizer(const Arguments& arguments, const char* key, const char* byDefault, ExportPlan& plan);
 void planCheckpointing(const Arguments& arguments, const char* key, bool byDefault, ExportPlan& plan);
-
-/// One way to set a framework's switches, which give autocast and the weights' dtype only together.
-struct DtypeChoice {
-  std::string autocast;  // this and weights are empty for the default
-  std::string weights;
-  Value::Map switches;
-};
-/// Writes the choice that gives the settings' autocast and weights. `assumed` has the switches' defaults.
-void planDtypes(const Arguments& arguments, const std::vector<DtypeChoice>& choices, const Value& assumed,
-                ExportPlan& plan);
 
 }  // namespace tb::trainer

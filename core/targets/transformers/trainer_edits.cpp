@@ -77,44 +77,4 @@ void planCheckpointing(const Arguments& arguments, const char* key, bool byDefau
   plan.written(setting, key);
 }
 
-void planDtypes(const Arguments& arguments, const std::vector<DtypeChoice>& choices, const Value& assumed,
-                ExportPlan& plan) {
-  const auto autocast = keys::precision::autocast;
-  const auto weights = keys::precision::weights;
-  if (!plan.states(autocast) && !plan.states(weights)) return planLossScaling(plan, "The Trainer");
-  const std::string& wantedAutocast = (plan.states(autocast) ? plan.settings : plan.before.settings).get(autocast);
-  const std::string& wantedWeights = (plan.states(weights) ? plan.settings : plan.before.settings).get(weights);
-  const auto hasStated = [&](const DtypeChoice& one) {
-    return (!plan.states(autocast) || one.autocast == wantedAutocast) &&
-           (!plan.states(weights) || one.weights == wantedWeights);
-  };
-  const auto hasBoth = [&](const DtypeChoice& one) {
-    return one.autocast == wantedAutocast && one.weights == wantedWeights;
-  };
-  auto choice = std::ranges::find_if(choices, hasBoth);
-  if (choice == choices.end()) choice = std::ranges::find_if(choices, hasStated);
-  if (choice == choices.end()) {
-    for (const std::string& key : Words{autocast, weights})
-      plan.unsupported(key, "This job chooses autocast and the weights' dtype together, and has not this pair.");
-    return;
-  }
-  const bool hasAlready = choice->autocast == plan.before.settings.get(autocast) &&
-                          choice->weights == plan.before.settings.get(weights) && !plan.isNew();
-  Words switches;
-  for (const auto& [key, value] : choice->switches) {
-    if (!hasAlready || arguments.isUnknown(key))
-      arguments.put(plan, key, value, assumed.find(key) != nullptr ? assumed[key] : Value(false));
-    if (value.isTrue()) switches.push_back(key);
-  }
-  const std::string where = switches.empty() ? "bf16 and fp16" : listed(switches, "and");
-  for (const auto& [key, wanted, given] :
-       {std::tuple<std::string_view, std::string, std::string>(autocast, wantedAutocast, choice->autocast),
-        {weights, wantedWeights, choice->weights}}) {
-    if (given != wanted)
-      plan.translated(key, fmt::format("It becomes {} too, through {}.", given.empty() ? "the default" : given, where));
-    if (plan.states(key)) plan.written(key, where);
-  }
-  planLossScaling(plan, "The Trainer");
-}
-
 }  // namespace tb::trainer

@@ -30,16 +30,28 @@ Value accelerateFileOf(const Arguments& arguments, JobReading& reading) {
   return {};
 }
 
+/// A mapping, which a command line gives as JSON.
+Value mappingIn(const Value& given) {
+  return given.isText() ? parseDocument(given.text(), Dialect::PyYaml).root : given;
+}
+
+/// Other names are not judged, since each release and framework adds optimizers.
+bool isMisspeltAdamW(const std::string& name) {
+  const Words variants{"adamw_torch_xla", "adamw_torch_npu_fused", "adamw_torch_4bit", "adamw_torch_8bit"};
+  return contains(Words{"adam", "adamw", "adamw_fused", "fused_adamw"}, lowered(name)) ||
+         (lowered(name).starts_with("adamw_t") && !contains(variants, name));
+}
+
 }  // namespace
 
-accelerate::Launch launchOf(const Arguments& arguments, JobReading& reading) {
+accelerate::Launch launchOf(const Arguments& arguments, JobReading& reading, bool passesKeysOn) {
   const Value file = accelerateFileOf(arguments, reading);
   accelerate::Launch launch = accelerate::Launch::fromFile(file, false);
   if (!file.isNull()) accelerate::listUnmodelled(file, "accelerate:", reading);
-  if (!isCommandLine(arguments.job().dialect)) return launch;
+  const bool inScript = isCommandLine(arguments.job().dialect);
   // The launcher sets every variable from its file, over those of the script.
-  if (file.isNull()) launch.applyVariables(arguments.root(), {});
-  if (contains(arguments.job().text, "accelerate launch")) {
+  if (inScript && file.isNull()) launch.applyVariables(arguments.root(), {}, reading);
+  if (passesKeysOn || (inScript && contains(arguments.job().text, "accelerate launch"))) {
     for (const auto& [flag, given] : {std::pair("mixed_precision", &launch.mixedPrecision),
                                       {"dynamo_backend", &launch.backend},
                                       {"dynamo_mode", &launch.mode},
@@ -48,7 +60,7 @@ accelerate::Launch launchOf(const Arguments& arguments, JobReading& reading) {
                                       {"dynamo_use_regional_compilation", &launch.regional}}) {
       if (!arguments.has(flag)) continue;
       const Value value = arguments[flag];  // a switch takes none, so the script's name may follow it
-      *given = {contains(flag, "_use_") ? Value(true) : value, arguments.pathOf(flag)};
+      *given = {inScript && contains(flag, "_use_") ? Value(true) : value, arguments.pathOf(flag)};
     }
   }
   for (const char* key : {"nproc_per_node", "num_processes", "num_gpus"}) {
@@ -126,8 +138,12 @@ void readOptimizer(const Arguments& arguments, const char* key, const char* byDe
     reading.adopt(keys::training::optimizer, "fused");
   } else if (name == kPlainAdamW) {
     reading.adopt(keys::training::optimizer, plainImplementation(arguments.job().context), arguments.pathOf(key));
-  } else if (!contains(Words{"adam", "adamw"}, name) &&
-             contains(findField(studyFields(), keys::workload::optimizer)->choices, algorithm)) {
+  } else if (isMisspeltAdamW(name)) {
+    const Path place = arguments.pathOf(key);
+    const std::string guess = closest(name, Words{kPlainAdamW, kFusedAdamW}).value_or(kPlainAdamW);
+    reading.error("unknown_value", place, fmt::format("The Trainer has no optimizer called {}.", elided(name, 60)),
+                  Fix{"Use " + guess, {Edit::set(place, guess)}});
+  } else if (contains(findField(studyFields(), keys::workload::optimizer)->choices, algorithm)) {
     reading.adopt(keys::workload::optimizer, algorithm);
   } else {
     reading.standsIn(join(arguments.pathOf(key), "."),
@@ -146,8 +162,13 @@ void readBatches(const Arguments& arguments, const char* sizeKey, int sizeByDefa
   if (!arguments.has(sizeKey))
     reading.leavesOut(sizeKey, fmt::format("The file has none, so the default applies: {}.", sizeByDefault));
   reading.adopt(keys::workload::accumulation, arguments.count("gradient_accumulation_steps", reading).value_or(1));
-  const bool onlyEvaluates = arguments.has("do_train") && arguments.flag("do_train") == Value(false);
-  if (onlyEvaluates) reading.standsIn("do_train", "The job does not train, and a training step is measured.");
+}
+
+void listIfNotTraining(const Arguments& arguments, bool trainsByDefault, JobReading& reading) {
+  if (arguments.isOn("do_train", trainsByDefault)) return;
+  if (arguments.has("do_train") || arguments.isOn("do_eval") || arguments.isOn("do_predict"))
+    return reading.standsIn("do_train", "The job does not train, and a training step is measured.");
+  reading.leavesOut("do_train", "The job trains only if its command adds this, which is assumed.");
 }
 
 void readLength(const Arguments& arguments, const char* key, std::optional<int> byDefault, bool pads,
@@ -181,6 +202,15 @@ void readAttention(const Value& name, const Path& place, JobReading& reading) {
   }
 }
 
+void checkAttention(const Value& name, const Path& place, const Words& known, JobReading& reading) {
+  if (name.isNull() || contains(known, name.text()) || name.text().find_first_of("/|") != std::string::npos) return;
+  const std::string guess = name.text() == "flash"  ? "flash_attention_2"
+                            : name.text() == "flex" ? "flex_attention"
+                                                    : closest(name.text(), known).value_or("sdpa");
+  reading.error("unknown_value", place, fmt::format("There is no attention called {}.", shown(name)),
+                Fix{"Use " + guess, {Edit::set(place, guess)}});
+}
+
 const char* checkpointingKey(const Arguments& arguments) {
   return arguments.firstOf({"activation_checkpointing", "gradient_checkpointing"});
 }
@@ -189,6 +219,19 @@ void readCheckpointing(const Arguments& arguments, bool byDefault, JobReading& r
   const char* key = checkpointingKey(arguments);
   if (arguments.isOn(key, byDefault))
     reading.adopt(keys::training::activation_checkpointing, true, arguments.pathOf(key));
+  listCheckpointingOptions(arguments, reading);
+}
+
+void listCheckpointingOptions(const Arguments& arguments, JobReading& reading) {
+  const auto changesStep = [](const auto& option) {
+    return isInUse(option.second) && !(option.first == "every_n_layers" && option.second == Value(1)) &&
+           !contains(Words{"use_reentrant", "preserve_rng_state", "determinism_check", "debug"}, option.first);
+  };
+  for (const char* key : {"activation_checkpointing_kwargs", "gradient_checkpointing_kwargs"}) {
+    const Value* given = arguments.root().findPath(arguments.pathOf(key));
+    if (given != nullptr && std::ranges::any_of(mappingIn(*given).entries(), changesStep))
+      reading.standsIn(key, "Checkpointing is measured for each whole layer, with nothing offloaded.");
+  }
 }
 
 void checkSpellings(const Arguments& arguments, const Words& switches, bool readByPyYaml, JobReading& reading) {
@@ -197,11 +240,11 @@ void checkSpellings(const Arguments& arguments, const Words& switches, bool read
   all.insert(all.end(), switches.begin(), switches.end());
   for (const std::string& key : all) {
     const Value value = arguments.flag(key);
-    if (!inScript) {
+    if (!arguments.parsesTexts()) {
       warnAboutTruth(reading, value, arguments.pathOf(key));
     } else if (value.isText()) {
       reading.error("bad_flag_syntax", arguments.pathOf(key),
-                    fmt::format("--{} takes true or false, not {}.", key, shown(value)));
+                    fmt::format("{}{} takes true or false, not {}.", inScript ? "--" : "", key, shown(value)));
     }
   }
   const Value* section = arguments.job().root.findPath(sectionOfArguments(arguments.job().root));

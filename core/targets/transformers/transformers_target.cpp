@@ -102,7 +102,7 @@ void readHydraDefaults(const Arguments& arguments, JobReading& reading) {
 }
 
 JobReading read(const JobView& job) {
-  const Arguments arguments(job, true);
+  const Arguments arguments(job, Parser::OmegaConf);
   JobReading reading;
   reading.kind = "arguments";
   reading.takesOverrides = isCommandLine(job.dialect);
@@ -123,6 +123,7 @@ JobReading read(const JobView& job) {
   readAttention(arguments["attn_implementation"], arguments.pathOf("attn_implementation"), reading);
   readWeights(arguments, reading);
   readBatches(arguments, "per_device_train_batch_size", 8, reading);
+  listIfNotTraining(arguments, true, reading);
   readScriptArguments(arguments, reading);
   readHydraDefaults(arguments, reading);
   if (const Value& name = arguments.root()["model"]["name"]; reading.model.empty() && !contains(name.text(), "$"))
@@ -133,18 +134,18 @@ JobReading read(const JobView& job) {
 }
 
 void planCompiling(ExportPlan& plan) {
-  planCompile({plan.job, true}, plan);
+  planCompile({plan.job, Parser::OmegaConf}, plan);
   refuseDynamoVariables(plan);
 }
 
 void planPrecision(ExportPlan& plan) {
-  const Arguments arguments(plan.job, true);
+  const Arguments arguments(plan.job, Parser::OmegaConf);
   planAutocast(arguments, false, plan);
   planTf32(arguments, plan);
 }
 
 void planModel(ExportPlan& plan) {
-  const Arguments arguments(plan.job, true);
+  const Arguments arguments(plan.job, Parser::OmegaConf);
   for (const auto& [key, field] :
        {std::pair<std::string_view, const char*>(keys::attention::implementation, "attn_implementation"),
         {keys::precision::weights, weightsKey(arguments)}}) {
@@ -162,7 +163,7 @@ void planModel(ExportPlan& plan) {
 }
 
 void planStep(ExportPlan& plan) {
-  const Arguments arguments(plan.job, true);
+  const Arguments arguments(plan.job, Parser::OmegaConf);
   planOptimizer(arguments, "optim", defaultOptimizer(arguments), plan);
   planCheckpointing(arguments, checkpointingKey(arguments), false, plan);
 }

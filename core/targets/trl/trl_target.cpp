@@ -15,6 +15,9 @@ using namespace trainer;
 using enum KeyRule::Effect;
 
 const Words kOtherTrainers{"dpo", "grpo", "kto", "orpo", "rloo", "reward", "ppo"};
+const Words kAttentionNames = split(
+    "eager sdpa flash_attention_2 flash_attention_3 flash_attention_4 flash_attention_torch flex_attention varlen",
+    ' ');
 /// Keys that later releases renamed, with the first release that has only the new name.
 constexpr std::tuple<const char*, const char*, int> kRenamed[] = {{"torch_dtype", "dtype", 1000},
                                                                   {"max_seq_length", "max_length", 20}};
@@ -45,17 +48,18 @@ bool recognises(const Value& root, Dialect dialect) {
     return false;
   // The Trainer's example scripts take a data set's name too, but no YAML, and they need do_train.
   const bool isMinimal = !isCommandLine(dialect) && hasAnyKey(root, {"model_name_or_path"}) &&
-                         hasAnyKey(root, {"dataset_name", "datasets"}) && !hasAnyKey(root, {"do_train", "block_size"});
+                         hasAnyKey(root, {"dataset_name", "datasets"}) &&
+                         (hasAnyKey(root, {"packing"}) || !hasAnyKey(root, {"do_train", "block_size"}));
   return isMinimal || root["env"].isMap() ||
          hasAnyKey(root, {"use_peft", "dataset_mixture", "dataset_text_field", "dataset_num_proc", "packing_strategy",
                           "assistant_only_loss", "completion_only_loss", "padding_free", "model_init_kwargs",
                           "chat_template_path", "dataset_train_split", "num_generations", "max_prompt_length"});
 }
 
-/// The key that the file uses for a field that was renamed. An old name counts, unless the release is known to lack it.
+/// The key that the file uses for a field that was renamed. An old name counts only in a release that has it.
 const char* keyFor(const Arguments& arguments, std::string_view field) {
   const auto& [old, current, since] = field == "dtype" ? kRenamed[0] : kRenamed[1];
-  return arguments.has(old) && !arguments.has(current) && !arguments.job().context.release.from(since) ? old : current;
+  return arguments.has(old) && !arguments.has(current) && arguments.job().context.release.before(since) ? old : current;
 }
 
 /// Where an argument of from_pretrained is: model_init_kwargs overrides the key of its own.
@@ -75,7 +79,7 @@ void readWeights(const Arguments& arguments, JobReading& reading) {
   const Value dtype = modelArgument(arguments, key);
   const Path place = placeOfModelArgument(arguments, key);
   const Words choices{"auto", "bfloat16", "float16", "float32"};
-  reading.adopt(keys::precision::weights, dtype.isNull() ? "float32" : dtype, place);
+  reading.adopt(keys::precision::weights, arguments.root().findPath(place) == nullptr ? "float32" : dtype, place);
   if (dtype.isNull() || contains(choices, dtype.text())) return;
   const Value& meant = reading.settings[keys::precision::weights];
   reading.error("unknown_dtype", place, fmt::format("{} must be {}, not {}.", key, listed(choices, "or"), shown(dtype)),
@@ -97,6 +101,8 @@ void readAdapter(const Arguments& arguments, JobReading& reading) {
       reading.standsIn(in4Bits ? "load_in_4bit" : "load_in_8bit", "A quantized model trains only with use_peft.");
     return;
   }
+  if (in4Bits || in8Bits)
+    reading.leavesOut("use_peft", "On a quantized base TRL keeps the adapters in bfloat16, and here they are float32.");
   const Value type = arguments["bnb_4bit_quant_type"];
   Lora{arguments.count("lora_r", reading).value_or(16),
        arguments.number("lora_alpha").value_or(32),
@@ -147,6 +153,8 @@ void checkKeys(const Arguments& arguments, JobReading& reading) {
   for (const auto& [old, current, since] : kRenamed) {
     if (!arguments.has(old) || job.context.release.before(since)) continue;
     const Path path = arguments.pathOf(old);
+    if (job.context.release.number == 0 && !arguments.has(current))
+      reading.standsIn(old, "Only older releases of TRL read it. Rename it, or give yours with --target-version.");
     reading.warn("renamed_key", path,
                  fmt::format("Only older releases of TRL read {}; today's name is {}. Rename it, or give your release "
                              "with --target-version.",
@@ -166,7 +174,12 @@ void checkKeys(const Arguments& arguments, JobReading& reading) {
                    "per_device_train_batch_size",
                    "gradient_accumulation_steps",
                    "model_name_or_path"};
-  KeyRules rules{{"model_init_kwargs.dtype model_init_kwargs.torch_dtype model_init_kwargs.attn_implementation"}};
+  if (arguments.root()["model_init_kwargs"].isText())
+    reading.standsIn("model_init_kwargs",
+                     "It is not read from a text. Give dtype and attn_implementation by themselves.");
+  KeyRules rules{
+      {"model_init_kwargs.dtype model_init_kwargs.torch_dtype model_init_kwargs.attn_implementation "
+       "model_init_kwargs.revision"}};
   rules.insert(rules.end(), kRules.begin(), kRules.end());
   rules.push_back({"torch_dtype max_seq_length", Listed, "This release of TRL does not read it."});
   rules.push_back({"*lora* *quant* *unsloth* *liger* *freeze* *flash*", ChangesStep,
@@ -190,12 +203,12 @@ bool checkpointsByDefault(const JobView& job) {
 }
 
 JobReading read(const JobView& job) {
-  const Arguments arguments(job, false);
+  const Arguments arguments(job, Parser::Argparse);
   JobReading reading;
   reading.kind = "config";
   reading.takesOverrides = true;
-  accelerate::Launch launch = launchOf(arguments, reading);
-  launch.applyVariables(job.root["env"], {"env"});
+  accelerate::Launch launch = launchOf(arguments, reading, true);
+  launch.applyVariables(job.root["env"], {"env"}, reading);
   if (arguments.has("env") && !job.root["env"].isMap())
     reading.error("wrong_type", {"env"}, "env must be a mapping of variables.",
                   Fix{"Remove it", {Edit::remove({"env"})}});
@@ -205,8 +218,11 @@ JobReading read(const JobView& job) {
   readCheckpointing(arguments, checkpointsByDefault(job), reading);
   checkSpellings(arguments, {"use_peft", "packing", "load_in_4bit", "load_in_8bit"}, false, reading);
   readModel(arguments, "model_name_or_path", "model_revision", reading);
-  readAttention(modelArgument(arguments, "attn_implementation"), placeOfModelArgument(arguments, "attn_implementation"),
-                reading);
+  if (const Value revision = modelArgument(arguments, "revision"); revision.isText() && revision.text() != "main")
+    reading.adopt(keys::workload::revision, revision);
+  const Value attention = modelArgument(arguments, "attn_implementation");
+  checkAttention(attention, placeOfModelArgument(arguments, "attn_implementation"), kAttentionNames, reading);
+  readAttention(attention, placeOfModelArgument(arguments, "attn_implementation"), reading);
   readWeights(arguments, reading);
   readBatches(arguments, "per_device_train_batch_size", 8, reading);
   readRows(arguments, reading);
@@ -232,6 +248,11 @@ void planVariables(ExportPlan& plan) {
                                                          settings[keys::compile::fullgraph]),
         {keys::compile::dynamic, "USE_DYNAMIC", settings[keys::compile::dynamic]},
         {keys::compile::scope, "USE_REGIONAL_COMPILATION", settings.isChanged(keys::compile::scope)}}) {
+    if (key == keys::compile::fullgraph && value.isTrue() && !settings.isChanged(keys::compile::scope) &&
+        !plan.job.context.release.before(1000)) {
+      plan.unsupported(key, "TRL's fused loss cannot be compiled into one graph with the model. Use scope: layer.");
+      continue;
+    }
     const bool isSet = plan.job.root.findPath(pathOf(name)) != nullptr;
     if (settings.valueAt(key) != plan.before.settings.valueAt(key) || (isSet && !plan.before.settings.compiles()))
       value.isNull() ? plan.remove(pathOf(name)) : plan.set(pathOf(name), value);
@@ -243,18 +264,18 @@ void planVariables(ExportPlan& plan) {
 }
 
 void planCompiling(ExportPlan& plan) {
-  planCompile({plan.job, false}, plan);
+  planCompile({plan.job, Parser::Argparse}, plan);
   planVariables(plan);
 }
 
 void planPrecision(ExportPlan& plan) {
-  const Arguments arguments(plan.job, false);
+  const Arguments arguments(plan.job, Parser::Argparse);
   planAutocast(arguments, bf16ByDefault(plan.job), plan);
   planTf32(arguments, plan);
 }
 
 void planModel(ExportPlan& plan) {
-  const Arguments arguments(plan.job, false);
+  const Arguments arguments(plan.job, Parser::Argparse);
   const bool hasOldName = plan.job.context.release.before(23);
   for (const auto& [key, field, unset] :
        {std::tuple<std::string_view, const char*, Value>(keys::attention::implementation, "attn_implementation", {}),
@@ -266,14 +287,12 @@ void planModel(ExportPlan& plan) {
       const Value& value = wanted.isNull() ? unset : wanted;
       place.size() > 1 ? plan.set(place, value) : arguments.put(plan, field, value, {});
     }
-    if (std::string_view(field) == "torch_dtype" && plan.job.context.release.number == 0)
-      plan.translated(key, "As torch_dtype, which only older releases of TRL read. Today's name is dtype.");
     plan.written(key, join(place, "."));
   }
 }
 
 void planStep(ExportPlan& plan) {
-  const Arguments arguments(plan.job, false);
+  const Arguments arguments(plan.job, Parser::Argparse);
   planOptimizer(arguments, "optim", kFusedAdamW, plan);
   planCheckpointing(arguments, checkpointingKey(arguments), checkpointsByDefault(plan.job), plan);
 }

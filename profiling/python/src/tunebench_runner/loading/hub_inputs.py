@@ -164,12 +164,20 @@ class InputMaker:
         return self._integers(count, size)
 
 
-def _sequence_length(config: Any, wanted: int | None, default: int) -> int:
+def position_limit(config: Any) -> int | None:
+    """The most tokens in a row, if the config of a text model says."""
     limit = getattr(config, "max_target_positions", None) or getattr(config, "max_position_embeddings", None)
     if not isinstance(limit, int) or limit <= 0:
-        return wanted or default
+        return None
     if "roberta" in config.model_type:  # its positions start after the padding index
         limit -= config.pad_token_id + 1
+    return int(limit)
+
+
+def _sequence_length(config: Any, wanted: int | None, default: int) -> int:
+    limit = position_limit(config)
+    if limit is None:
+        return wanted or default
     if wanted is not None and wanted > limit:
         raise KnownError("bad_workload", f"the sequence length is {wanted}, but the model takes at most {limit}")
     return wanted or min(default, limit)

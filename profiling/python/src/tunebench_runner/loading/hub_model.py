@@ -13,7 +13,7 @@ from tunebench._settings.study_schema import WorkloadSpec
 from tunebench_runner.loading import quantized
 from tunebench_runner.loading import weights as weight_files
 from tunebench_runner.loading.hub_files import Repository
-from tunebench_runner.loading.hub_inputs import InputMaker
+from tunebench_runner.loading.hub_inputs import InputMaker, position_limit
 from tunebench_runner.loading.hub_tasks import bind_task
 from tunebench_runner.loading.library_model import load_timm_repository
 from tunebench_runner.loading.loaded_model import LoadedModel
@@ -153,7 +153,10 @@ def load_hub_model(
     with torch.device("meta"):
         outline = _build(loader, config, trusted)
     maker = InputMaker(outline, task, labelled=workload.has_loss)
-    batch = maker.make(workload.batch_size, workload.sequence_length)
+    length = workload.sequence_length
+    if length and workload.padding == "longest":  # a job's length then only truncates, and may exceed the model's
+        length = min(length, position_limit(config.get_text_config()) or length)
+    batch = maker.make(workload.batch_size, length)
     if weights and not (batch.inputs or workload.inputs or workload.inputs_file):
         raise KnownError("no_inputs", type(outline).__name__)
     batches = padded_batches(maker, batch, workload) if workload.padding else [batch]
