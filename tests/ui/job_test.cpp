@@ -64,6 +64,7 @@ class JobTest : public QObject {
             workspace.run.find("compiled-bf16")->status == Status::Invalid);
     driver.click("Show log");
     QVERIFY(driver.find<QPlainTextEdit>("Log")->toPlainText().contains("built the net"));
+    workspace.select("bf16");  // on a busy machine, that button was one of the baseline's, in the drawer
 
     driver.click("Show timeline");
     QTRY_VERIFY(!workspace.traces.isLoading());

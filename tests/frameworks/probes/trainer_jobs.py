@@ -41,6 +41,7 @@ def forked(answer):
     """Runs each job in a copy of this process: jobs leave variables and state behind, and imports are slow."""
 
     def child(job, pipe):
+        torch.set_num_threads(1)  # makes torch's pool anew, which the loader's threads would race to do
         try:
             pipe.send(answer(job))
         except (Exception, SystemExit) as error:

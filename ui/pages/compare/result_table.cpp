@@ -56,13 +56,12 @@ ResultTable::ResultTable(Workspace& workspace)
   setVerticalScrollBarPolicy(Qt::ScrollBarAlwaysOff);
   setHorizontalScrollBarPolicy(Qt::ScrollBarAlwaysOff);
   connect(horizontalHeader(), &QHeaderView::sectionResized, this, &ResultTable::updateGeometries);
-  // Queued, because selecting a candidate fills this table again.
-  connect(
-      this, &QTableWidget::currentCellChanged, this,
-      [this](int row) {
-        if (row >= 0 && row < std::ssize(names_)) workspace_.select(names_[static_cast<std::size_t>(row)]);
-      },
-      Qt::QueuedConnection);
+  connect(this, &QTableWidget::currentCellChanged, this, [this](int row) {
+    if (row < 0 || row >= std::ssize(names_)) return;
+    // Queued, because selecting a candidate fills this table again. By name, because a run may reorder the rows first.
+    const auto select = [this, name = names_[static_cast<std::size_t>(row)]] { workspace_.select(name); };
+    QMetaObject::invokeMethod(this, select, Qt::QueuedConnection);
+  });
 }
 
 void ResultTable::display(const RunResult& result) {

@@ -56,7 +56,7 @@ void TraceFrame::showWhyEmpty() {
   if (traces.isLoading()) {
     placeholder_->showMessage("Reading the trace…", {}, {"Cancel", [&traces] { traces.cancelLoading(); }});
   } else if (traces.wasCancelled()) {
-    placeholder_->showMessage("JobReading was cancelled", {}, wayOut);
+    placeholder_->showMessage("Reading was cancelled", {}, wayOut);
   } else if (traces.error()) {
     placeholder_->showMessage("The trace could not be read",
                               qs(traces.error()->what() + ("\n" + traces.error()->remedy())), wayOut);
