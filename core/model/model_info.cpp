@@ -45,7 +45,8 @@ ModelInfo ModelInfo::fromValue(const Value& value) {
   }
   for (const Value& module : value["modules"].items()) {
     info.modules.push_back({module["name"].text(), module["type"].text(), static_cast<int>(count(module, "depth")),
-                            count(module, "parameter_count"), count(module, "parameter_bytes"), count(module, "trainable_parameter_count")});
+                            count(module, "parameter_count"), count(module, "parameter_bytes"),
+                            count(module, "trainable_parameter_count")});
   }
   for (const Value& call : value["attention"].items()) {
     info.attention.push_back({count(call, "head_size"), count(call, "value_head_size"),
@@ -53,7 +54,8 @@ ModelInfo ModelInfo::fromValue(const Value& value) {
                               call["causal_across_lengths"].isTrue()});
   }
   for (const Value& parameter : value["parameters"].items()) {
-    info.parameters.push_back({parameter["name"].text(), integers(parameter["shape"]), parameter["dtype"].text(), parameter["trainable"] != Value(false)});
+    info.parameters.push_back({parameter["name"].text(), integers(parameter["shape"]), parameter["dtype"].text(),
+                               parameter["trainable"] != Value(false)});
   }
   info.config = value["config"];
   info.fullLayerCount = value["full_layer_count"].integer();
@@ -73,11 +75,13 @@ Value ModelInfo::toValue() const {
   }
   Value::List moduleRows;
   for (const ModuleInfo& module : modules) {
-    moduleRows.push_back(Value::map({{"name", module.name},
-                                     {"type", module.type},
-                                     {"depth", module.depth},
-                                     {"parameter_count", module.parameterCount},
-                                     {"parameter_bytes", module.parameterBytes}, {"trainable_parameter_count", task == "weights" ? Value() : Value(module.trainableParameterCount)}}));
+    moduleRows.push_back(Value::map(
+        {{"name", module.name},
+         {"type", module.type},
+         {"depth", module.depth},
+         {"parameter_count", module.parameterCount},
+         {"parameter_bytes", module.parameterBytes},
+         {"trainable_parameter_count", task == "weights" ? Value() : Value(module.trainableParameterCount)}}));
   }
   Value::List attentionRows;
   for (const AttentionCall& call : attention) {
@@ -95,7 +99,9 @@ Value ModelInfo::toValue() const {
                      {"dtypes", Value::Map(parametersByDtype.begin(), parametersByDtype.end())},
                      {"batch_size", batchSize},
                      {"sequence_length", sequenceLength},
-                     {"sample_count", sampleCount}, {"tokens_in_batch", tokensInBatch}, {"adapter", adapter},
+                     {"sample_count", sampleCount},
+                     {"tokens_in_batch", tokensInBatch},
+                     {"adapter", adapter},
                      {"inputs", inputRows},
                      {"modules", moduleRows},
                      {"attention", attentionRows},

@@ -20,8 +20,8 @@ struct RuleContext {
   bool exportedModel = false;          // a .pt or .pt2 file
   std::string modelFile = {};          // the model's Python file, which may register a backend of its own
   std::optional<bool> isCommand = {};  // whether the settings are for a script, which has its own
-  bool hasAdapter = false;  // its weights stay in float32, whatever precision.weights is
-  std::string optimizer = {};  // workload.optimizer
+  bool hasAdapter = false;             // its weights stay in float32, whatever precision.weights is
+  std::string optimizer = {};          // workload.optimizer
   std::int64_t accumulation = 1;
 
   /// Overrides the GPU and the model if `assumptions` has them, and takes its device and host counts.
