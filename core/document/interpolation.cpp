@@ -57,7 +57,9 @@ class Interpolator {
   std::optional<Value> follow(std::string_view reference, const Path& at, int hops) {
     reference = trimmed(reference);
     const std::size_t up = std::min(reference.find_first_not_of('.'), reference.size());
-    if (hops >= kMaxHops || up > at.size() || (budget_ -= std::ssize(root_.entries())) < 0) return std::nullopt;
+    if (hops >= kMaxHops || up > at.size()) return std::nullopt;
+    budget_ -= std::ssize(root_.entries());
+    if (budget_ < 0) return std::nullopt;
     Path path(at.begin(), up == 0 ? at.begin() : at.end() - static_cast<std::ptrdiff_t>(up));
     for (std::string& key : split(reference.substr(up), '.')) path.push_back(std::move(key));
     const Value* found = root_.findPath(path);

@@ -114,7 +114,7 @@ Value adapterTargets(const Recipe& recipe) {
   if (patterns.empty()) patterns = {"*_proj"};
   if (!contains(join(patterns, ""), "*")) return patterns;
   for (std::string& pattern : patterns)
-    pattern = contains(pattern, "*") ? join(split(pattern, '*'), ".*") : "(.*\\.)?" + pattern;
+    pattern = contains(pattern, "*") ? join(split(pattern, '*'), ".*") : fmt::format("(.*\\.)?{}", pattern);
   return join(patterns, "|");
 }
 

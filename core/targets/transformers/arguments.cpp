@@ -96,7 +96,7 @@ bool Arguments::isUnknown(std::string_view key) const {
 }
 
 Value Arguments::flag(std::string_view key) const {
-  const Value value = (*this)[key];
+  Value value = (*this)[key];
   if (!parsesTexts() || !value.isText()) return value;
   const std::string word = lowered(value.text());
   if (contains(Words{"yes", "true", "t", "y", "1"}, word)) return true;
