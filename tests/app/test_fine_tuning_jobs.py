@@ -42,7 +42,7 @@ def test_a_default_lora_job_gets_a_winner_that_goes_back_into_its_file(cli, targ
 def test_a_length_that_only_truncates_may_exceed_the_models(cli):
     status, result = run_without_compiling(cli, JOBS["trl"])
     assert (status, result["inputs"]["sequence_length"]) == (0, 64)
-    assert "shorter_rows" in [one["code"] for one in result["findings"]]
+    assert "shorter_rows" in [one["code"] for one in result["candidates"][0]["findings"]]
 
 
 def test_a_script_that_only_names_its_job_file_is_read_with_its_overrides(cli):

@@ -124,7 +124,8 @@ def test_import_makes_a_study_and_runs_nothing_of_the_recipe(cli):
     cli.write("recipe.yaml", "model: {_target_: 'hook.py:make', pretrained_model_name_or_path: org/model}\n")
     assert cli("import", "recipe.yaml", "-o", "study.yaml").returncode == 0
     study = cli.json("validate", "study.yaml")[1]["normalized"]
-    assert (study["model"], study["baseline"], study["measure"]) == ("org/model", "recipe", {"target": "automodel"})
+    assert (study["model"], study["baseline"], study["measure"]["target"]) == ("org/model", "recipe", "automodel")
+    assert [one["key"] for one in study["measure"]["unmodelled"] if one["changes_step"]] == ["model._target_"]
     assert study["candidates"]["compiled-layers"]["compile"]["scope"] == "layer"
     assert not (cli.folder / "ran").exists()
     assert cli("import", "recipe.yaml", "-o", "study.yaml").returncode == 2
