@@ -14,10 +14,11 @@ namespace tb::trainer {
 namespace {
 
 bool holdsArguments(const std::string& name, const Value& section) {
+  if (!section.isMap()) return false;
   const std::string& target = section["_target_"].text();
   if (!target.empty()) return target.ends_with("TrainingArguments") || target.ends_with("SFTConfig");
   return hasAnyKey(section, {"per_device_train_batch_size", "torch_compile", "torch_compile_mode"}) ||
-         (contains(Words{"training_args", "training_arguments"}, name) && section.isMap());
+         contains(Words{"training_args", "training_arguments"}, name);
 }
 
 bool needsVariable(const Value& value, bool inScript) {
