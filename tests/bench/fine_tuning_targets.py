@@ -31,6 +31,8 @@ JOB = {
     "lora_dropout": 0.05,
     "lora_target_modules": ["q_proj", "v_proj", "up_proj", "down_proj"],
 }
+if "bf16" not in Path("/proc/cpuinfo").read_text():  # emulated, TRL's default would make this take over an hour
+    JOB["bf16"] = False
 
 
 def lora_jobs(folder):
@@ -69,7 +71,8 @@ def lora_jobs(folder):
         turns = [(ours(f"{kind}-{turn}"), theirs(kind, "time")) for turn in range(int(os.environ.get("TURNS", "3")))]
         pairs = ", ".join(f"{one['mean_ms']:.0f} and {job:.0f}" for one, job in turns)
         ratio = statistics.median(one["mean_ms"] / job for one, job in turns)
-        yield f"our step against the {kind} job's ({pairs} ms), %", abs(ratio - 1) * 100, 10
+        dtype = turns[0][0]["settings"].get("precision", {}).get("autocast") or "float32"
+        yield f"our step against the {kind} job's in {dtype} ({pairs} ms), %", abs(ratio - 1) * 100, 10
         peak, job = turns[0][0]["peak_memory_bytes"] / 2**20, theirs(kind, "memory") / 2**20
         yield (
             f"our peak memory against the {kind} job's ({peak:.1f} and {job:.1f} MiB), %",
