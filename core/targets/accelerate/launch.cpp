@@ -29,10 +29,17 @@ const Words kStepVariables{"USE_FSDP", "USE_DEEPSPEED", "USE_MEGATRON_LM", "USE_
 /// A switch as Accelerate reads it from a variable; null if it is unset.
 Value asSwitch(const Value& value) {
   if (value.isNull()) return {};
-  return contains(Words{"y", "yes", "t", "true", "on", "1"}, lowered(spelling(value)));
+  return parseSwitch(value).value_or(false);
 }
 
 }  // namespace
+
+std::optional<bool> parseSwitch(const Value& value) {
+  const std::string word = lowered(spelling(value));
+  if (contains(Words{"y", "yes", "t", "true", "on", "1"}, word)) return true;
+  if (contains(Words{"n", "no", "f", "false", "off", "0"}, word)) return false;
+  return std::nullopt;
+}
 
 Launch Launch::fromFile(const Value& root, bool isJobFile) {
   const auto at = [&](const Path& path) {
@@ -84,9 +91,7 @@ void Launch::readCompile(const Capabilities& capabilities, JobReading& reading) 
     return;
   }
   for (const Placed* one : {&fullgraph, &dynamic, &regional}) {
-    if (asSwitch(one->value) != Value(false) || contains(one->value.text(), "$") ||
-        contains(Words{"n", "no", "f", "false", "off", "0"}, lowered(spelling(one->value))))
-      continue;
+    if (one->value.isNull() || parseSwitch(one->value).has_value() || contains(one->value.text(), "$")) continue;
     reading.error("wrong_type", one->place, fmt::format("Accelerate takes true or false, not {}.", shown(one->value)),
                   one->place.empty() ? std::nullopt : std::optional(Fix{"Remove it", {Edit::remove(one->place)}}));
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "core/targets/key_rules.h"
@@ -8,6 +9,9 @@ namespace tb::accelerate {
 
 inline constexpr const char* kRegionalNote =
     "Accelerate also compiles each submodule outside the repeated layers, such as the head.";
+
+/// A boolean in any spelling that Accelerate and pydantic take, such as "y" or "off"; nullopt for anything else.
+std::optional<bool> parseSwitch(const Value& value);
 
 /// A value that Accelerate receives, with its place in the job file. The place is empty if it comes from elsewhere.
 struct Placed {

@@ -74,7 +74,7 @@ void planDtypes(const Arguments& arguments, ExportPlan& plan) {
   }
   if (pair == std::end(kDtypePairs)) {
     for (const std::string& key : Words{autocast, weights})
-      plan.unsupported(key, "Axolotl chooses autocast and the weights' dtype together, and has not this pair.");
+      plan.unsupported(key, "Axolotl chooses autocast and the weights' dtype together, and lacks this pair.");
     return;
   }
   const bool hasAlready =

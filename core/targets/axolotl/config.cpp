@@ -25,7 +25,7 @@ const Words kAttentionNames = split(
 /// pydantic parses a text such as "false" into a boolean. `auto` counts as true.
 bool isSet(const Arguments& arguments, std::string_view key) {
   const Value value = arguments[key];
-  return isInUse(value) && !contains(Words{"off", "n", "f"}, lowered(value.text()));
+  return isInUse(value) && accelerate::parseSwitch(value).value_or(true);
 }
 
 void refuse(const char* code, const char* key, const std::string& message, JobReading& reading) {
@@ -33,12 +33,11 @@ void refuse(const char* code, const char* key, const std::string& message, JobRe
 }
 
 void checkSwitches(const Arguments& arguments, JobReading& reading) {
-  const Words truths = split("1 on t true y yes 0 off f false n no", ' ');
   for (const char* key : {"torch_compile", "bf16", "tf32", "fp16", "bfloat16", "float16", "torch_compile_regional",
                           "sample_packing", "load_in_4bit", "load_in_8bit", "lora_target_linear"}) {
     const Value value = arguments[key];
     const bool isAuto = value.text() == "auto" && contains(Words{"torch_compile", "bf16", "tf32"}, key);
-    if (!value.isNull() && !isAuto && !contains(truths, lowered(spelling(value))))
+    if (!value.isNull() && !isAuto && !accelerate::parseSwitch(value).has_value())
       refuse("wrong_type", key, fmt::format("{} takes true or false, not {}.", key, shown(value)), reading);
   }
 }

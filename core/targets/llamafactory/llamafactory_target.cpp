@@ -124,7 +124,7 @@ void refuseUnknownKeys(const Arguments& arguments, JobReading& reading) {
   std::vector<Path> unknown = arguments.account(keyRules(), reading);
   if (arguments.has("tensor_model_parallel_size"))  // under USE_MCA, it takes Megatron's keys too
     return reading.standsIn("tensor_model_parallel_size", "The job runs Megatron's own model.");
-  // The releases of transformers that it runs on have these not yet, or no longer.
+  // These keys are too new or too old for the releases of transformers that it runs on.
   for (const char* key : {"activation_checkpointing", "activation_checkpointing_kwargs", "evaluation_strategy"}) {
     if (arguments.has(key)) unknown.push_back({key});
   }
