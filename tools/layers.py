@@ -16,6 +16,7 @@ def under(parent: str, names: str) -> list[str]:
 
 
 CORE = [
+    "profiling/collector/offline/range_label.h",  # here, since the collector must build without the rest
     *under("core", "base document findings model hardware settings/schema settings/sections backends"),
     *under("core", "settings/rules settings/study results sharding trace/store trace/import tables"),
     "core/trace/analysis",

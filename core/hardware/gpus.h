@@ -14,9 +14,6 @@ const std::vector<Gpu>& knownGpus();
 /// Looks up a GPU by its name in knownGpus() or by compute capability: "H100", "9.0", "sm_90". Throws Error.
 Gpu findGpu(std::string_view name);
 
-/// The maker's dense peak in FLOP/s, for "bfloat16", "float16", "tf32" or "float32". Empty for a device not listed.
-std::optional<double> peakFlops(std::string_view deviceName, std::string_view dtype);
-
 /// Names a GPU for a message: "H100 (compute capability 9.0)".
 std::string describe(const Gpu& gpu);
 

@@ -35,7 +35,8 @@ Value exported(const TableCell& cell, Unit unit) {
   const auto& number = cell.number;
   if (!number) return cell.text.empty() && unit != Unit::Text ? Value() : cell.text;
   if (unit == Unit::Time || unit == Unit::Change) return microseconds(*number);
-  return unit == Unit::Count && *number == std::floor(*number) ? Value(std::llround(*number)) : Value(*number);
+  const bool isWhole = *number == std::floor(*number) && std::abs(*number) < 9e18;
+  return (unit == Unit::Count || unit == Unit::Bytes) && isWhole ? Value(std::llround(*number)) : Value(*number);
 }
 
 std::string csvText(const std::string& text, char separator) {
@@ -64,7 +65,9 @@ void Table::addRow(const Words& cells, Emphasis emphasis) {
   rows.push_back({.cells = {cells.begin(), cells.end()}, .emphasis = emphasis});
 }
 
-CellFormat::CellFormat(const Table& table) {
+CellFormat::CellFormat(const Table& table)
+    : firstShown_(static_cast<std::size_t>(std::ranges::find_if(table.columns, &TableColumn::isShown) -
+                                           table.columns.begin())) {
   for (std::size_t column = 0; column < table.columns.size(); ++column) {
     units_.push_back(table.columns[column].unit);
     scales_.push_back(scaleOf(table, column));
@@ -73,7 +76,14 @@ CellFormat::CellFormat(const Table& table) {
 
 std::string CellFormat::operator()(const TableRow& row, std::size_t column) const {
   const auto& [text, number] = row.cells[column];
-  if (!number) return units_[column] >= Unit::Count ? std::string(kNotMeasured) : text;
+  if (!number) {
+    if (units_[column] >= Unit::Count || (units_[column] == Unit::Label && text.empty()))
+      return std::string(kNotMeasured);
+    return column == firstShown_ ? std::string(2 * static_cast<std::size_t>(row.depth), ' ') + text : text;
+  }
+  // These span too many orders of magnitude to share a unit.
+  if (units_[column] == Unit::Bytes) return (*number < 0 ? "−" : "") + formatBytes(std::abs(*number));
+  if (units_[column] == Unit::Rate) return fmt::format("{:.{}f}", *number, *number < 10 ? 2 : *number < 100 ? 1 : 0);
   const Scale& scale = scales_[column];
   if (units_[column] == Unit::Share) return fmt::format("{:.1f}%", *number * 100);
   if (units_[column] == Unit::Count && scale.decimals == 0) return formatExactCount(std::llround(*number));

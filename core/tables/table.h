@@ -16,9 +16,12 @@ enum class Emphasis { Plain, Strong, Muted, Good, Warning, Bad };
 struct TableColumn {
   enum class Unit {
     Text,
+    Label,  // a text that is unknown where it is empty
     Class,
     Figure,  // a number that is already formatted
     Count,
+    Bytes,
+    Rate,    // a plain number, in the unit that the heading names
     Time,    // nanoseconds; microseconds in an export
     Change,  // a signed Time
     Share    // from 0 to 1
@@ -38,6 +41,11 @@ struct TableCell {
   TableCell() = default;
   TableCell(std::string value) : text(std::move(value)) {}
   TableCell(double value) : number(value) {}
+  TableCell(std::int64_t value) : number(static_cast<double>(value)) {}
+  TableCell(std::optional<double> value) : number(value) {}
+
+  /// Unknown if there is nothing to divide by.
+  static TableCell ratio(double part, double all) { return all > 0 ? TableCell(part / all) : TableCell(); }
 
   std::string text;
   std::optional<double> number;
@@ -50,6 +58,7 @@ struct TableRow {
   bool inBaseline = false;               // whether the slice is in a diff's first trace
   std::optional<std::size_t> step = {};  // the step that the row describes
   Emphasis emphasis = Emphasis::Plain;
+  int depth = 0;  // in a tree, whose rows follow their parents
 };
 
 /// The common form of a table for the terminal, the window, reports, CSV and JSON.
@@ -72,6 +81,7 @@ class CellFormat {
  private:
   std::vector<TableColumn::Unit> units_;
   std::vector<Scale> scales_;
+  std::size_t firstShown_;
 };
 
 /// Converts to microseconds, as an integer if that is exact.

@@ -244,3 +244,43 @@ def test_work_on_an_unknown_accelerator_is_not_taken_for_overhead(cli):
     events = [event("cpu_op", "ProfilerStep#1", 0, 990), event("cpu_op", "aten::matmul", 10, 30)]
     events += [named, event("", "aclnnMatmul", 50, 930) | {"pid": 5}]
     assert cli.json("trace", "summary", cli.write("trace.json", events))[1]["bottleneck"]["code"] == "unknown"
+
+
+def test_onnx_runtimes_copies_are_not_kernels(cli):
+    events = [event("Kernel", "MemcpyHostToDevice", 10, 8000), event("Kernel", "ampere_sgemm_128x64_nn", 8010, 2000)]
+    found = summary(cli, cli.write("trace.json", events))
+    assert (found["bottleneck"]["code"], found["gpu_kernel_count"]) == ("copy_bound", 1)
+
+
+@pytest.mark.parametrize(
+    ("key", "halves", "total"),
+    [
+        ({"id": "0x1"}, [("b", 1, 1000), ("e", 2, 1500)], 500),
+        ({"id2": {"global": "0x1"}}, [("b", 1, 1000), ("e", 2, 1500)], 500),
+        ({"id2": {"local": "0x1"}}, [("b", 1, 1000), ("e", 2, 1500), ("e", 1, 1700)], 700),
+        ({"id": "0x1"}, [("b", 1, 1000), ("b", 2, 1100), ("e", 1, 1500), ("e", 2, 1600)], 1000),
+    ],
+)
+def test_an_asynchronous_slice_may_end_in_another_process(cli, key, halves, total):
+    events = [{"ph": phase, "cat": "rpc", "name": "call", "pid": pid, "ts": at} | key for phase, pid, at in halves]
+    rows = summary(cli, cli.write("trace.json", [*events, event("app", "serve", 1000, 60_000)]))["top_ranges"]
+    assert [(row["total_us"], row["median_us"] * row["count"]) for row in rows if row["name"] == "call"] == [
+        (total, total)
+    ]
+
+
+@needs_real_traces
+def test_real_kernels_have_their_operators_classes(cli):
+    classes = {row["class"]: row for row in summary(cli, REAL / "a100_nccl_train.json.gz")["classes"]}
+    assert classes["matmul"]["total_us"] == pytest.approx(190, abs=5)
+    assert {"convolution", "norm", "elementwise", "optimizer"} <= classes.keys()
+    found = summary(cli, REAL / "h100_qwen_flash.json.gz")
+    assert sum(row["share"] for row in found["classes"] if row["class"] == "other") < 0.01
+    assert found["bottleneck"]["message"].startswith("Bandwidth-bound: unfused kernels take 57%")
+
+
+@needs_real_traces
+@pytest.mark.parametrize("name", EXPECTED or [None])
+def test_distinct_kernels_have_distinct_short_names(cli, name):
+    rows = summary(cli, REAL / name, "--table", "kernels")["rows"]
+    assert len({row["short_name"] for row in rows}) == len(rows)

@@ -3,6 +3,7 @@
 #include "core/base/text.h"
 #include "core/trace/analysis/diff_tables.h"
 #include "core/trace/analysis/slice_facts.h"
+#include "core/trace/store/classify.h"
 #include "tests/support/trace_text.h"
 
 namespace tb {
@@ -50,10 +51,41 @@ class AnalysisTest : public QObject {
     CHECK_TEXT(shortName(Kernel, "Cijk_Alik_Bljk_BBS_MT32x32x256_MI16x16x1_SN"), "Cijk_Alik_Bljk_BBS_MT32x32x256");
     CHECK_TEXT(shortName(Python, "models/gpt.py(88): forward"), "forward · gpt.py:88");
     QVERIFY(classify(Kernel, "ampere_sgemm_128x64_nn") == WorkClass::Matmul);
-    QVERIFY(classify(Kernel, "void fbgemm_gpu::permute_kernel<int>(int)") == WorkClass::Other);
+    QVERIFY(classify(Kernel, "void fbgemm_gpu::permute_kernel<int>(int)") == WorkClass::Movement);
     QVERIFY(classify(Kernel, "triton_poi_fused_addmm_gelu_2") == WorkClass::Fused);
     QVERIFY(classify(Operator, "aten::_fused_sdp_choice") == WorkClass::Other);
     QVERIFY(classify(Operator, "aten::upsample_bilinear2d") == WorkClass::Other);
+  }
+
+  void aKernelHasItsOperatorsClass() {
+    const auto classUnder = [](const std::string& around, const std::string& operation, const std::string& kernel) {
+      const Trace trace = traceOf(slice("user_annotation", around, 1, 30) + slice("cpu_op", operation, 2, 10) +
+                                  launched(kernel, 3, 20, 5) + launched(kernel, 40, 50, 1));
+      return std::string(nameOf(trace.labelOf(named(trace, kernel)).work));
+    };
+    CHECK_TEXT(classUnder("forward", "aten::cudnn_convolution", "sgemm"), "convolution");
+    CHECK_TEXT(classUnder("forward", "aten::copy_", "elementwise_kernel"), "data movement");
+    CHECK_TEXT(classUnder("forward", "aten::native_layer_norm", "elementwise_kernel"), "norm");
+    CHECK_TEXT(classUnder("forward", "aten::mul_", "k"), "elementwise");
+    CHECK_TEXT(classUnder("forward", "mylib::attention_layer", "sgemm"), "matmul");
+    CHECK_TEXT(classUnder("forward", "mylib::attention_layer", "k"), "attention");
+    CHECK_TEXT(classUnder("Optimizer.step#Adam.step", "aten::mul_", "k"), "optimizer");
+    CHECK_TEXT(classUnder("Optimizer.step#Muon.step", "aten::mm", "k"), "matmul");
+
+    const TraceSummary both = summarize(traceOf(slice("cpu_op", "aten::convolution", 1, 5) +
+                                                launched("sgemm", 2, 10, 7) + launched("sgemm", 20, 30, 3)));
+    QVERIFY(both.kernels.size() == 1 && both.kernels[0].count == 2);
+    QVERIFY(totalOf(both.classes, "convolution").total == 7000 && totalOf(both.classes, "matmul").total == 3000);
+  }
+
+  void adviceFitsTheDeviceAndTheFramework() {
+    const auto settingFor = [](const std::string& events) { return summarize(traceOf(events)).bottleneck.setting; };
+    const std::string torch = step(1, 0, 10'000);
+    CHECK_TEXT(settingFor(torch + kernels("ampere_sgemm_64x64", 0, 10, 1000, 990)), "precision.autocast: bfloat16");
+    CHECK_TEXT(settingFor(torch + kernels("volta_sgemm_64x64", 0, 10, 1000, 990)), "precision.autocast: float16");
+    CHECK_TEXT(settingFor(kernels("ampere_sgemm_64x64", 0, 10, 1000, 990)), "");
+    CHECK_TEXT(settingFor(torch + kernels("triton_tem_fused_mm_0", 0, 10, 1000, 990)), "");
+    CHECK_TEXT(settingFor(torch + kernels("cudnn_generated_sdpa", 0, 10, 1000, 990)), "");
   }
 
   void selfTimeLeavesOutNestedOperatorsEvenBeyondTheRange() {
@@ -187,7 +219,7 @@ class AnalysisTest : public QObject {
                                                   kernels("triton_poi_fused_add_1", 280, 1, 1, 40));
     CHECK_TEXT(diff.sentence,
                "A traced step is 600 µs shorter (1.00 ms → 400 µs): GPU idle −400 µs (31 → 3 launches), fused and "
-               "other kernels −200 µs (30 → 2 calls).");
+               "unfused kernels −200 µs (30 → 2 calls).");
     const Table table = diffTable("kernels", diff);
     CHECK_TEXT(toCsv(table),
                "name,class,status,count_before,count_after,before_us,after_us,change_us\r\n"

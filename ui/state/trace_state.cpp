@@ -17,7 +17,6 @@ void readAll(std::vector<ShownTrace>& traces, const std::stop_token& stop, const
       const int percent = static_cast<int>((done + share) / missing * 100);
       if (std::exchange(reported, percent) != percent) onPercent(percent);
     }));
-    one.classes = std::make_shared<const std::vector<WorkClass>>(byLabel(*one.trace, classify));
     if (!one.trace->steps.empty()) one.step = one.trace->medianStep();
     ++done;
   }
@@ -61,7 +60,7 @@ void TraceState::load() {
   shown_.clear();
   for (ShownTrace& one : next) {
     const auto held = std::ranges::find(held_, one.file, &ShownTrace::file);
-    if (held != held_.end()) one = {one.title, one.file, held->trace, held->classes, held->step};
+    if (held != held_.end()) one = {one.title, one.file, held->trace, held->step};
   }
   held_ = next;
   error_.reset();

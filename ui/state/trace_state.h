@@ -15,9 +15,8 @@ struct ShownTrace {
   std::string title;
   fs::path file;
   std::shared_ptr<const Trace> trace = {};
-  std::shared_ptr<const std::vector<WorkClass>> classes = {};  // by label
-  std::optional<std::size_t> step = {};                        // the one in focus, if the trace has any
-  Nanoseconds origin = 0;                                      // the trace's time that is drawn at 0
+  std::optional<std::size_t> step = {};  // the one in focus, if the trace has any
+  Nanoseconds origin = 0;                // the trace's time that is drawn at 0
 
   TimeRange drawn(TimeRange own) const { return {own.begin - origin, own.end - origin}; }
   TimeRange own(TimeRange drawn) const { return {drawn.begin + origin, drawn.end + origin}; }

@@ -102,8 +102,9 @@ void Theme::setMode(Mode mode) {
 }
 
 QColor colorOf(WorkClass work) {
-  constexpr std::array<QRgb, 8> kByClass{0x77AADD, 0xFFAABB, 0x99DDFF, 0x44BB99,
-                                         0xBBCC33, 0xEEDD88, 0xEE8866, 0xC4C9D1};
+  constexpr std::array<QRgb, kWorkClasses> kByClass{0x77AADD, 0xFFAABB, 0x99DDFF, 0x44BB99, 0xBBCC33,
+                                                    0xBBA3E8, 0x9FE0B5, 0xD9B48A, 0xE58FD0, 0xA9B38C,
+                                                    0x9AA5B8, 0xEEDD88, 0xEE8866, 0xC4C9D1};
   return kByClass.at(static_cast<std::size_t>(work));
 }
 

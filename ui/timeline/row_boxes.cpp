@@ -48,8 +48,7 @@ class BoxMaker {
     boxes_.reserve(marks.size());
     for (const Mark& mark : marks) {
       const auto [slice, matches] = shownSlice(mark);
-      const auto work =
-          static_cast<std::size_t>(hasClasses ? (*section_.shown.classes)[trace.label[slice]] : WorkClass::Cpu);
+      const auto work = static_cast<std::size_t>(hasClasses ? trace.labelOf(slice).work : WorkClass::Cpu);
       const bool found = matches && section_.matches;
       Box box{xOf(mark.range.begin), xOf(mark.range.end),
               found ? height_ : std::max(lowest, static_cast<int>(static_cast<float>(height_) * mark.busyShare))};

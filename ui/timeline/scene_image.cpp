@@ -23,7 +23,10 @@ void finish(QPainter& painter, const Scene& scene) {
   const QRect foot(0, scene.size().height(), scene.size().width(), kLegendHeight);
   painter.fillRect(foot, colors().surface);
   painter.fillRect(0, foot.top(), foot.width(), 1, colors().line);
-  paintLegend(painter, foot.adjusted(16, 0, 0, 0), classSwatches());
+  std::vector<const Trace*> traces;
+  traces.reserve(scene.sections.size());
+  for (const Section& section : scene.sections) traces.push_back(&section.trace());
+  paintLegend(painter, foot.adjusted(16, 0, 0, 0), classSwatches(traces));
 }
 
 }  // namespace

@@ -23,9 +23,15 @@ std::vector<WorkClass> allClasses() {
   return classes;
 }
 
-std::vector<Swatch> classSwatches() {
+std::vector<Swatch> classSwatches(const std::vector<const Trace*>& traces) {
+  std::array<bool, kWorkClasses> occurs{};
+  for (const Trace* trace : traces) {
+    for (const Label& label : trace->labels) occurs[static_cast<std::size_t>(label.work)] |= label.count > 0;
+  }
   std::vector<Swatch> swatches;
-  for (const WorkClass work : allClasses()) swatches.emplace_back(qs(nameOf(work)), colorOf(work));
+  for (const WorkClass work : allClasses()) {
+    if (occurs[static_cast<std::size_t>(work)]) swatches.emplace_back(qs(nameOf(work)), colorOf(work));
+  }
   return swatches;
 }
 
@@ -35,6 +41,7 @@ void paintLegend(QPainter& painter, const QRect& area, const std::vector<Swatch>
   painter.setRenderHint(QPainter::Antialiasing);
   int x = area.left();
   for (const auto& [name, color] : swatches) {
+    if (x + kSwatch + 5 + painter.fontMetrics().horizontalAdvance(name) > area.right()) break;
     painter.setPen(color.isValid() ? color : colors().faint);
     painter.setBrush(color.isValid() ? QBrush(color) : QBrush());
     painter.drawRoundedRect(QRectF(x + 0.5, area.center().y() - 3.5, kSwatch - 1, kSwatch - 1), 2, 2);
@@ -46,16 +53,18 @@ void paintLegend(QPainter& painter, const QRect& area, const std::vector<Swatch>
 }
 
 ClassLegend::ClassLegend() {
-  const QFontMetrics metrics(legendFont());
-  int width = 0;
-  for (const WorkClass work : allClasses()) width += metrics.horizontalAdvance(qs(nameOf(work))) + kAroundName;
-  setFixedSize(width, metrics.height());
+  setFixedHeight(QFontMetrics(legendFont()).height());
   setAccessibleName("Colours of the classes of work");
+}
+
+void ClassLegend::display(std::vector<Swatch> swatches) {
+  swatches_ = std::move(swatches);
+  update();
 }
 
 void ClassLegend::paintEvent(QPaintEvent* /*event*/) {
   QPainter painter(this);
-  paintLegend(painter, rect(), classSwatches());
+  paintLegend(painter, rect(), swatches_);
 }
 
 }  // namespace tb::ui

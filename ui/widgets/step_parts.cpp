@@ -9,7 +9,7 @@ namespace tb::ui {
 SplitBars::Stack stackOfStep(const QString& title, const Value& partsMs) {
   // The palette of the classes of work, in the order of kStepParts.
   constexpr WorkClass kColors[] = {WorkClass::Copy, WorkClass::Matmul, WorkClass::Fused, WorkClass::Attention,
-                                   WorkClass::Other};
+                                   WorkClass::Elementwise};
   SplitBars::Stack stack{title, {}};
   for (const char* part : kStepParts)
     stack.segments.push_back({QString(part).replace(0, 1, QChar(*part).toUpper()),

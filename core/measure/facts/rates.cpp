@@ -1,5 +1,6 @@
 #include "core/measure/facts/rates.h"
 
+#include "core/hardware/peaks.h"
 #include "core/settings/study/rank_rules.h"
 
 namespace tb {

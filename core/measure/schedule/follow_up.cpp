@@ -1,5 +1,6 @@
 #include "core/measure/schedule/follow_up.h"
 
+#include "core/hardware/peaks.h"
 #include "core/measure/facts/matmul_shares.h"
 #include "core/measure/facts/rates.h"
 #include "core/measure/findings/failure_findings.h"

@@ -7,6 +7,7 @@
 #include "core/base/text.h"
 #include "core/base/units.h"
 #include "core/trace/analysis/host_waits.h"
+#include "core/trace/analysis/remedies.h"
 #include "core/trace/analysis/summary.h"
 
 namespace tb {
@@ -15,16 +16,6 @@ namespace {
 /// The fraction of the time at which idling, communication or copying counts as the bottleneck instead of compute.
 constexpr double kWorthNaming = 0.25;
 
-struct Remedy {
-  std::string text;
-  std::string setting = {};
-};
-
-const Remedy kGraphs{"try CUDA graphs", "compile.mode: reduce-overhead"};
-const Remedy kCompile{"try compiling", "compile.enabled: true"};
-const Remedy kAutotune{"try autotuning", "compile.mode: max-autotune"};
-const Remedy kHalve{"try mixed precision", "precision.autocast: bfloat16"};
-
 /// Builds a Bottleneck. `kind` is its title, such as "Launch-bound".
 Bottleneck verdict(std::string_view kind, const std::string& evidence, const Remedy& remedy) {
   const std::string setting = remedy.setting.empty() ? "" : " (" + remedy.setting + ")";
@@ -32,10 +23,17 @@ Bottleneck verdict(std::string_view kind, const std::string& evidence, const Rem
           remedy.setting};
 }
 
+/// A verdict on a device that is kept busy. These share one code, whatever limits the kernels.
+Bottleneck busyVerdict(std::string_view kind, const std::string& evidence, const Remedy& remedy) {
+  Bottleneck bottleneck = verdict(kind, evidence, remedy);
+  bottleneck.code = "compute_bound";
+  return bottleneck;
+}
+
 class Judge {
  public:
   Judge(const Trace& trace, const TraceSummary& summary)
-      : trace_(trace), summary_(summary), typical_(summary.typical) {}
+      : trace_(trace), summary_(summary), typical_(summary.typical), remedies_(trace, summary.launches) {}
 
   Bottleneck judge() const {
     const TimeSplit& split = typical_.split;
@@ -67,7 +65,6 @@ class Judge {
 
   Bottleneck idling(const GpuTime& time) const {
     const IdleTime& idle = time.idle;
-    const bool usesGraphs = summary_.launches.graphShare() >= 0.5 || summary_.launches.wholeGraphs > 0;
     if (summary_.launches.activitiesWithoutLaunch > summary_.launches.all.activities) {
       return {"unknown",
               fmt::format(
@@ -84,16 +81,18 @@ class Judge {
       return verdict(
           "Launch-bound",
           fmt::format("the GPU idles {} in short gaps between queued kernels", portionOfSum(idle.kernelWait)),
-          usesGraphs ? Remedy{"try a larger batch"} : kGraphs);
+          remedies_.forLaunches());
     }
     const HostWaits waits = explainHostWaits(trace_, typical_.devices, summary_.syncCalls);
     const auto explains = [&](Nanoseconds part) { return 2 * part >= idle.hostWait; };
     const auto during = [&](Nanoseconds part, std::string_view what) {
       return fmt::format("the GPU idles {} {}", portionOfSum(part), what);
     };
+    if (explains(waits.profiling))
+      return verdict("Overhead-bound", during(waits.profiling, "while the profiler does its own work"),
+                     {"record less, or judge a range without such a pause"});
     if (explains(waits.compiling))
-      return verdict("Compile-bound", during(waits.compiling, "while the host compiles"),
-                     {"warm up before tracing, or if shapes vary try dynamic ones", "compile.dynamic: true"});
+      return verdict("Compile-bound", during(waits.compiling, "while the host compiles"), remedies_.forRecompiling());
     if (explains(waits.loadingData))
       return verdict("Input-bound", during(waits.loadingData, "waiting for the DataLoader"),
                      {"try more workers and pinned memory"});
@@ -103,14 +102,14 @@ class Judge {
     if (explains(waits.afterSyncs))
       return verdict("Sync-bound", during(waits.afterSyncs, "after host syncs, chiefly in " + waits.syncingOperator),
                      {"keep such values on the GPU"});
-    if (explains(waits.inLongGaps) || usesGraphs) {
+    if (explains(waits.inLongGaps) || remedies_.usesGraphs()) {
       return verdict("Host-bound",
                      during(idle.hostWait, fmt::format("waiting for the host, the longest for {} from {}",
                                                        formatDuration(static_cast<double>(waits.longestGap.length())),
                                                        formatDuration(static_cast<double>(waits.longestGap.begin)))),
                      {"see in the timeline what the host does then"});
     }
-    return verdict("Launch-bound", during(idle.hostWait, "waiting for the host"), kGraphs);
+    return verdict("Launch-bound", during(idle.hostWait, "waiting for the host"), remedies_.forLaunches());
   }
 
   Bottleneck communicating() const {
@@ -119,12 +118,6 @@ class Judge {
     if (!summary_.ranks.empty()) evidence += ", and " + summary_.ranks.front().name + " is the slowest";
     return verdict("Communication-bound", evidence,
                    {"try a larger batch for each rank, or sharding that communicates less"});
-  }
-
-  bool wasCompiled() const {
-    return std::ranges::any_of(trace_.labels, [&](const Label& label) {
-      return label.count > 0 && trace_.strings[label.name].starts_with("Torch-Compiled Region");
-    });
   }
 
   const std::vector<Total>& leaves() const { return typical_.split.onGpu ? summary_.kernels : summary_.operators; }
@@ -148,27 +141,38 @@ class Judge {
   Bottleneck byClass() const {
     using enum WorkClass;
     const TimeSplit& split = typical_.split;
-    constexpr WorkClass kComputing[] = {Matmul, Attention, Convolution, Fused, Other};
-    const auto timeOf = [&](WorkClass work) { return split[work] + (work == Other && !split.onGpu ? split[Copy] : 0); };
+    // Elementwise stands for all that is unfused. On a CPU, copies are operators like any other.
+    constexpr WorkClass kComputing[] = {Matmul, Attention, Convolution, Fused, Elementwise, Optimizer, Other, Unknown};
+    const auto timeOf = [&](WorkClass work) { return work == Elementwise ? split.unfused() : split[work]; };
     const WorkClass work = std::ranges::max(kComputing, {}, timeOf);
     const std::string share = portion(timeOf(work));
-    if (work == Other) {
-      const std::string evidence = fmt::format("unfused {} take {}", split.onGpu ? "kernels" : "operators", share);
-      return verdict("Compute-bound", evidence,
-                     split[Fused] > kWorthNaming * split[Other] || wasCompiled()
-                         ? Remedy{"look for graph breaks", "compile.fullgraph: true"}
-                         : kCompile);
+    const std::string_view noun = split.onGpu ? "kernels" : "operators";
+    switch (work) {
+      case Unknown:
+        return {"unknown",
+                fmt::format("The GPU is busy for {}, in graphs whose kernels were not recorded, so the kind of work is "
+                            "unknown.",
+                            portion(split.total() - split.idle)),
+                ""};
+      case Elementwise:
+        return busyVerdict("Bandwidth-bound", fmt::format("unfused {} take {}", noun, share),
+                           remedies_.forUnfusedWork());
+      case Optimizer:
+        return busyVerdict("Bandwidth-bound", "the optimizer takes " + share, {"try a larger batch for each update"});
+      case Other:
+        return busyVerdict("Kernel-bound", fmt::format("{} of no known class take {}", noun, share),
+                           {fmt::format("see which in the table of {}", noun)});
+      case Fused: return busyVerdict("Kernel-bound", "fused kernels take " + share, remedies_.forTunableKernels());
+      default: return byProducts(work, share);
     }
-    if (work == Fused) return verdict("Compute-bound", "fused kernels take " + share, kAutotune);
-    if (work == Attention)
-      return verdict("Compute-bound", "attention takes " + share,
-                     split.onGpu ? Remedy{"try another backend", "attention.backends: [cudnn, flash]"}
-                                 : Remedy{"if it is in float32, try mixed precision", kHalve.setting});
-    const std::string evidence = fmt::format("{} take {}", work == Matmul ? "matrix products" : "convolutions", share);
-    if (!split.onGpu)
-      return verdict("Compute-bound", evidence, {"if they are in float32, try mixed precision", kHalve.setting});
-    return runsInFloat32(work) ? verdict("Compute-bound", evidence + ", mostly in float32", kHalve)
-                               : verdict("Compute-bound", evidence, kAutotune);
+  }
+
+  Bottleneck byProducts(WorkClass work, const std::string& share) const {
+    const std::string evidence = fmt::format("{} {}", subjectFor(work), share);
+    if (runsInFloat32(work))
+      return busyVerdict("Compute-bound", evidence + ", mostly in float32", remedies_.forFloat32Products(true));
+    return busyVerdict("Compute-bound", evidence,
+                       work == WorkClass::Attention ? remedies_.forAttention() : remedies_.forTunableKernels());
   }
 
   Bottleneck onCpu() const {
@@ -190,12 +194,13 @@ class Judge {
     if (2 * overhead < split.total()) return byClass();
     return verdict("Overhead-bound",
                    fmt::format("Python and the framework take {}, the profiler's own cost included", portion(overhead)),
-                   split[WorkClass::Fused] > 0 || wasCompiled() ? Remedy{"try a larger batch"} : kCompile);
+                   remedies_.forFrameworkOverhead());
   }
 
   const Trace& trace_;
   const TraceSummary& summary_;
   const TypicalTime& typical_;
+  Remedies remedies_;
 };
 
 }  // namespace

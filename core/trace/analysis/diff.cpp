@@ -63,7 +63,7 @@ class RowMatcher {
 
 void addClasses(RowMatcher& rows, const TraceSummary& summary, SideOf which) {
   const TimeSplit& split = summary.typical.split;
-  for (const Total& total : split.onGpu ? summary.kernels : summary.operators) {
+  for (const Total& total : summary.classes) {
     DiffRow::Side& side = rows.sideOf(std::string(nameOf(total.work)), total.work, which);
     side.count += static_cast<double>(total.count) / partsOf(summary);
     if (side.longest == kNoSlice) side.longest = total.longest;
@@ -87,14 +87,17 @@ std::string formatMean(double count) {
   return formatExactCount(std::llround(count));
 }
 
-/// The classes that may explain a change. Fused and other work are merged where fusion moved time between them.
+/// The classes that may explain a change. Fused and unfused work are merged where fusion moved time between them.
 std::vector<DiffRow> causesOf(const TraceDiff& diff) {
   using enum WorkClass;
-  const bool fuses = (diff.after[Fused] - diff.before[Fused]) * (diff.after[Other] - diff.before[Other]) < 0;
+  const auto isFusible = [](const DiffRow& row) { return row.work && (isUnfused(*row.work) || row.work == Other); };
+  double unfusedChange = 0;
+  for (const DiffRow& row : diff.classes) unfusedChange += isFusible(row) ? row.change() : 0;
+  const bool fuses = (diff.after[Fused] - diff.before[Fused]) * unfusedChange < 0;
   std::vector<DiffRow> causes;
-  DiffRow fusion{diff.onGpu() ? "fused and other kernels" : "fused and other operators", Fused};
+  DiffRow fusion{diff.onGpu() ? "fused and unfused kernels" : "fused and unfused operators", Fused};
   for (const DiffRow& row : diff.classes) {
-    if (!fuses || (row.work != Fused && row.work != Other)) {
+    if (!fuses || (row.work != Fused && !isFusible(row))) {
       causes.push_back(row);
       continue;
     }

@@ -2,23 +2,19 @@
 
 #include <algorithm>
 
+#include "core/trace/store/classify.h"
+
 namespace tb {
 namespace {
 
 constexpr Nanoseconds kLongestKernelWait = 30'000;
 constexpr Nanoseconds kNever = std::numeric_limits<Nanoseconds>::min() / 2;
 
-struct Role {
-  enum class Kind : std::uint8_t { Compute, Communication, Copy };
-  Kind kind;
-  WorkClass work;
-};
+enum class Role : std::uint8_t { Compute, Communication, Copy };
 
 Role roleOf(SliceKind kind, std::string_view name) {
-  using enum Role::Kind;
-  if (kind == SliceKind::Copy || kind == SliceKind::Memset) return {Copy, WorkClass::Copy};
-  if (!isGpuActivity(kind)) return {Compute, WorkClass::Cpu};
-  return {isCommunicationKernel(name) ? Communication : Compute, classify(kind, name)};
+  if (kind == SliceKind::Copy || kind == SliceKind::Memset) return Role::Copy;
+  return kind == SliceKind::Kernel && isCommunicationKernel(name) ? Role::Communication : Role::Compute;
 }
 
 /// The union of ranges that come in order of their start.
@@ -91,17 +87,17 @@ DeviceTime measure(const Trace& trace, const Device& device, const std::vector<R
     const auto add = [&](Union& to) { return lengthWithin(windows, to.add(range)); };
     busy += add(all);
     const Role role = roles[trace.label[activity]];
-    if (role.kind == Role::Kind::Copy) {
+    if (role == Role::Copy) {
       time.copy += add(copies);
       continue;
     }
     inKernels += add(kernels);
-    if (role.kind == Role::Kind::Communication) {
+    if (role == Role::Communication) {
       time.communication += add(communication);
     } else {
       const Nanoseconds fresh = add(compute);
       time.compute += fresh;
-      time.byClass[static_cast<std::size_t>(role.work)] += fresh;
+      time.byClass[static_cast<std::size_t>(trace.labelOf(activity).work)] += fresh;
     }
   }
   if (all.end() < windows.back().end) addGap({all.end(), windows.back().end}, &IdleTime::hostWait);
@@ -134,9 +130,13 @@ std::vector<DeviceTime> deviceTimes(const Trace& trace, const Scope& scope) {
   std::vector<DeviceTime> times;
   if (trace.devices.empty()) return times;
   const std::vector<Role> roles = byLabel(trace, roleOf);
+  std::vector<TimeRange> windows = scope.gpu;
+  if (const auto until = trace.gpuRecordedUntil) {
+    for (TimeRange& window : windows) window = {std::min(window.begin, *until), std::min(window.end, *until)};
+  }
   for (const Device& device : trace.devices) {
-    times.push_back(measure(trace, device, roles,
-                            scope.kind == Scope::Kind::Whole ? std::vector{spanOf(trace, device)} : scope.gpu));
+    times.push_back(
+        measure(trace, device, roles, scope.kind == Scope::Kind::Whole ? std::vector{spanOf(trace, device)} : windows));
     times.back().streams = streamIdles(trace, device, scope);
   }
   return times;

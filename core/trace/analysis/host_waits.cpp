@@ -5,6 +5,7 @@
 
 #include "core/base/text.h"
 #include "core/trace/analysis/launches.h"
+#include "core/trace/store/classify.h"
 
 namespace tb {
 namespace {
@@ -13,7 +14,11 @@ constexpr Nanoseconds kLongGap = 1'000'000;
 
 using Part = Nanoseconds HostWaits::*;
 
-Part partOf(SliceKind kind, std::string_view name) {
+Part partOf(SliceKind kind, std::string_view name, std::string_view category) {
+  // Kineto's "overhead" also has the driver's own delays, such as loading a module.
+  if (category == kProfilerOverhead ||
+      (category == "overhead" && containsAny(name, {"Flush", "Activity Buffer", "Instrumentation"})))
+    return &HostWaits::profiling;
   if (kind == SliceKind::ApiCall) {
     const bool allocates =
         contains(name, "Malloc") || contains(name, "MemAlloc") || contains(name, "HostAlloc") || contains(name, "Free");
@@ -39,9 +44,13 @@ Nanoseconds overlapOf(std::vector<TimeRange>& ranges, const std::vector<TimeRang
 
 HostWaits explainHostWaits(const Trace& trace, const std::vector<DeviceTime>& devices,
                            const std::vector<SliceIndex>& syncCalls) {
-  constexpr Part kParts[] = {&HostWaits::loadingData, &HostWaits::compiling, &HostWaits::allocating};
+  constexpr Part kParts[] = {&HostWaits::profiling, &HostWaits::loadingData, &HostWaits::compiling,
+                             &HostWaits::allocating};
   HostWaits waits;
-  const std::vector<Part> parts = byLabel(trace, partOf);
+  std::vector<Part> parts;
+  parts.reserve(trace.labels.size());
+  for (const Label& label : trace.labels)
+    parts.push_back(partOf(label.kind, trace.strings[label.name], trace.strings[label.category]));
   std::map<SliceIndex, Nanoseconds> idleAfter;  // by sync call
   for (std::size_t index = 0; index < devices.size(); ++index) {
     const std::vector<TimeRange>& gaps = devices[index].hostWaits;

@@ -8,6 +8,7 @@ namespace tb {
 
 /// What the host was doing while the GPUs waited for it, summed over them. The parts can overlap.
 struct HostWaits {
+  Nanoseconds profiling = 0;
   Nanoseconds loadingData = 0;
   Nanoseconds compiling = 0;
   Nanoseconds allocating = 0;

@@ -7,23 +7,12 @@
 #include <fmt/core.h>
 
 #include "core/base/text.h"
+#include "core/trace/store/classify.h"
 
 namespace tb {
 namespace {
 
 constexpr std::size_t kNone = std::string_view::npos;
-
-bool hasAny(std::string_view text, std::initializer_list<std::string_view> parts) {
-  return std::ranges::any_of(parts, [&](std::string_view part) { return contains(text, part); });
-}
-
-std::string demangled(std::string_view name) {
-  std::string text(name);
-  if (!name.starts_with("_Z")) return text;
-  const std::unique_ptr<char, decltype(&std::free)> plain(abi::__cxa_demangle(text.c_str(), nullptr, nullptr, nullptr),
-                                                          &std::free);
-  return plain ? plain.get() : text;
-}
 
 /// Drops parameter lists and template arguments. Inside parentheses, "<" and ">" may be comparisons.
 std::string withoutBrackets(std::string_view name) {
@@ -47,9 +36,9 @@ std::string_view operationIn(std::string_view arguments) {
     const std::size_t end = arguments.find_first_not_of(kWord, at);
     const std::string_view word = arguments.substr(at, end - at);
     const bool wrapper = word.starts_with("gpu_") || word.ends_with("_traits") || word.ends_with("_t") ||
-                         hasAny(word, {"AUnary", "BUnary", "BinaryFunctor", "ReduceOp"});
-    if (!wrapper && (word.starts_with("launch_") || hasAny(word, {"Functor", "functor", "_kernel", "Kernel", "Ops",
-                                                                  "cutlass_", "_cuda", "FlashAttn"})))
+                         containsAny(word, {"AUnary", "BUnary", "BinaryFunctor", "ReduceOp"});
+    if (!wrapper && (word.starts_with("launch_") || containsAny(word, {"Functor", "functor", "_kernel", "Kernel", "Ops",
+                                                                       "cutlass_", "_cuda", "FlashAttn"})))
       return word;
     at = arguments.find_first_of(kWord, end);
   }
@@ -92,46 +81,19 @@ std::string shortFrameName(std::string_view name) {
 
 }  // namespace
 
-bool isCommunicationKernel(std::string_view name) {
-  if (name.starts_with("void ")) name.remove_prefix(5);
-  return name.starts_with("nccl") || name.starts_with("rccl") || name.starts_with("msccl");
-}
-
-WorkClass classify(SliceKind kind, std::string_view name) {
-  using enum WorkClass;
-  if (kind == SliceKind::Copy || kind == SliceKind::Memset) return Copy;
-  if (kind == SliceKind::Graph) return Other;
-  if (kind != SliceKind::Kernel && kind != SliceKind::Operator) return Cpu;
-  // A library's namespace says nothing of the work: most of fbgemm is not matrix products.
-  const std::string text = lowered(contains(name, "fbgemm") ? shortName(kind, name) : std::string(name));
-  if (text.starts_with("autograd::")) return Cpu;
-  if (text.starts_with("fbgemm::")) return Other;
-  // Inductor names a kernel after the operators around the ones that it runs.
-  if ((text.starts_with("triton_") && !text.starts_with("triton_tem")) || text.starts_with("cpp_fused")) return Fused;
-  if (isCommunicationKernel(text) ||
-      hasAny(text, {"nccl", "c10d::", "c10d_functional", "gloo:", "all_reduce", "allreduce", "all_gather", "allgather",
-                    "reduce_scatter", "all_to_all", "cross_device_reduce"}))
-    return Collective;
-  if (hasAny(text, {"flash", "attention", "fmha", "sdpa", "attn"})) return Attention;
-  if (hasAny(text, {"convol", "conv1d", "conv2d", "conv3d", "conv_depthwise", "fprop", "dgrad", "wgrad", "winograd",
-                    "scudnn", "igemm_", "asmconv"}))
-    return Convolution;
-  if (hasAny(text, {"gemm", "gemv", "matmul", "nvjet", "cijk_", "triton_tem", "addmm", "bmm", "splitkreduce"}) ||
-      (kind == SliceKind::Operator &&
-       (text.ends_with("_mm") || hasAny(text, {"::mm", "::linear", "::_linear", "_mkl_linear"}))))
-    return Matmul;
-  // Eager's own "aten::_fused_…" operators are no sign of a compiler.
-  if (!text.starts_with("aten::") && hasAny(text, {"fused", "fusion", "nvfuser", "compiledfxgraph"})) return Fused;
-  if (kind == SliceKind::Kernel) return Other;
-  if (hasAny(text, {"aten::copy_", "aten::_to_copy", "aten::clone"})) return Copy;
-  return text.starts_with("aten::") ? Other : Cpu;
+std::string demangled(std::string_view name) {
+  std::string text(name);
+  if (!name.starts_with("_Z")) return text;
+  const std::unique_ptr<char, decltype(&std::free)> plain(abi::__cxa_demangle(text.c_str(), nullptr, nullptr, nullptr),
+                                                          &std::free);
+  return plain ? plain.get() : text;
 }
 
 std::optional<std::string_view> productDtype(std::string_view kernel) {
   const WorkClass work = classify(SliceKind::Kernel, kernel);
   const std::string text = lowered(std::string(kernel));
   // The reduction after a split product adds in float32, whatever was multiplied.
-  if ((work != WorkClass::Matmul && work != WorkClass::Convolution) || hasAny(text, {"splitk", "split_k_kernel"}))
+  if ((work != WorkClass::Matmul && work != WorkClass::Convolution) || containsAny(text, {"splitk", "split_k_kernel"}))
     return std::nullopt;
   if (text.starts_with("nvjet_")) {  // nvjet_tst_… or nvjet_sm90_tst_…, where the first letter is the input's type
     const Words parts = split(text + "__", '_');
@@ -142,12 +104,13 @@ std::optional<std::string_view> productDtype(std::string_view kernel) {
                                     : "";
   }
   // The first that matches, since a name also has the types of the sum and of the result.
-  if (hasAny(text, {"e4m3", "e5m2"})) return "float8";
-  if (hasAny(text, {"_i8i8", "_s8_", "int8", "i16832gemm", "i8816"})) return "int8";
-  if (hasAny(text, {"bf16", "bfloat16"})) return "bfloat16";
-  if (hasAny(text, {"f16", "fp16", "__half", "c10::half", "hgemm", "_h884", "_h1688", "_h16816"})) return "float16";
-  if (hasAny(text, {"tf32", "tensorop_s1688"})) return "tf32";
-  if (hasAny(text, {"sgemm", "scudnn", "f32f32_f32f32", "<float, float", "<float,float", ", float, float"}))
+  if (containsAny(text, {"e4m3", "e5m2"})) return "float8";
+  if (containsAny(text, {"_i8i8", "_s8_", "int8", "i16832gemm", "i8816"})) return "int8";
+  if (containsAny(text, {"bf16", "bfloat16"})) return "bfloat16";
+  if (containsAny(text, {"f16", "fp16", "__half", "c10::half", "hgemm", "_h884", "_h1688", "_h16816"}))
+    return "float16";
+  if (containsAny(text, {"tf32", "tensorop_s1688"})) return "tf32";
+  if (containsAny(text, {"sgemm", "scudnn", "f32f32_f32f32", "<float, float", "<float,float", ", float, float"}))
     return "float32";
   return "";
 }
@@ -162,15 +125,22 @@ std::string_view attentionBackendOf(std::string_view name) {
   for (const auto& [ending, backend] : kOperators) {
     if (name == "aten::_scaled_dot_product_" + std::string(ending)) return backend;
   }
-  if (name.starts_with("cudnn") && hasAny(name, {"sdpa", "fmha"})) return "cudnn";
+  if (name.starts_with("cudnn") && containsAny(name, {"sdpa", "fmha"})) return "cudnn";
   if (contains(name, "pytorch_flash::flash_fwd")) return "flash";
   return contains(name, "fmha_cutlassF") ? "efficient" : "";
 }
 
 std::string_view nameOf(WorkClass work) {
-  constexpr std::string_view kNames[] = {"matmul", "attention", "convolution", "fused",
-                                         "other",  "copy",      "collective",  "CPU"};
+  constexpr std::string_view kNames[] = {"matmul",  "attention", "convolution",   "fused",     "elementwise",
+                                         "norm",    "reduction", "data movement", "optimizer", "other",
+                                         "unknown", "copy",      "collective",    "CPU"};
+  static_assert(std::size(kNames) == kWorkClasses);
   return kNames[static_cast<int>(work)];
+}
+
+bool isUsersFrame(std::string_view frame) {
+  return contains(frame, ".py(") && !frame.starts_with("torch/") && !contains(frame, "/torch/") &&
+         !frame.starts_with("contextlib");
 }
 
 std::string shortName(SliceKind kind, std::string_view name) {

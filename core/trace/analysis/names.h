@@ -10,8 +10,6 @@
 
 namespace tb {
 
-/// Guesses a slice's class of work from its kind and name.
-WorkClass classify(SliceKind kind, std::string_view name);
 std::string_view nameOf(WorkClass work);
 
 /// The dtype that a matmul or convolution kernel computes in, which may be "tf32". It is "" if the name does not tell,
@@ -21,8 +19,11 @@ std::optional<std::string_view> productDtype(std::string_view kernel);
 /// The choice of attention.backends that an operator or a kernel belongs to; empty for any other.
 std::string_view attentionBackendOf(std::string_view name);
 
-/// Whether a kernel is NCCL's or RCCL's. Only these count as communication, as in Holistic Trace Analysis.
-bool isCommunicationKernel(std::string_view name);
+/// Whether a Python frame is in a source file, and not in one of torch's.
+bool isUsersFrame(std::string_view frame);
+
+/// A C++ symbol as its source spells it; any other name as it is.
+std::string demangled(std::string_view name);
 
 /// A name without C++ return types, namespaces, template arguments and parameters, or hashes, addresses and folders.
 std::string shortName(SliceKind kind, std::string_view name);

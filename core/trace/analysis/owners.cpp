@@ -6,6 +6,17 @@
 
 namespace tb {
 
+namespace {
+
+/// Whether the program itself marks ranges on the track, and not only a library such as NCCL.
+bool hasOwnRanges(const Trace& trace, const Track* ranges) {
+  return ranges != nullptr && std::ranges::any_of(ranges->slices.indices(), [&](SliceIndex range) {
+           return findArgument(trace.strings[trace.arguments[range]], "domain").empty();
+         });
+}
+
+}  // namespace
+
 OwnerFinder::OwnerFinder(const Trace& trace, SliceKind kind)
     : trace_(trace),
       kind_(kind),
@@ -25,14 +36,37 @@ OwnerFinder::Thread& OwnerFinder::threadOf(SliceIndex slice) {
     if (node != trace_.forwardOfBackward.end() && operators->slices.contains(node->first))
       thread->main = trace_.sibling(trace_.trackOf(node->second), kind_);
   }
+  if (kind_ == SliceKind::Annotation && trace_.forwardOfBackward.empty() && track.kind == SliceKind::ApiCall &&
+      (!hasOwnRanges(trace_, thread->track) || contains(track.threadName, "pt_autograd")))
+    thread->main = rangesSharingStream(track);
   thread->own.emplace(trace_, thread->track);
   thread->ofMain.emplace(trace_, thread->main != thread->track ? thread->main : nullptr);
   return *thread;
 }
 
+/// Without sequence numbers, autograd's thread is known by launching kernels on the stream of the thread that called
+/// it. A loader's thread only copies, or has a stream of its own.
+const Track* OwnerFinder::rangesSharingStream(const Track& calls) {
+  if (!streamUsers_) {
+    streamUsers_.emplace();
+    for (const Device& device : trace_.devices) {
+      for (const SliceIndex activity : device.activities) {
+        if (trace_.kind(activity) == SliceKind::Kernel && trace_.parent[activity] != kNoSlice)
+          streamUsers_->emplace(trace_.trackIndexOf(activity), trace_.trackIndexOf(trace_.parent[activity]));
+      }
+    }
+  }
+  const auto own = static_cast<std::size_t>(&calls - trace_.tracks.data());
+  for (const auto& [stream, user] : *streamUsers_) {
+    if (user == own || trace_.tracks[user].process != calls.process || !streamUsers_->contains({stream, own})) continue;
+    if (const Track* ranges = trace_.sibling(trace_.tracks[user], kind_); hasOwnRanges(trace_, ranges)) return ranges;
+  }
+  return nullptr;
+}
+
 void OwnerFinder::addChain(SliceIndex innermost) {
-  constexpr std::size_t kDeepest = 512;  // ranges that only overlap can form a chain as long as their track
-  for (SliceIndex owner = innermost; owner != kNoSlice && owners_.size() < kDeepest; owner = trace_.parent[owner]) {
+  for (SliceIndex owner = innermost; owner != kNoSlice && owners_.size() < kDeepestOwner;
+       owner = trace_.parent[owner]) {
     if (owner == innermost || trace_.end(owner) >= trace_.start[innermost]) owners_.push_back(owner);
   }
 }

@@ -1,12 +1,16 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <unordered_map>
 
 #include "core/base/text.h"
 #include "core/trace/store/nesting.h"
 
 namespace tb {
+
+/// Ranges that only overlap can form a chain as long as their track, so no more than this many are followed.
+inline constexpr std::size_t kDeepestOwner = 512;
 
 /// Finds the operators, modules, Python frames or ranges that GPU work belongs to. Queries are fastest in time order.
 /// Both methods return the innermost first, in a list that is valid until the next call.
@@ -29,13 +33,15 @@ class OwnerFinder {
   };
 
   Thread& threadOf(SliceIndex slice);
+  const Track* rangesSharingStream(const Track& calls);
   void addAround(SliceIndex slice);
   void addChain(SliceIndex innermost);
 
   const Trace& trace_;
   SliceKind kind_;
   bool hasTracks_;
-  std::vector<std::optional<Thread>> threads_;  // by the index of any of their tracks
+  std::vector<std::optional<Thread>> threads_;                                // by the index of any of their tracks
+  std::optional<std::set<std::pair<std::size_t, std::size_t>>> streamUsers_;  // tracks of kernels and of their launches
   std::vector<SliceIndex> owners_;
   std::unordered_map<StringId, Words> named_;  // by arguments
 };

@@ -17,11 +17,6 @@ std::string duration(Nanoseconds time) {
   return formatDuration(static_cast<double>(time));
 }
 
-bool isUsersFrame(std::string_view frame) {
-  return contains(frame, ".py(") && !frame.starts_with("torch/") && !contains(frame, "/torch/") &&
-         !frame.starts_with("contextlib");
-}
-
 class FactFinder {
  public:
   FactFinder(const Trace& trace, SliceIndex slice) : trace_(trace), slice_(slice), kind_(trace.kind(slice)) {}

@@ -36,6 +36,7 @@ TraceSummary summarize(const Trace& trace, const Scope& scope, const std::stop_t
   summary.scope = scope;
   const std::function<void()> tasks[] = {[&] { summary.operators = totalsByName(trace, SliceKind::Operator, scope); },
                                          [&] { summary.kernels = totalsByName(trace, SliceKind::Kernel, scope); },
+                                         [&] { summary.classes = totalsByClass(trace, scope); },
                                          [&] { summary.modules = totalsByName(trace, SliceKind::Module, scope); },
                                          [&] { summary.ranges = totalsByName(trace, SliceKind::Annotation, scope); },
                                          [&] { summary.devices = deviceTimes(trace, scope); },
@@ -58,7 +59,7 @@ TraceSummary summarize(const Trace& trace, const Scope& scope, const std::stop_t
   if (const TimeSplit& split = summary.typical.split; split.total() <= split.idle)  // no steps, or no work in them
     summary.typical = timeIn(trace, scope, summary.devices);
   for (const Label& label : trace.labels) {
-    if (label.kind != SliceKind::Instant && label.count > 0)
+    if (label.kind != SliceKind::Instant && label.count > 0 && trace.strings[label.category] != kProfilerOverhead)
       summary.slicesByCategory[trace.strings[label.category]] += label.count;
   }
   summary.gpuSpan = gpuSpanOf(trace, summary);

@@ -31,6 +31,7 @@ struct TraceSummary {
   std::vector<SliceIndex> syncCalls;
   std::vector<HostSync> syncs;
   std::vector<RankLoad> ranks;
+  std::vector<Total> classes;
   std::vector<Total> kernels;  // with copies and memsets
   std::vector<Total> operators;
   std::vector<Total> modules;

@@ -1,47 +1,14 @@
 #include "core/trace/analysis/summary_tables.h"
 
 #include <algorithm>
-#include <map>
-#include <set>
 
 #include "core/base/text.h"
+#include "core/trace/analysis/distinct_names.h"
 
 namespace tb {
 namespace {
 
 using enum TableColumn::Unit;
-
-TableCell cell(std::int64_t number) {
-  return static_cast<double>(number);
-}
-TableCell cell(std::optional<double> number) {
-  return number ? TableCell(*number) : TableCell();
-}
-TableCell share(double part, double all) {
-  return all > 0 ? TableCell(part / all) : TableCell();
-}
-
-std::string_view elementTypeOf(std::string_view kernel) {
-  constexpr std::pair<std::string_view, std::string_view> kTypes[] = {
-      {"BFloat16", "bf16"}, {"bfloat16", "bf16"}, {"Half", "fp16"},  {"half", "fp16"},
-      {"<float", "fp32"},   {"<double", "fp64"},  {"<long", "int64"}};
-  const auto* type = std::ranges::find_if(kTypes, [&](const auto& one) { return contains(kernel, one.first); });
-  return type != std::end(kTypes) ? type->second : "";
-}
-
-/// Adds the element type to the instances of a kernel template, whose short names would otherwise be equal.
-void nameTypes(Table& table) {
-  std::map<std::string, std::set<std::string_view>> typesByName;
-  const auto isTemplate = [](const TableRow& row) { return row.cells[0].text != row.cells[1].text; };
-  for (const TableRow& row : table.rows) {
-    if (isTemplate(row)) typesByName[row.cells[1].text].insert(elementTypeOf(row.cells[0].text));
-  }
-  for (TableRow& row : table.rows) {
-    if (!isTemplate(row) || typesByName[row.cells[1].text].size() < 2) continue;
-    if (const std::string_view type = elementTypeOf(row.cells[0].text); !type.empty())
-      row.cells[1].text.append(" · ").append(type);
-  }
-}
 
 Table totalsTable(const Trace& trace, const TraceSummary& summary, const std::vector<Total>& totals, SliceKind kind) {
   const bool isWork = kind == SliceKind::Kernel;
@@ -59,22 +26,29 @@ Table totalsTable(const Trace& trace, const TraceSummary& summary, const std::ve
   if (stepped) table.columns.insert(table.columns.begin() + 4, {"count_per_step", "Calls a step", Count});
   if (withGpu)
     table.columns.insert(table.columns.end(), {{"gpu_total_us", "GPU total", Time}, {"gpu_self_us", "GPU self", Time}});
-  table.columns.push_back({"share", isWork ? "Share" : "Share of self", Share});
+  const bool byGpu = std::ranges::any_of(totals, [](const Total& total) { return total.gpuSelf > 0; });
+  table.columns.push_back({"share", isWork ? "Share" : byGpu ? "" : "Share of self", Share});
+  if (withGpu) table.columns.push_back({"gpu_share", byGpu ? "Share of GPU self" : "", Share});
   double all = 0;
-  for (const Total& total : totals) all += static_cast<double>(total.self);
+  double allOnGpu = 0;
+  for (const Total& total : totals) {
+    all += static_cast<double>(total.self);
+    allOnGpu += static_cast<double>(total.gpuSelf);
+  }
+  const Words distinct = isWork ? distinctShortNames(totals) : Words();
   table.rows.reserve(totals.size());
   for (const Total& total : totals) {
-    const auto ifRun = [&](Nanoseconds time) { return total.count > 0 ? cell(time) : TableCell(); };
-    TableRow row{{total.name, total.shortName, std::string(nameOf(total.work)), cell(total.count), ifRun(total.total),
-                  ifRun(total.self), ifRun(total.median)},
+    const auto ifRun = [&](Nanoseconds time) { return total.count > 0 ? TableCell(time) : TableCell(); };
+    TableRow row{{total.name, isWork ? distinct[table.rows.size()] : total.shortName, std::string(nameOf(total.work)),
+                  total.count, ifRun(total.total), ifRun(total.self), ifRun(total.median)},
                  total.work,
                  total.longest};
     if (stepped) row.cells.insert(row.cells.begin() + 4, static_cast<double>(total.count) / summary.scope.stepCount());
-    if (withGpu) row.cells.insert(row.cells.end(), {cell(total.gpuTotal), cell(total.gpuSelf)});
-    row.cells.push_back(share(static_cast<double>(total.self), all));
+    if (withGpu) row.cells.insert(row.cells.end(), {total.gpuTotal, total.gpuSelf});
+    row.cells.push_back(TableCell::ratio(static_cast<double>(total.self), all));
+    if (withGpu) row.cells.push_back(TableCell::ratio(static_cast<double>(total.gpuSelf), allOnGpu));
     table.rows.push_back(std::move(row));
   }
-  if (isWork) nameTypes(table);
   return table;
 }
 
@@ -93,22 +67,18 @@ Table classTable(const Trace& /*trace*/, const TraceSummary& summary) {
                {"share", "Share", Share}},
               {}};
   std::array<Total, kWorkClasses> sums;
-  for (const Total& total : split.onGpu ? summary.kernels : summary.operators) {
-    Total& sum = sums[static_cast<std::size_t>(total.work)];
-    sum.count += total.count;
-    sum.self += total.self;
-    if (sum.longest == kNoSlice) sum.longest = total.longest;
-  }
+  for (const Total& total : summary.classes) sums[static_cast<std::size_t>(total.work)] = total;
   for (std::size_t index = 0; index < kWorkClasses; ++index) {
     const auto work = static_cast<WorkClass>(index);
     if (sums[index].count == 0 && split[work] == 0) continue;
-    table.rows.push_back({{std::string(nameOf(work)), cell(sums[index].count), cell(sums[index].self), split[work],
-                           share(split[work], split.total())},
+    table.rows.push_back({{std::string(nameOf(work)), sums[index].count, sums[index].self, split[work],
+                           TableCell::ratio(split[work], split.total())},
                           work,
                           sums[index].longest});
   }
   if (table.rows.empty()) return table;
-  table.rows.push_back({{std::string(split.idleName()), {}, {}, split.idle, share(split.idle, split.total())}});
+  table.rows.push_back(
+      {{std::string(split.idleName()), {}, {}, split.idle, TableCell::ratio(split.idle, split.total())}});
   std::ranges::stable_sort(table.rows, std::greater(), [](const TableRow& row) { return *row.cells[3].number; });
   return table;
 }
@@ -131,10 +101,9 @@ Table deviceTable(const Trace& trace, const TraceSummary& summary) {
               {}};
   for (std::size_t index = 0; index < summary.devices.size(); ++index) {
     const GpuTime& time = summary.devices[index].time;
-    table.rows.push_back({{trace.devices[index].key, cell(time.span), cell(time.busy()), cell(time.compute),
-                           cell(time.busy() - time.compute), cell(time.communication), cell(time.exposedCommunication),
-                           cell(time.overlap()), cell(time.copy), cell(time.exposedCopy), cell(time.idle.total()),
-                           cell(time.idle.hostWait), cell(time.idle.kernelWait), cell(time.idle.other)}});
+    table.rows.push_back({{trace.devices[index].key, time.span, time.busy(), time.compute, time.busy() - time.compute,
+                           time.communication, time.exposedCommunication, time.overlap(), time.copy, time.exposedCopy,
+                           time.idle.total(), time.idle.hostWait, time.idle.kernelWait, time.idle.other}});
   }
   return table;
 }
@@ -149,8 +118,8 @@ Table streamTable(const Trace& trace, const TraceSummary& summary) {
               {}};
   for (std::size_t index = 0; index < summary.devices.size(); ++index) {
     for (const auto& [track, count, idle] : summary.devices[index].streams) {
-      table.rows.push_back({{trace.tracks[track].threadName, trace.devices[index].key, cell(count), cell(idle.hostWait),
-                             cell(idle.kernelWait), cell(idle.other)},
+      table.rows.push_back({{trace.tracks[track].threadName, trace.devices[index].key, count, idle.hostWait,
+                             idle.kernelWait, idle.other},
                             {},
                             trace.tracks[track].slices.first});
     }
@@ -159,9 +128,9 @@ Table streamTable(const Trace& trace, const TraceSummary& summary) {
 }
 
 TableRow launchRow(const LaunchTotal& total) {
-  const auto ifAny = [&](Nanoseconds time) { return total.count > 0 ? cell(time) : TableCell(); };
-  return {{total.call, cell(total.count), cell(total.activities), cell(total.hostTime), cell(total.gpuTime),
-           cell(total.delay), ifAny(total.medianDelay), ifAny(total.longestDelay)},
+  const auto ifAny = [&](Nanoseconds time) { return total.count > 0 ? TableCell(time) : TableCell(); };
+  return {{total.call, total.count, total.activities, total.hostTime, total.gpuTime, total.delay,
+           ifAny(total.medianDelay), ifAny(total.longestDelay)},
           {},
           total.mostDelayed};
 }
@@ -190,9 +159,7 @@ Table syncTable(const Trace& trace, const TraceSummary& summary) {
               {}};
   for (const HostSync& sync : summary.syncs) {
     table.rows.push_back(
-        {{sync.call, sync.operation, cell(sync.count), cell(sync.total), cell(trace.duration(sync.longest))},
-         {},
-         sync.longest});
+        {{sync.call, sync.operation, sync.count, sync.total, trace.duration(sync.longest)}, {}, sync.longest});
   }
   return table;
 }
@@ -206,12 +173,12 @@ Table stepTable(const Trace& trace, const TraceSummary& summary) {
   for (std::size_t index = 0; index < trace.steps.size(); ++index) {
     const Step& step = trace.steps[index];
     if (!summary.scope.includesHostTime(step.range.begin)) continue;
-    TableRow row{{step.name, cell(step.range.begin), cell(step.range.length())}};
+    TableRow row{{step.name, step.range.begin, step.range.length()}};
     row.step = index;
     const auto busy = static_cast<double>(summary.busyByStep[index]);
     if (!trace.devices.empty())
       row.cells.insert(row.cells.end(),
-                       {cell(step.onGpu.length()), busy, share(busy, static_cast<double>(step.onGpu.length()))});
+                       {step.onGpu.length(), busy, TableCell::ratio(busy, static_cast<double>(step.onGpu.length()))});
     table.rows.push_back(std::move(row));
   }
   return table;
@@ -224,7 +191,7 @@ Table rankTable(const Trace& trace, const TraceSummary& summary) {
                {"communication_us", "Communication", Time}},
               {}};
   for (const RankLoad& load : summary.ranks)
-    table.rows.push_back({{load.name, load.rank ? cell(*load.rank) : TableCell(), load.work,
+    table.rows.push_back({{load.name, load.rank ? TableCell(*load.rank) : TableCell(), load.work,
                            trace.devices.empty() ? TableCell() : load.communication}});
   return table;
 }

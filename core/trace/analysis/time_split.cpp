@@ -19,8 +19,7 @@ std::vector<const Track*> mainOperatorTracks(const Trace& trace) {
   return tracks;
 }
 
-TimeSplit splitOperators(const Trace& trace, const Track& track, const Scope& scope,
-                         const std::vector<WorkClass>& classes) {
+TimeSplit splitOperators(const Trace& trace, const Track& track, const Scope& scope) {
   std::vector<TimeRange> windows = scope.host;
   if (scope.kind == Scope::Kind::Whole) {
     windows = {trace.rangeOf(track.slices.first)};
@@ -28,7 +27,7 @@ TimeSplit splitOperators(const Trace& trace, const Track& track, const Scope& sc
   }
   std::array<Nanoseconds, kWorkClasses> self{};
   const auto selfOf = [&](SliceIndex slice) -> Nanoseconds& {
-    return self[static_cast<std::size_t>(classes[trace.label[slice]])];
+    return self[static_cast<std::size_t>(trace.labelOf(slice).work)];
   };
   for (const SliceIndex slice : track.slices.indices()) {
     const TimeRange range = trace.rangeOf(slice);
@@ -52,6 +51,13 @@ double TimeSplit::total() const {
   return std::accumulate(byClass.begin(), byClass.end(), idle);
 }
 
+double TimeSplit::unfused() const {
+  double time = onGpu ? 0 : (*this)[WorkClass::Copy];
+  for (std::size_t work = 0; work < kWorkClasses; ++work)
+    time += isUnfused(static_cast<WorkClass>(work)) ? byClass[work] : 0;
+  return time;
+}
+
 TimeSplit splitTime(const Trace& trace, const Scope& scope, const std::vector<DeviceTime>& devices) {
   TimeSplit split{.onGpu = !devices.empty()};
   if (split.onGpu) {
@@ -63,9 +69,8 @@ TimeSplit splitTime(const Trace& trace, const Scope& scope, const std::vector<De
     return split;
   }
   const std::vector<const Track*> tracks = mainOperatorTracks(trace);
-  const std::vector<WorkClass> classes = byLabel(trace, classify);
   for (const Track* track : tracks) {
-    const TimeSplit own = splitOperators(trace, *track, scope, classes);
+    const TimeSplit own = splitOperators(trace, *track, scope);
     const auto ranks = static_cast<double>(tracks.size());
     for (std::size_t work = 0; work < kWorkClasses; ++work) split.byClass[work] += own.byClass[work] / ranks;
     split.idle += own.idle / ranks;
@@ -90,9 +95,8 @@ std::vector<RankLoad> rankLoads(const Trace& trace, const Scope& scope, const st
     }
   }
   if (const auto tracks = mainOperatorTracks(trace); devices.empty() && tracks.size() > 1) {
-    const std::vector<WorkClass> classes = byLabel(trace, classify);
     for (const Track* track : tracks) {
-      const TimeSplit split = splitOperators(trace, *track, scope, classes);
+      const TimeSplit split = splitOperators(trace, *track, scope);
       const auto rank = trace.processes[track->process].rank;
       // A CPU's collectives run on other threads, so the main one does not show how long they waited.
       loads.push_back(

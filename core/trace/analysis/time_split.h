@@ -12,6 +12,8 @@ struct TimeSplit {
   double idle = 0;
 
   double total() const;
+  /// The time of the work that a compiler would fuse. On a CPU that includes copies.
+  double unfused() const;
   double operator[](WorkClass work) const { return byClass[static_cast<std::size_t>(work)]; }
   std::string_view idleName() const { return onGpu ? "GPU idle" : "outside operators"; }
 };

@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "core/base/text.h"
+#include "core/trace/import/reading.h"
 #include "core/trace/store/arguments.h"
 
 namespace tb {
@@ -96,6 +97,9 @@ bool ChromeEventReader::take(const ChromeEvent& event) {
                    id,
                    event.fromGraph && isGpuActivity(kind)};
   std::string thread;
+  std::string name;
+  if (kind == SliceKind::Annotation && !event.arguments.empty())
+    slice.name = name = nameInDomain(findArgument(event.arguments, "domain"), event.name);
   switch (event.phase) {
     case 'X':
       if (kind == SliceKind::Wait) slice.thread = thread = streamOfWait(event.thread);
@@ -121,7 +125,7 @@ bool ChromeEventReader::take(const ChromeEvent& event) {
     default:  // asynchronous: it belongs to no thread
       slice.thread = thread = "Async " + std::string(event.category);
       slice.kind = SliceKind::Other;
-      sink_.addBoundary(slice, event.phase == 'b' || event.phase == 'S', event.id);
+      sink_.addBoundary(slice, event.phase == 'b' || event.phase == 'S', event.id, !contains(event.id, "\"local\""));
   }
   return true;
 }

@@ -10,6 +10,8 @@
 #include "core/trace/import/reading.h"
 #include "core/trace/import/sqlite_table.h"
 #include "core/trace/store/arguments.h"
+#include "core/trace/store/classify.h"
+#include "profiling/collector/offline/range_label.h"
 
 namespace tb {
 namespace {
@@ -56,19 +58,6 @@ std::string route(std::optional<std::int64_t> from, std::optional<std::int64_t> 
   return isKnown(from) && isKnown(to) ? fmt::format(" ({} -> {})", kKinds[*from], kKinds[*to]) : "";
 }
 
-/// Makes an operator of a range that emit_nvtx named like "aten::mm, seq = 4, op_id = 9, sizes = [[2, 2]]".
-void recogniseOperator(SliceInput& slice, std::string& arguments) {
-  const std::string_view text = slice.name;
-  const std::size_t end = std::min({text.find(", seq = "), text.find(", op_id = "), text.find(", sizes = ")});
-  if (end == std::string_view::npos) return;
-  slice.name = text.substr(0, end);
-  slice.kind = SliceKind::Operator;
-  if (const std::size_t at = text.find(", seq = "); at != std::string_view::npos)
-    slice.id = std::max<std::int64_t>(kNoId, std::strtoll(std::string(text.substr(at + 8, 18)).c_str(), nullptr, 10));
-  if (const std::size_t at = text.find(", sizes = "); at != std::string_view::npos)
-    appendArgument(arguments, "Input Dims", text.substr(at + 10, text.find(", input_op_ids", at) - at - 10));
-}
-
 class NsightReader {
  public:
   explicit NsightReader(const ReadRequest& reading) : reading_(reading), file_(reading.path) {}
@@ -80,9 +69,11 @@ class NsightReader {
                               file_.damaged() ? "a damaged SQLite file" : "a SQLite file, but not from Nsight Systems"),
                   "Export the report with `nsys export --type sqlite`.");
     }
-    constexpr void (NsightReader::* kStages[])() = {
-        &NsightReader::readNames, &NsightReader::readKernels, &NsightReader::readTransfers, &NsightReader::readGraphs,
-        &NsightReader::readWaits, &NsightReader::readCalls,   &NsightReader::readRanges,    &NsightReader::readMemory};
+    constexpr void (NsightReader::* kStages[])() = {&NsightReader::readNames,     &NsightReader::readKernels,
+                                                    &NsightReader::readTransfers, &NsightReader::readGraphs,
+                                                    &NsightReader::readWaits,     &NsightReader::readCalls,
+                                                    &NsightReader::readRanges,    &NsightReader::readMemory,
+                                                    &NsightReader::readOverhead,  &NsightReader::readDiagnostics};
     for (std::size_t stage = 0; stage < std::size(kStages); ++stage) {
       (this->*kStages[stage])();
       reading_.onProgress(static_cast<double>(stage + 1) / std::size(kStages));
@@ -129,6 +120,7 @@ class NsightReader {
     if (std::min(start, end) < kEarliestTime || std::max(start, end) > kLatestTime || end - start > kLongestSlice) {
       ++recording_.untimed;
     } else {
+      times_ = {std::min(times_.begin, start), std::max(times_.end, end)};
       slice.start = start;
       slice.duration = end - start;
       slice.arguments = arguments_;
@@ -251,23 +243,55 @@ class NsightReader {
     }
   }
 
+  enum RangeColumn { kThread = 2, kType, kText, kTextId, kDomain };
+
+  SqliteRows rangeRows() {
+    return {file_, "NVTX_EVENTS", {"start", "end", "globalTid", "eventType", "text", "textId", "domainId"}};
+  }
+
+  std::string_view textOfRange(const SqliteRows& row) {
+    return row.text(kText).empty() ? std::string_view(nameOf(row.integer(kTextId))) : row.text(kText);
+  }
+
+  /// The name of a range's NVTX domain; empty for the default one.
+  std::string domainOf(const SqliteRows& range) {
+    constexpr std::int64_t kNamesDomain = 75;
+    if (range.integer(kDomain) == 0) return {};
+    if (!domains_) {
+      domains_.emplace();
+      for (SqliteRows row = rangeRows(); row.next();) {
+        if (row.integer(kType) == kNamesDomain)
+          (*domains_)[{ownerOf(row.integer(kThread)), row.integer(kDomain)}] = textOfRange(row);
+      }
+    }
+    const std::string& name = (*domains_)[{ownerOf(range.integer(kThread)), range.integer(kDomain)}];
+    return name.empty() ? fmt::format("domain {}", range.integer(kDomain)) : name;
+  }
+
   void readRanges() {
-    for (SqliteRows row(file_, "NVTX_EVENTS", {"start", "end", "globalTid", "eventType", "text", "textId"});
-         row.next();) {
-      const std::int64_t type = row.maybe(3).value_or(59);
+    for (SqliteRows row = rangeRows(); row.next();) {
+      const std::int64_t type = row.maybe(kType).value_or(59);
       const bool isMark = type == 34;
       if (!isMark && type != 59 && type != 60 && type != 70 && type != 71) continue;  // names of domains and the like
-      const std::string process = processOf(row.integer(2));
-      const std::string thread = threadOf(row.integer(2));
-      const std::string_view name = row.text(4).empty() ? nameOf(row.integer(5)) : row.text(4);
+      const std::string process = processOf(row.integer(kThread));
+      const std::string thread = threadOf(row.integer(kThread));
+      const collector::RangeLabel label = collector::parseLabel(textOfRange(row));
+      const std::string domain = domainOf(row);
+      const std::string name = nameInDomain(label.isOperator ? "" : domain, label.name);
       SliceInput slice{process, thread, name, "nvtx", {}, isMark ? SliceKind::Instant : SliceKind::Annotation};
-      if (!isMark) recogniseOperator(slice, arguments_);
+      if (!domain.empty()) appendArgument(arguments_, "domain", domain);
+      if (!isMark && label.isOperator) {
+        slice.kind = SliceKind::Operator;
+        slice.id = std::max(kNoId, label.sequence);
+        if (!label.sizes.empty()) appendArgument(arguments_, "Input Dims", label.sizes);
+      }
       if (isMark || row.maybe(1)) {
         add(slice, row.integer(0), row.integer(isMark ? 0 : 1));
         continue;
       }
       slice.category = "nvtx_unclosed";
       slice.start = std::clamp(row.integer(0), kEarliestTime, kLatestTime);
+      slice.arguments = arguments_;
       sink_.addBoundary(slice, true);
       arguments_.clear();
     }
@@ -285,6 +309,31 @@ class NsightReader {
     }
   }
 
+  /// The profiler's own work, as far as it lies among the program's.
+  void readOverhead() {
+    const TimeRange program = times_;
+    for (SqliteRows row(file_, "PROFILER_OVERHEAD", {"start", "end", "globalTid", "nameId"}); row.next();) {
+      const TimeRange range{std::max(row.integer(0), program.begin), std::min(row.integer(1), program.end)};
+      if (range.begin >= range.end) continue;
+      add({processOf(row.integer(2)), threadOf(row.integer(2)), nameOf(row.integer(3)), kProfilerOverhead, {}},
+          range.begin, range.end);
+    }
+  }
+
+  /// Warnings and errors about CUDA. Other messages can quote the program's command line.
+  void readDiagnostics() {
+    constexpr std::int64_t kWarning = 2, kError = 3;
+    constexpr std::size_t kMostNotices = 8;
+    for (SqliteRows row(file_, "DIAGNOSTIC_EVENT", {"severity", "text"}); row.next();) {
+      if ((row.integer(0) != kWarning && row.integer(0) != kError) || !containsAny(row.text(1), {"CUDA", "CUPTI"}))
+        continue;
+      recording_.mayLackGpuEvents = true;
+      std::string notice = "Nsight Systems: " + sentence(printable(elided(firstLine(row.text(1)), 400)));
+      if (recording_.notices.size() < kMostNotices && !contains(recording_.notices, notice))
+        recording_.notices.push_back(std::move(notice));
+    }
+  }
+
   using IdPair = std::pair<std::int64_t, std::int64_t>;
 
   const ReadRequest& reading_;
@@ -293,11 +342,13 @@ class NsightReader {
   EventSink sink_;
   std::string arguments_;  // of the event that is added next
   std::size_t rows_ = 0;
+  TimeRange times_{kLatestTime, kEarliestTime};  // of the slices so far
   std::unordered_map<std::int64_t, std::string> strings_;
   std::map<std::int64_t, std::int64_t> owners_;
-  std::map<IdPair, std::int64_t> gpus_;             // by process and its own number
-  std::map<IdPair, std::int64_t> contexts_;         // to GPUs, by process and context
-  std::map<std::string, std::int64_t> firstUsers_;  // of each GPU
+  std::map<IdPair, std::int64_t> gpus_;                   // by process and its own number
+  std::map<IdPair, std::int64_t> contexts_;               // to GPUs, by process and context
+  std::map<std::string, std::int64_t> firstUsers_;        // of each GPU
+  std::optional<std::map<IdPair, std::string>> domains_;  // by process and id; read when the first is met
 };
 
 }  // namespace

@@ -24,4 +24,11 @@ Recording readChromeTrace(const ReadRequest& reading);
 /// Reads the output of `nsys export --type sqlite`.
 Recording readNsightExport(const ReadRequest& reading);
 
+/// Names an NVTX range after its domain, if it has one, so that two libraries' ranges stay apart: "NCCL:
+/// ncclAllReduce".
+inline std::string nameInDomain(std::string_view domain, std::string_view name) {
+  const bool isTorchs = name.starts_with(kModulePrefix) || name.starts_with("ProfilerStep#");
+  return domain.empty() || isTorchs ? std::string(name) : std::string(domain).append(": ").append(name);
+}
+
 }  // namespace tb

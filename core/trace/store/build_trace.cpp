@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "core/base/error.h"
+#include "core/trace/store/classify.h"
 #include "core/trace/store/lanes.h"
 #include "core/trace/store/parallel.h"
 #include "core/trace/store/sort_runs.h"
@@ -31,7 +32,9 @@ class Builder {
     mergeStrings();
     fillTracks();
     link();
+    classifySlices(trace_);
     trace_.steps = findSteps(trace_);
+    if (std::ranges::any_of(recordings_, &Recording::mayLackGpuEvents)) dropUnrecordedSteps(trace_);
     return std::move(trace_);
   }
 

@@ -10,6 +10,8 @@ constexpr LabelId kNoLabel = std::numeric_limits<LabelId>::max();
 /// Refines a slice's kind by its name, which can be more specific than its category.
 SliceKind refined(SliceKind kind, std::string_view name) {
   using enum SliceKind;
+  // ONNX Runtime and XLA file copies under kernels.
+  if (kind == Kernel) return name.starts_with("Memcpy") ? Copy : name.starts_with("Memset") ? Memset : Kernel;
   if (kind != Annotation && kind != Operator && kind != Python) return kind;
   if (name.starts_with(kModulePrefix)) return Module;
   if (name.starts_with("ProfilerStep#")) return Annotation;
@@ -58,9 +60,9 @@ void EventSink::add(const SliceInput& slice) {
   trackFor(slice, trackKindOf(labels[record.label].kind)).records.push_back(record);
 }
 
-void EventSink::addBoundary(const SliceInput& slice, bool opens, std::string_view key) {
+void EventSink::addBoundary(const SliceInput& slice, bool opens, std::string_view key, bool crossesProcesses) {
   const TrackKey track{strings.intern(slice.process), strings.intern(slice.thread), SliceKind::Other};
-  boundaries.push_back({track, strings.intern(key), opens, part_, recordOf(slice)});
+  boundaries.push_back({track, strings.intern(key), opens, crossesProcesses, part_, recordOf(slice)});
 }
 
 void EventSink::startPart(std::uint64_t part) {

@@ -61,6 +61,7 @@ class EventSink {
     TrackKey track;
     StringId key;
     bool opens = false;
+    bool crossesProcesses = false;
     std::uint64_t part = 0;
     Record record;
   };
@@ -81,8 +82,9 @@ class EventSink {
   /// Starts a part of the file. Parts are numbered in file order, which breaks ties between equal times.
   void startPart(std::uint64_t part);
   void add(const SliceInput& slice);
-  /// Adds a begin or end event. An end closes its thread's latest open begin with the same `key`.
-  void addBoundary(const SliceInput& slice, bool opens, std::string_view key = {});
+  /// Adds a begin or end event. An end closes its thread's latest open begin with the same `key`. If it
+  /// `crossesProcesses` and its own process has none, it closes another's.
+  void addBoundary(const SliceInput& slice, bool opens, std::string_view key = {}, bool crossesProcesses = false);
   void addSample(const SeriesKey& key, Nanoseconds time, double value) { series[key].push_back({time, value, part_}); }
   /// Flushes the pending records. Call it after the last event.
   void finish();
@@ -137,7 +139,8 @@ struct Recording {
   std::map<std::string, std::string, std::less<>> gpuNames;
   std::map<std::pair<std::string, std::string>, std::string> threadNames;
   std::vector<std::string> notices;
-  std::size_t untimed = 0;  // events left out because the profiler could not time them
+  bool mayLackGpuEvents = false;  // by the profiler's own warning
+  std::size_t untimed = 0;        // events left out because the profiler could not time them
 };
 
 }  // namespace tb

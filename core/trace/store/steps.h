@@ -10,4 +10,8 @@ namespace tb {
 /// are merged across ranks. The trace must already have its links and devices.
 std::vector<Step> findSteps(const Trace& trace);
 
+/// For a recording whose profiler warned of lost CUDA events: removes the steps after the last such event, so that
+/// they do not pass for idle time, and says so in a notice.
+void dropUnrecordedSteps(Trace& trace);
+
 }  // namespace tb

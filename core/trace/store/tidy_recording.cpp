@@ -51,8 +51,8 @@ void pairBoundaries(Recording& recording, Nanoseconds lastTime) {
   std::map<std::tuple<std::string_view, std::string_view, std::string_view>, std::vector<Half>> stacks;
   for (const EventSink& sink : recording.sinks) {
     for (const auto& one : sink.boundaries) {
-      stacks[{sink.strings[one.track.process], sink.strings[one.track.thread], sink.strings[one.key]}].emplace_back(
-          &sink, &one);
+      const StringId process = one.crossesProcesses ? StringId{} : one.track.process;
+      stacks[{sink.strings[process], sink.strings[one.track.thread], sink.strings[one.key]}].emplace_back(&sink, &one);
     }
   }
   if (stacks.empty()) return;
@@ -68,8 +68,14 @@ void pairBoundaries(Recording& recording, Nanoseconds lastTime) {
         open.push_back(pairs.size());
         pairs.emplace_back(half, Half());
       } else if (!open.empty()) {
-        pairs[open.back()].second = half;
-        open.pop_back();
+        const auto processOf = [](Half one) -> const std::string& {
+          return one.first->strings[one.second->track.process];
+        };
+        const auto own = std::find_if(open.rbegin(), open.rend(),
+                                      [&](std::size_t at) { return processOf(pairs[at].first) == processOf(half); });
+        const auto closed = own != open.rend() ? own.base() - 1 : open.end() - 1;
+        pairs[*closed].second = half;
+        open.erase(closed);
       }
     }
     for (const auto& [begin, end] : pairs) {
@@ -131,10 +137,7 @@ void recogniseXlaKernels(Recording& recording) {
         SliceInput slice = inputOf(sink, block.track, record);
         slice.process = device;
         if (!thread.empty()) slice.thread = thread;
-        slice.kind = !thread.starts_with("Stream")      ? SliceKind::GpuAnnotation
-                     : slice.name.starts_with("Memcpy") ? SliceKind::Copy
-                     : slice.name.starts_with("Memset") ? SliceKind::Memset
-                                                        : SliceKind::Kernel;
+        slice.kind = thread.starts_with("Stream") ? SliceKind::Kernel : SliceKind::GpuAnnotation;
         kernels.add(slice);
         --sink.labels[record.label].count;
       }

@@ -10,6 +10,7 @@
 
 #include "core/trace/store/column.h"
 #include "core/trace/store/string_pool.h"
+#include "core/trace/store/work_class.h"
 
 namespace tb {
 
@@ -56,13 +57,16 @@ inline SliceKind trackKindOf(SliceKind kind) {
 }
 
 inline constexpr std::string_view kModulePrefix = "nn.Module: ";
+/// The category of the time that Nsight Systems says it took itself.
+inline constexpr std::string_view kProfilerOverhead = "profiler_overhead";
 
-/// The name, category and kind that many slices share.
+/// The name, category, kind and class that many slices share.
 struct Label {
   StringId name{};
   StringId category{};
   SliceKind kind = SliceKind::Other;
   bool fromGraph = false;  // by its own arguments; its launch may say so too
+  WorkClass work = WorkClass::Cpu;
   std::int64_t count = 0;
 };
 
@@ -103,6 +107,13 @@ struct Device {
   std::vector<SliceIndex> activities;  // of all its streams, by start
 };
 
+/// An allocation, or with negative bytes a free.
+struct MemoryEvent {
+  std::uint64_t address = 0;  // 0 if it was not recorded
+  std::int64_t bytes = 0;
+  std::size_t thread = 0;  // as in Track; matches none if the thread has no slices
+};
+
 /// A time series, such as memory use. Each value holds until the next time.
 struct Counter {
   static constexpr std::size_t kBlock = 64;
@@ -112,7 +123,8 @@ struct Counter {
   bool inBytes = false;
   std::vector<Nanoseconds> time;
   std::vector<double> value;
-  std::vector<double> blockPeak;  // of each kBlock values
+  std::vector<double> blockPeak;    // of each kBlock values
+  std::vector<MemoryEvent> events;  // one for each value, if the series is what an allocator has handed out
   double least = 0;
   double peak = 0;
 };
@@ -145,7 +157,8 @@ struct Trace {
   std::vector<Step> steps;
   std::vector<std::pair<SliceIndex, SliceIndex>> forwardOfBackward;  // sorted
   TimeRange range;
-  std::vector<std::string> notices;  // warnings about data that was lost or skipped
+  std::optional<Nanoseconds> gpuRecordedUntil;  // set if the GPUs' events stop before the others
+  std::vector<std::string> notices;             // warnings about data that was lost or skipped
 
   SliceIndex size() const { return static_cast<SliceIndex>(start.size()); }
   Nanoseconds lengthOf(SliceSpan span) const {

@@ -52,8 +52,9 @@ RangeLabel parseLabel(std::string_view text) {
   }
   if (sizes != kNone) label.sizes = leadingList(text.substr(sizes + kSizes.size()));
   // PyTorch labels record_function's ranges in the same way; only their names tell them apart.
+  const bool hasNamespace = label.name.find("::") != kNone && !label.name.starts_with("FSDP::");
   label.isOperator = fields != kNone && label.module().empty() &&
-                     (label.sequence >= 0 || label.name.find("::") != kNone || label.name.starts_with("triton_"));
+                     (label.sequence >= 0 || hasNamespace || label.name.starts_with("triton_"));
   return label;
 }
 

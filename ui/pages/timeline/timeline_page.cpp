@@ -65,7 +65,8 @@ TimelinePage::TimelinePage(Workspace& workspace)
       verdict_(makeParagraph()),
       stepRow_(makeRow(nullptr)),
       fitStep_(makeButton({})),
-      compare_(makeButton({}, "link")) {
+      compare_(makeButton({}, "link")),
+      legend_(new ClassLegend) {
   setFocusProxy(view_);
   verdict_->setObjectName("Bottleneck");
   QVBoxLayout* head = makeColumn(nullptr, {16, 10, 16, 6}, 8);
@@ -126,8 +127,7 @@ QLayout* TimelinePage::makeFoot() {
   connect(save, &QPushButton::clicked, this, &TimelinePage::chooseImageFile);
   connect(keys, &QPushButton::clicked, this, &TimelinePage::showKeys);
   QHBoxLayout* row = makeRow(nullptr, {16, 3, 10, 3}, 2);
-  row->addWidget(new ClassLegend);
-  row->addStretch();
+  row->addWidget(legend_, 1);
   for (QPushButton* button : {compare_, save, keys}) {
     button->setFont(scaledFont(0.87));
     row->addWidget(button);
@@ -140,6 +140,9 @@ void TimelinePage::takeTraces() {
   // At once, since a strip must not paint a trace that has gone.
   qDeleteAll(std::exchange(strips_, {}));
   clearLayout(stepRow_);
+  std::vector<const Trace*> all;
+  for (const ShownTrace& shown : traces.shown()) all.push_back(shown.trace.get());
+  legend_->display(classSwatches(all));
   bool hasSteps = false;
   for (std::size_t section = 0; section < traces.shown().size(); ++section) {
     const ShownTrace& shown = traces.shown()[section];

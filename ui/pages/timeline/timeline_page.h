@@ -11,6 +11,7 @@ class QPushButton;
 
 namespace tb::ui {
 
+class ClassLegend;
 class StepStrip;
 class TimelineView;
 
@@ -45,6 +46,7 @@ class TimelinePage : public QWidget {
   std::vector<StepStrip*> strips_;  // by section; null without steps
   QPushButton* fitStep_;
   QPushButton* compare_;
+  ClassLegend* legend_;
   bool judged_ = false;
   SummaryTask job_;
 };
