@@ -77,7 +77,7 @@ CellFormat::CellFormat(const Table& table)
 std::string CellFormat::operator()(const TableRow& row, std::size_t column) const {
   const auto& [text, number] = row.cells[column];
   if (!number) {
-    if (units_[column] >= Unit::Count || (units_[column] == Unit::Label && text.empty()))
+    if (units_[column] >= Unit::Count || (units_[column] == Unit::OptionalText && text.empty()))
       return std::string(kNotMeasured);
     return column == firstShown_ ? std::string(2 * static_cast<std::size_t>(row.depth), ' ') + text : text;
   }
@@ -89,6 +89,11 @@ std::string CellFormat::operator()(const TableRow& row, std::size_t column) cons
   if (units_[column] == Unit::Count && scale.decimals == 0) return formatExactCount(std::llround(*number));
   const char* sign = *number < 0 ? "−" : *number > 0 && units_[column] == Unit::Change ? "+" : "";
   return sign + scale(std::abs(*number));
+}
+
+const TableCell& cellOf(const Table& table, std::size_t row, std::string_view key) {
+  const auto column = std::ranges::find(table.columns, key, &TableColumn::key);
+  return table.rows.at(row).cells.at(static_cast<std::size_t>(column - table.columns.begin()));
 }
 
 Value microseconds(double nanoseconds) {

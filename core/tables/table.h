@@ -16,7 +16,7 @@ enum class Emphasis { Plain, Strong, Muted, Good, Warning, Bad };
 struct TableColumn {
   enum class Unit {
     Text,
-    Label,  // a text that is unknown where it is empty
+    OptionalText,  // a text that is unknown where it is empty
     Class,
     Figure,  // a number that is already formatted
     Count,
@@ -83,6 +83,9 @@ class CellFormat {
   std::vector<Scale> scales_;
   std::size_t firstShown_;
 };
+
+/// A row's cell in the column with that key, which must be there.
+const TableCell& cellOf(const Table& table, std::size_t row, std::string_view key);
 
 /// Converts to microseconds, as an integer if that is exact.
 Value microseconds(double nanoseconds);

@@ -6,34 +6,18 @@ import io
 import json
 import shutil
 import sqlite3
-from pathlib import Path
 
 import pytest
 
-REAL = Path(__file__).resolve().parents[3] / "shared" / "traces"
+from support.trace_events import SHARED, event, needs_shared, summary
+
+REAL = SHARED / "traces"
 EXPECTED = json.loads((REAL / "expected.json").read_text()) if REAL.is_dir() else {}
-needs_real_traces = pytest.mark.skipif(
-    not EXPECTED, reason="The recordings from real GPUs are not beside this checkout."
-)
 
 # The only launches that Holistic Trace Analysis sees.
 HTA_CALLS = {"cudaLaunchKernel", "cudaLaunchKernelExC", "cudaMemcpyAsync", "cudaMemsetAsync"}
 # Microseconds that it moves from one cause of idling to another: by rounding to doubles, or for a missing launch.
 HTA_MOVES = {"v100_epoch_ns.json.gz": 57, "h100_qwen_flash.json.gz": 9.2, "v100_dlrm_rank1.json.gz": 93.1}
-
-
-def event(category, name, start, length, **arguments):
-    pid = 0 if category == "kernel" else 9
-    return {
-        "ph": "X",
-        "cat": category,
-        "name": name,
-        "pid": pid,
-        "tid": 7,
-        "ts": start,
-        "dur": length,
-        "args": arguments,
-    }
 
 
 def steps(*kernel_lengths):
@@ -49,13 +33,7 @@ def steps(*kernel_lengths):
     return {"traceEvents": events}
 
 
-def summary(cli, *arguments):
-    status, answer = cli.json("trace", "summary", *arguments)
-    assert status == 0, answer
-    return answer
-
-
-@needs_real_traces
+@needs_shared
 @pytest.mark.parametrize("name", EXPECTED or [None])
 def test_real_recordings_give_their_known_figures(cli, name):
     expected, found = dict(EXPECTED[name]), summary(cli, REAL / name)
@@ -65,7 +43,7 @@ def test_real_recordings_give_their_known_figures(cli, name):
     assert found["notices"] == []
 
 
-@needs_real_traces
+@needs_shared
 @pytest.mark.parametrize(
     "name", [name for name, one in EXPECTED.items() if one["hta"] and one["gpu_span_us"]] or [None]
 )
@@ -92,7 +70,7 @@ def test_analyses_agree_with_holistic_trace_analysis(cli, name):
     assert found == pytest.approx(stats, abs=10.5 if in_doubles else 0.0051)
 
 
-@needs_real_traces
+@needs_shared
 def test_real_graph_launches_and_ranks(cli):
     assert summary(cli, REAL / "a100_cuda_graphs.json.gz")["graph_kernel_count"] == 135
     assert summary(cli, REAL / "amd_vllm_graph_decode.json.gz")["graph_kernel_share"] == 421 / 425
@@ -269,7 +247,7 @@ def test_an_asynchronous_slice_may_end_in_another_process(cli, key, halves, tota
     ]
 
 
-@needs_real_traces
+@needs_shared
 def test_real_kernels_have_their_operators_classes(cli):
     classes = {row["class"]: row for row in summary(cli, REAL / "a100_nccl_train.json.gz")["classes"]}
     assert classes["matmul"]["total_us"] == pytest.approx(190, abs=5)
@@ -279,7 +257,7 @@ def test_real_kernels_have_their_operators_classes(cli):
     assert found["bottleneck"]["message"].startswith("Bandwidth-bound: unfused kernels take 57%")
 
 
-@needs_real_traces
+@needs_shared
 @pytest.mark.parametrize("name", EXPECTED or [None])
 def test_distinct_kernels_have_distinct_short_names(cli, name):
     rows = summary(cli, REAL / name, "--table", "kernels")["rows"]

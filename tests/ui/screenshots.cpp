@@ -3,6 +3,7 @@
 // A result stands in for the run, and "-" leaves the study out. Each trace adds pages; the last two are compared.
 
 #include <QApplication>
+#include <QPushButton>
 #include <QSettings>
 #include <QTemporaryDir>
 #include <QTest>
@@ -68,6 +69,13 @@ class Photographer {
     workspace_.open(file);
     save(name + "-timeline", Page::Timeline);
     save(name + "-kernels", Page::Kernels);
+    for (const char* title : {"Findings", "Roofline", "Memory", "Modules", "Tree", "Operators", "Flame graph"}) {
+      for (QPushButton* button : window_.findChildren<QPushButton*>()) {
+        if (button->text() != title || !button->isVisible()) continue;
+        button->click();
+        save(name + "-" + replaced(lowered(title), ' ', '-'));
+      }
+    }
     const Trace& trace = *workspace_.traces.shown().at(0).trace;
     if (trace.devices.empty()) return;
     const auto weight = [&](SliceIndex slice) { return trace.parent[slice] != kNoSlice ? trace.duration(slice) : -1; };
@@ -78,6 +86,8 @@ class Photographer {
     const Nanoseconds margin = (trace.end(longest) - trace.start[launch]) / 2;
     window_.findChild<TimelineView*>()->fit({trace.start[launch] - margin, trace.end(longest) + margin});
     save(name + "-selection");
+    workspace_.traces.selectRange(TimeRange{trace.start[launch], trace.end(longest)});
+    save(name + "-range");
   }
 
   /// Above the trace that is open.

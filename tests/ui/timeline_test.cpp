@@ -5,6 +5,8 @@
 #include "core/results/result_folder.h"
 #include "tests/support/trace_text.h"
 #include "tests/support/window_driver.h"
+#include "ui/charts/flame_graph.h"
+#include "ui/charts/roofline_chart.h"
 #include "ui/pages/kernels/table_view.h"
 #include "ui/timeline/overlay_painter.h"
 #include "ui/timeline/scene_image.h"
@@ -185,6 +187,68 @@ class TimelineTest : public QObject {
     QTest::keyClick(table, Qt::Key_Return);
     QVERIFY(driver.window.page() == Page::Timeline);
     CHECK_TEXT(driver.selected(), "flash_fwd");
+  }
+
+  void aDraggedRangeIsSummarisedInTheDrawer() {
+    TimelineDriver driver;
+    driver.openText(smallTrace());
+    QTest::mousePress(driver.view, Qt::LeftButton, {}, driver.pointAt("flash_fwd", 60));
+    QTest::mouseMove(driver.view, driver.pointAt("flash_fwd", 99));
+    QTest::mouseRelease(driver.view, Qt::LeftButton, {}, driver.pointAt("flash_fwd", 99));
+    QTRY_VERIFY(driver.details().contains("flash_fwd"));
+    QVERIFY(driver.details().contains("attention") && !driver.details().contains("sgemm"));
+  }
+
+  void aPointOfTheRooflineLeadsToItsKernel() {
+    const auto product = [](const std::string& dims, int start, const std::string& kernel) {
+      return slice("cpu_op", "aten::mm", start, 5, R"("Input type": ["float", "float"], "Input Dims": )" + dims) +
+             launched(kernel, start + 1, start + 10, 100 - start / 10);
+    };
+    TimelineDriver driver;
+    driver.openText("[" + product("[[512, 512], [512, 512]]", 0, "square") +
+                    product("[[1, 512], [512, 512]]", 200, "thin"));
+    driver.window.showPage(Page::Kernels);
+    const auto* table = driver.find<QTableView>("Totals");
+    QTRY_COMPARE(table->model()->rowCount(), 2);
+    driver.click("Roofline");
+    auto* chart = driver.window.findChild<RooflineChart*>();
+    QTRY_VERIFY(chart->positionOf(1) && chart->rect().contains(*chart->positionOf(1)));
+    QVERIFY(driver.fitsSmallestWindow());
+    QWidget* plot = chart->findChild<QWidget*>();
+    QTest::mouseClick(plot, Qt::LeftButton, {}, *chart->positionOf(1));
+    CHECK_TEXT(driver.selected(), "thin");
+    QTest::mouseDClick(plot, Qt::LeftButton, {}, *chart->positionOf(0));
+    QVERIFY(driver.window.page() == Page::Timeline);
+    CHECK_TEXT(driver.selected(), "square");
+  }
+
+  void aFindingLeadsIntoTheTimeline() {
+    TimelineDriver driver;
+    driver.openText("[" + slice("cpu_op", "aten::cudnn_convolution", 0, 9) + launched("nchwToNhwcKernel", 1, 5, 30) +
+                    launched("fprop", 3, 35, 60));
+    driver.window.showPage(Page::Kernels);
+    QTRY_VERIFY(driver.shows("convolutions take"));
+    driver.click("Findings");
+    QTRY_VERIFY(driver.shows("memory_format: channels_last"));
+    driver.click("Show in the timeline");
+    QVERIFY(driver.window.page() == Page::Timeline);
+    CHECK_TEXT(driver.selected(), "nchwToNhwcKernel");
+  }
+
+  void aClickedFrameFillsTheFlameGraph() {
+    TimelineDriver driver;
+    driver.openText(smallTrace());
+    driver.window.showPage(Page::Kernels);
+    const auto* table = driver.find<QTableView>("Totals");
+    QTRY_COMPARE(table->model()->rowCount(), 2);
+    driver.click("Operators");
+    driver.click("View: Flame graph");
+    QTRY_COMPARE(table->model()->rowCount(), 3);
+    auto* flames = driver.window.findChild<FlameGraph*>();
+    QTRY_COMPARE(std::lround(100 * flames->rectOf(1).width() / flames->width()), 60);
+    QTest::mouseClick(flames, Qt::LeftButton, {}, flames->rectOf(2).center().toPoint());
+    CHECK_TEXT(driver.selected(), "flash_fwd");
+    QVERIFY(flames->rectOf(2).width() == flames->width() && flames->rectOf(1).width() == 0);
   }
 
   void tablesSortFilterAndCopy() {

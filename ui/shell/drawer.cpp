@@ -63,6 +63,7 @@ Drawer::Drawer(Workspace& workspace)
   connect(&workspace.run, &RunState::progressed, this, &Drawer::showLog);
   connect(&workspace, &Workspace::selectionChanged, this, &Drawer::showLog);
   connect(&workspace.traces, &TraceState::selectionChanged, this, &Drawer::showSelection);
+  connect(&workspace.traces, &TraceState::rangeChanged, this, &Drawer::showSelection);
   connect(&workspace, &Workspace::logWanted, this, [this] { tabs_->setCurrentIndex(kLog); });
   showProblems();
 }
@@ -136,7 +137,7 @@ void Drawer::goToNextProblem() {
 }
 
 void Drawer::showSelection() {
-  if (workspace_.traces.selection()) tabs_->setCurrentIndex(kSelection);
+  if (workspace_.traces.selection() || workspace_.traces.range()) tabs_->setCurrentIndex(kSelection);
 }
 
 void Drawer::showLog() {

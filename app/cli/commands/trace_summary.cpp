@@ -12,6 +12,8 @@
 namespace tb::cli {
 namespace {
 
+constexpr std::size_t kFindingsInReport = 8;
+
 void printReport(const Trace& trace, const TraceSummary& summary, std::size_t top) {
   printLine(summary.bottleneck.sentence, Emphasis::Strong);
   printLine(fmt::format("{} slices over {} · {}{}", formatExactCount(trace.size()),
@@ -19,14 +21,15 @@ void printReport(const Trace& trace, const TraceSummary& summary, std::size_t to
                         summary.scope.kind == Scope::Kind::Whole ? "" : " · only " + summary.scope.name),
             Emphasis::Muted);
   printLine(trace.devices.empty() ? "No GPU activity." : describeLaunches(summary), Emphasis::Muted);
-  for (const SummaryTable& kind : summaryTables()) {
-    // These tables are long and seldom needed, so the default report omits them.
-    const bool isDetail =
-        kind.name == "streams" || kind.name == "steps" || (kind.name == "ranges" && !summary.operators.empty());
-    if (isDetail) continue;
-    Table table = kind.make(trace, summary);
+  printTraceFindings(summaryTable("findings", trace, summary), std::min(top, kFindingsInReport));
+  // The other tables are long, or take time to work out.
+  for (const std::string name :
+       {"classes", "kernels", "operators", "modules", "ranges", "gpus", "launches", "syncs", "ranks"}) {
+    if (name == "ranges" && !summary.operators.empty()) continue;
+    Table table = summaryTable(name, trace, summary);
     for (TableColumn& column : table.columns) {
-      if (column.heading == "Name") column.heading = kind.title;
+      if (column.heading == "Name")
+        column.heading = std::ranges::find(summaryTables(), name, &SummaryTable::name)->title;
     }
     printSection(table, top);
   }

@@ -6,8 +6,8 @@
 
 #include "core/base/text.h"
 #include "core/base/units.h"
-#include "core/trace/analysis/host_waits.h"
 #include "core/trace/analysis/remedies.h"
+#include "core/trace/analysis/roofline/roofline.h"
 #include "core/trace/analysis/summary.h"
 
 namespace tb {
@@ -83,24 +83,26 @@ class Judge {
           fmt::format("the GPU idles {} in short gaps between queued kernels", portionOfSum(idle.kernelWait)),
           remedies_.forLaunches());
     }
-    const HostWaits waits = explainHostWaits(trace_, typical_.devices, summary_.syncCalls);
+    const HostWaits& waits = summary_.hostWaits;
     const auto explains = [&](Nanoseconds part) { return 2 * part >= idle.hostWait; };
     const auto during = [&](Nanoseconds part, std::string_view what) {
       return fmt::format("the GPU idles {} {}", portionOfSum(part), what);
     };
-    if (explains(waits.profiling))
-      return verdict("Overhead-bound", during(waits.profiling, "while the profiler does its own work"),
+    if (explains(waits.profiling.time))
+      return verdict("Overhead-bound", during(waits.profiling.time, "while the profiler does its own work"),
                      {"record less, or judge a range without such a pause"});
-    if (explains(waits.compiling))
-      return verdict("Compile-bound", during(waits.compiling, "while the host compiles"), remedies_.forRecompiling());
-    if (explains(waits.loadingData))
-      return verdict("Input-bound", during(waits.loadingData, "waiting for the DataLoader"),
+    if (explains(waits.compiling.time))
+      return verdict("Compile-bound", during(waits.compiling.time, "while the host compiles"),
+                     remedies_.forRecompiling());
+    if (explains(waits.loadingData.time))
+      return verdict("Input-bound", during(waits.loadingData.time, "waiting for the DataLoader"),
                      {"try more workers and pinned memory"});
-    if (explains(waits.allocating))
-      return verdict("Allocation-bound", during(waits.allocating, "while the host allocates or frees memory"),
+    if (explains(waits.allocating.time))
+      return verdict("Allocation-bound", during(waits.allocating.time, "while the host allocates or frees memory"),
                      {"warm up before tracing, and avoid empty_cache()"});
-    if (explains(waits.afterSyncs))
-      return verdict("Sync-bound", during(waits.afterSyncs, "after host syncs, chiefly in " + waits.syncingOperator),
+    if (explains(waits.afterSyncs.time))
+      return verdict("Sync-bound",
+                     during(waits.afterSyncs.time, "after host syncs, chiefly in " + waits.syncingOperator),
                      {"keep such values on the GPU"});
     if (explains(waits.inLongGaps) || remedies_.usesGraphs()) {
       return verdict("Host-bound",
@@ -120,22 +122,14 @@ class Judge {
                    {"try a larger batch for each rank, or sharding that communicates less"});
   }
 
-  const std::vector<Total>& leaves() const { return typical_.split.onGpu ? summary_.kernels : summary_.operators; }
-
-  /// Whether most of the class's time is in kernels whose names say that they take 32-bit inputs.
-  bool runsInFloat32(WorkClass work) const {
-    Nanoseconds balance = 0;
-    for (const Total& kernel : leaves()) {
-      if (kernel.work != work) continue;
-      const std::string name = lowered(kernel.name);
-      const auto has = [&](std::initializer_list<std::string_view> parts) {
-        return std::ranges::any_of(parts, [&](std::string_view part) { return contains(name, part); });
-      };
-      const bool wide = has({"sgemm", "scudnn", "tf32", "f32f32_f32f32", "s1688gemm", "<float", "_sb_"}) &&
-                        !has({"f16", "fp16", "half", "bfloat"});
-      balance += wide ? kernel.self : -kernel.self;
+  /// The time of the class's kernels whose names say that they take 32-bit inputs.
+  Nanoseconds timeOfFloat32Kernels(WorkClass work) const {
+    Nanoseconds time = 0;
+    for (const Total& kernel : summary_.kernels) {
+      const auto dtype = kernel.work == work ? productDtype(kernel.name) : std::nullopt;
+      if (dtype == "float32" || dtype == "tf32") time += kernel.self;
     }
-    return balance > 0;
+    return time;
   }
 
   Bottleneck byClass() const {
@@ -167,20 +161,30 @@ class Judge {
     }
   }
 
+  /// Only their shapes tell whether products are limited by computing or, like a decoder's, by reading weights.
   Bottleneck byProducts(WorkClass work, const std::string& share) const {
+    Nanoseconds computing = 0;
+    Nanoseconds moving = 0;
+    Nanoseconds inFloat32 = 0;
+    for (const RooflineRow& row : rooflineOf(trace_, summary_.scope)) {
+      if (row.work != work) continue;
+      if (row.bound() != Bound::Unknown) (row.bound() == Bound::Compute ? computing : moving) += row.time;
+      if (row.dtype == "float32" || row.dtype == "tf32") inFloat32 += row.time;
+    }
+    const auto own = std::ranges::find(summary_.classes, work, &Total::work);
+    const auto isMost = [&](Nanoseconds time) { return own != summary_.classes.end() && 2 * time > own->self; };
+    const char* kind = isMost(computing) ? "Compute-bound" : isMost(moving) ? "Bandwidth-bound" : "Kernel-bound";
     const std::string evidence = fmt::format("{} {}", subjectFor(work), share);
-    if (runsInFloat32(work))
-      return busyVerdict("Compute-bound", evidence + ", mostly in float32", remedies_.forFloat32Products(true));
-    return busyVerdict("Compute-bound", evidence,
+    if (isMost(std::max(inFloat32, timeOfFloat32Kernels(work))))
+      return busyVerdict(kind, evidence + ", mostly in float32", remedies_.forFloat32Products(true));
+    if (isMost(moving)) return busyVerdict(kind, evidence, {"try a larger batch, or a narrower dtype"});
+    return busyVerdict(kind, evidence,
                        work == WorkClass::Attention ? remedies_.forAttention() : remedies_.forTunableKernels());
   }
 
   Bottleneck onCpu() const {
     const TimeSplit& split = typical_.split;
-    const auto launches = [&](const Label& label) {
-      return label.kind == SliceKind::ApiCall && label.count > 0 && contains(trace_.strings[label.name], "Launch");
-    };
-    if (std::ranges::any_of(trace_.labels, launches))
+    if (launchesKernels(trace_))
       return {"unknown",
               "Kernels were launched but not recorded, so the bottleneck cannot be determined; record GPU activity.",
               ""};

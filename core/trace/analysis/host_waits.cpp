@@ -12,7 +12,7 @@ namespace {
 
 constexpr Nanoseconds kLongGap = 1'000'000;
 
-using Part = Nanoseconds HostWaits::*;
+using Part = HostWaits::Cause HostWaits::*;
 
 Part partOf(SliceKind kind, std::string_view name, std::string_view category) {
   // Kineto's "overhead" also has the driver's own delays, such as loading a module.
@@ -29,15 +29,18 @@ Part partOf(SliceKind kind, std::string_view name, std::string_view category) {
   return name.ends_with("(dynamo_timed)") && contains(name, "compile") ? &HostWaits::compiling : nullptr;
 }
 
-Nanoseconds overlapOf(std::vector<TimeRange>& ranges, const std::vector<TimeRange>& gaps) {
-  std::ranges::sort(ranges, {}, &TimeRange::begin);
-  Nanoseconds overlap = 0;
+void addOverlap(HostWaits::Cause& cause, const Trace& trace, std::vector<SliceIndex>& slices,
+                const std::vector<TimeRange>& gaps) {
+  std::ranges::sort(slices, {}, [&](SliceIndex slice) { return trace.start[slice]; });
+  Nanoseconds most = 0;
   Nanoseconds covered = std::numeric_limits<Nanoseconds>::min();
-  for (const TimeRange range : ranges) {
-    overlap += lengthWithin(gaps, {std::max(covered, range.begin), range.end});
-    covered = std::max(covered, range.end);
+  for (const SliceIndex slice : slices) {
+    const Nanoseconds overlap = lengthWithin(gaps, {std::max(covered, trace.start[slice]), trace.end(slice)});
+    cause.time += overlap;
+    if (overlap > most) cause.slice = slice;
+    most = std::max(most, overlap);
+    covered = std::max(covered, trace.end(slice));
   }
-  return overlap;
 }
 
 }  // namespace
@@ -57,15 +60,16 @@ HostWaits explainHostWaits(const Trace& trace, const std::vector<DeviceTime>& de
     const auto isOwn = [&](const Track& track) {
       return trace.processes[track.process].rank == trace.processes[trace.devices[index].process].rank;
     };
-    std::vector<TimeRange> ranges[std::size(kParts)];
+    std::vector<SliceIndex> slices[std::size(kParts)];
     for (const Track& track : trace.tracks) {
       if (isOnGpu(track.kind) || track.kind == SliceKind::Python || !isOwn(track)) continue;
       for (const SliceIndex slice : track.slices.indices()) {
         if (const Part part = parts[trace.label[slice]])
-          ranges[std::ranges::find(kParts, part) - kParts].push_back(trace.rangeOf(slice));
+          slices[std::ranges::find(kParts, part) - kParts].push_back(slice);
       }
     }
-    for (std::size_t part = 0; part < std::size(kParts); ++part) waits.*kParts[part] += overlapOf(ranges[part], gaps);
+    for (std::size_t part = 0; part < std::size(kParts); ++part)
+      addOverlap(waits.*kParts[part], trace, slices[part], gaps);
 
     std::vector<bool> blamed(gaps.size());
     for (const SliceIndex call : syncCalls) {
@@ -77,12 +81,13 @@ HostWaits explainHostWaits(const Trace& trace, const std::vector<DeviceTime>& de
           blamed[at])
         continue;
       blamed[at] = true;
-      waits.afterSyncs += gap->length();
+      waits.afterSyncs.time += gap->length();
       idleAfter[call] += gap->length();
     }
     for (const TimeRange gap : gaps) {
       if (gap.length() >= kLongGap) waits.inLongGaps += gap.length();
       if (gap.length() > waits.longestGap.length()) waits.longestGap = gap;
+      if (gap.length() < kLongGap && gap.length() > waits.longestShortGap.length()) waits.longestShortGap = gap;
     }
   }
   std::map<std::string, Nanoseconds> byOperator;
@@ -93,6 +98,7 @@ HostWaits explainHostWaits(const Trace& trace, const std::vector<DeviceTime>& de
     if (sum <= most) continue;
     most = sum;
     waits.syncingOperator = operation;
+    waits.afterSyncs.slice = call;
   }
   return waits;
 }

@@ -93,6 +93,12 @@ Launches launchesIn(const Trace& trace, const Scope& scope) {
   return result;
 }
 
+bool launchesKernels(const Trace& trace) {
+  return std::ranges::any_of(trace.labels, [&](const Label& label) {
+    return label.kind == SliceKind::ApiCall && label.count > 0 && contains(trace.strings[label.name], "Launch");
+  });
+}
+
 std::vector<SliceIndex> syncCallsIn(const Trace& trace, const Scope& scope) {
   const auto syncs = byLabel(trace, isSync);
   const auto toPageable = byLabel(trace, [](SliceKind kind, std::string_view name) -> char {

@@ -35,6 +35,8 @@ struct Launches {
 };
 
 Launches launchesIn(const Trace& trace, const Scope& scope);
+/// Whether any API call launches a kernel, recorded or not.
+bool launchesKernels(const Trace& trace);
 
 /// Totals for the synchronising API calls that share a name and an operator.
 struct HostSync {

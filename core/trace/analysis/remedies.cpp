@@ -6,10 +6,13 @@
 
 namespace tb {
 
-std::string_view subjectFor(WorkClass products) {
-  return products == WorkClass::Matmul      ? "matrix products take"
-         : products == WorkClass::Attention ? "attention takes"
-                                            : "convolutions take";
+std::string_view subjectFor(WorkClass work) {
+  switch (work) {
+    case WorkClass::Matmul: return "matrix products take";
+    case WorkClass::Attention: return "attention takes";
+    case WorkClass::Convolution: return "convolutions take";
+    default: return "fused kernels take";
+  }
 }
 
 Remedies::Remedies(const Trace& trace, const Launches& launches)
@@ -29,6 +32,7 @@ Remedies::Remedies(const Trace& trace, const Launches& launches)
     isTorch_ |= compiled || label.kind == SliceKind::Operator || containsAny(name, {"ProfilerStep#", "at::native"});
     if (label.kind == SliceKind::ApiCall && name.starts_with("hip")) isNvidia_ = false;
     if (containsAny(category, {"xpu_", "mtia_", "privateuse1_"})) isNvidia_ = hasGraphs_ = false;
+    usesSdpa_ |= !attentionBackendOf(name).empty();
     if (label.kind != SliceKind::Kernel) continue;
     isBeforeAmpere_ |= !isNamed && containsAny(name.substr(0, 8), {"volta_", "turing_", "maxwell_"});
     usesCudnnAttention_ |= attentionBackendOf(name) == "cudnn";
@@ -65,7 +69,7 @@ Remedy Remedies::forTunableKernels() const {
 }
 
 Remedy Remedies::forAttention() const {
-  if (!isTorch_ || !onGpu_ || !isNvidia_ || isBeforeAmpere_ || usesCudnnAttention_)
+  if (!usesSdpa_ || !onGpu_ || !isNvidia_ || isBeforeAmpere_ || usesCudnnAttention_)
     return {"try shorter or packed sequences"};
   return {"try another backend",
           usesFlashAttention_ ? "attention.backends: [cudnn]" : "attention.backends: [cudnn, flash]"};

@@ -11,8 +11,8 @@ struct Remedy {
   std::string setting = {};  // "compile.mode: reduce-overhead"; empty if the remedy is not a setting
 };
 
-/// Begins a sentence on the time of a class of products: "convolutions take".
-std::string_view subjectFor(WorkClass products);
+/// Begins a sentence on the time of a class of products, or of fused kernels: "convolutions take".
+std::string_view subjectFor(WorkClass work);
 
 /// Words what to try for a trace, leaving out what it shows to be in use, and what its device or framework lacks.
 class Remedies {
@@ -44,6 +44,7 @@ class Remedies {
   bool isNvidia_ = true;
   bool hasGraphs_ = true;
   bool isBeforeAmpere_ = false;  // and so without bfloat16, TF32, and flash or cuDNN attention
+  bool usesSdpa_ = false;        // and not a library's own attention, which the setting does not reach
   bool usesCudnnAttention_ = false;
   bool usesFlashAttention_ = false;
 };

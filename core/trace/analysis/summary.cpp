@@ -64,6 +64,7 @@ TraceSummary summarize(const Trace& trace, const Scope& scope, const std::stop_t
   }
   summary.gpuSpan = gpuSpanOf(trace, summary);
   summary.ranks = rankLoads(trace, summary.typical.scope, summary.typical.devices);
+  summary.hostWaits = explainHostWaits(trace, summary.typical.devices, summary.syncCalls);
   summary.bottleneck = findBottleneck(trace, summary);
   return summary;
 }

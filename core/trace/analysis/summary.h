@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/trace/analysis/bottleneck.h"
+#include "core/trace/analysis/host_waits.h"
 #include "core/trace/analysis/launches.h"
 #include "core/trace/analysis/time_split.h"
 #include "core/trace/analysis/totals.h"
@@ -36,6 +37,7 @@ struct TraceSummary {
   std::vector<Total> operators;
   std::vector<Total> modules;
   std::vector<Total> ranges;
+  HostWaits hostWaits;  // in the typical scope
   Bottleneck bottleneck;
 };
 

@@ -3,58 +3,20 @@
 #include <algorithm>
 
 #include "core/base/text.h"
-#include "core/trace/analysis/distinct_names.h"
+#include "core/trace/analysis/findings/trace_findings.h"
+#include "core/trace/analysis/grouping/group_tables.h"
+#include "core/trace/analysis/grouping/stack_table.h"
+#include "core/trace/analysis/roofline/roofline_tables.h"
+#include "core/trace/analysis/totals_table.h"
 
 namespace tb {
 namespace {
 
 using enum TableColumn::Unit;
 
-Table totalsTable(const Trace& trace, const TraceSummary& summary, const std::vector<Total>& totals, SliceKind kind) {
-  const bool isWork = kind == SliceKind::Kernel;
-  const bool withGpu = !isWork && !trace.devices.empty();
-  const bool classed = isWork || kind == SliceKind::Operator;
-  const bool stepped = summary.scope.kind == Scope::Kind::Steps && summary.scope.stepCount() > 1;
-  Table table{{{"name", ""},
-               {"short_name", "Name"},
-               {"class", classed ? "Class" : "", Class},
-               {"count", stepped ? "" : "Calls", Count},
-               {"total_us", "Total", Time},
-               {"self_us", isWork ? "" : "Self", Time},
-               {"median_us", "Median", Time}},
-              {}};
-  if (stepped) table.columns.insert(table.columns.begin() + 4, {"count_per_step", "Calls a step", Count});
-  if (withGpu)
-    table.columns.insert(table.columns.end(), {{"gpu_total_us", "GPU total", Time}, {"gpu_self_us", "GPU self", Time}});
-  const bool byGpu = std::ranges::any_of(totals, [](const Total& total) { return total.gpuSelf > 0; });
-  table.columns.push_back({"share", isWork ? "Share" : byGpu ? "" : "Share of self", Share});
-  if (withGpu) table.columns.push_back({"gpu_share", byGpu ? "Share of GPU self" : "", Share});
-  double all = 0;
-  double allOnGpu = 0;
-  for (const Total& total : totals) {
-    all += static_cast<double>(total.self);
-    allOnGpu += static_cast<double>(total.gpuSelf);
-  }
-  const Words distinct = isWork ? distinctShortNames(totals) : Words();
-  table.rows.reserve(totals.size());
-  for (const Total& total : totals) {
-    const auto ifRun = [&](Nanoseconds time) { return total.count > 0 ? TableCell(time) : TableCell(); };
-    TableRow row{{total.name, isWork ? distinct[table.rows.size()] : total.shortName, std::string(nameOf(total.work)),
-                  total.count, ifRun(total.total), ifRun(total.self), ifRun(total.median)},
-                 total.work,
-                 total.longest};
-    if (stepped) row.cells.insert(row.cells.begin() + 4, static_cast<double>(total.count) / summary.scope.stepCount());
-    if (withGpu) row.cells.insert(row.cells.end(), {total.gpuTotal, total.gpuSelf});
-    row.cells.push_back(TableCell::ratio(static_cast<double>(total.self), all));
-    if (withGpu) row.cells.push_back(TableCell::ratio(static_cast<double>(total.gpuSelf), allOnGpu));
-    table.rows.push_back(std::move(row));
-  }
-  return table;
-}
-
 template <std::vector<Total> TraceSummary::* Totals, SliceKind Kind>
 Table totalsOf(const Trace& trace, const TraceSummary& summary) {
-  return totalsTable(trace, summary, summary.*Totals, Kind);
+  return totalsTable(trace, summary.scope, summary.*Totals, Kind);
 }
 
 Table classTable(const Trace& /*trace*/, const TraceSummary& summary) {
@@ -205,19 +167,46 @@ bool hasWork(const Trace& /*trace*/, const TraceSummary& summary) {
   return !summary.devices.empty() || !summary.operators.empty();
 }
 
+template <Table (*Make)(const Trace&, const Scope&)>
+Table inScope(const Trace& trace, const TraceSummary& summary) {
+  return Make(trace, summary.scope);
+}
+
+bool hasModuleTypes(const Trace& trace, const TraceSummary& /*summary*/) {
+  return std::ranges::any_of(trace.labels, [&](const Label& label) { return !moduleTypeOf(trace, label).empty(); });
+}
+
+bool hasFunctions(const Trace& trace, const TraceSummary& /*summary*/) {
+  return std::ranges::find(trace.tracks, SliceKind::Python, &Track::kind) != trace.tracks.end();
+}
+
+bool hasCollectives(const Trace& trace, const TraceSummary& summary) {
+  return !trace.devices.empty() && std::ranges::count(summary.classes, WorkClass::Collective, &Total::work) > 0;
+}
+
 using Summary = TraceSummary;
+constexpr auto kHasOperators = hasAny<&Summary::operators>;
+constexpr auto kHasGpus = hasAny<&Summary::devices>;
 constexpr SummaryTable kTables[] = {
-    {"classes", "Classes", classTable, hasWork},
-    {"kernels", "Kernels", totalsOf<&Summary::kernels, SliceKind::Kernel>, hasAny<&Summary::devices>},
-    {"operators", "Operators", totalsOf<&Summary::operators, SliceKind::Operator>, hasAny<&Summary::operators>},
-    {"modules", "Modules", totalsOf<&Summary::modules, SliceKind::Module>, hasAny<&Summary::modules>},
-    {"ranges", "Ranges", totalsOf<&Summary::ranges, SliceKind::Annotation>, hasAny<&Summary::ranges>},
-    {"gpus", "GPUs", deviceTable, hasAny<&Summary::devices>},
-    {"streams", "Streams", streamTable, hasAny<&Summary::devices>},
-    {"launches", "Launches", launchTable, hasAny<&Summary::devices>},
-    {"syncs", "Syncs", syncTable, hasAny<&Summary::syncs>},
-    {"steps", "Steps", stepTable, hasAny<&Summary::busyByStep>},
-    {"ranks", "Ranks", rankTable, hasAny<&Summary::ranks>}};
+    {"findings", "Findings", "", findingTable, hasWork},
+    {"classes", "Classes", "", classTable, hasWork},
+    {"kernels", "Kernels", "", totalsOf<&Summary::kernels, SliceKind::Kernel>, kHasGpus},
+    {"operators", "Operators", "By name", totalsOf<&Summary::operators, SliceKind::Operator>, kHasOperators},
+    {"shapes", "Operators", "By shape", inScope<shapeTable>, kHasOperators},
+    {"functions", "Operators", "By function", inScope<functionTable>, hasFunctions},
+    {"stacks", "Operators", "Flame graph", inScope<stackTable>, kHasOperators},
+    {"modules", "Modules", "By name", totalsOf<&Summary::modules, SliceKind::Module>, hasAny<&Summary::modules>},
+    {"module_types", "Modules", "By type", inScope<moduleTypeTable>, hasModuleTypes},
+    {"module_tree", "Modules", "Tree", inScope<moduleTreeTable>, hasAny<&Summary::modules>},
+    {"ranges", "Ranges", "", totalsOf<&Summary::ranges, SliceKind::Annotation>, hasAny<&Summary::ranges>},
+    {"roofline", "Roofline", "", inScope<rooflineTable>, kHasOperators},
+    {"gpus", "GPUs", "Time", deviceTable, kHasGpus},
+    {"streams", "GPUs", "Streams", streamTable, kHasGpus},
+    {"launches", "GPUs", "Launches", launchTable, kHasGpus},
+    {"collectives", "GPUs", "Collectives", inScope<collectiveTable>, hasCollectives},
+    {"syncs", "Syncs", "", syncTable, hasAny<&Summary::syncs>},
+    {"steps", "Steps", "", stepTable, hasAny<&Summary::busyByStep>},
+    {"ranks", "Ranks", "", rankTable, hasAny<&Summary::ranks>}};
 
 }  // namespace
 
@@ -249,6 +238,7 @@ Value toValue(const Trace& trace, const TraceSummary& summary, std::size_t top) 
        {"bottleneck", Value::map({{"code", bottleneck.code},
                                   {"message", bottleneck.sentence},
                                   {"setting", bottleneck.setting.empty() ? Value() : bottleneck.setting}})},
+       {"findings", rowsOf("findings")},
        {"complete_events_by_category", Value::Map(summary.slicesByCategory.begin(), summary.slicesByCategory.end())},
        {"span_us", time(trace.range.length())},
        {"step_count", trace.steps.size()},
@@ -263,7 +253,7 @@ Value toValue(const Trace& trace, const TraceSummary& summary, std::size_t top) 
        {"graph_kernel_share", launches.graphShare()},
        {"launch_stats", toValue(allLaunches).items().front()},
        {"slowest_rank", summary.ranks.empty() ? Value() : Value(summary.ranks.front().rank)},
-       {"top_kernels", toValue(totalsTable(trace, summary, kernels, SliceKind::Kernel), top)},
+       {"top_kernels", toValue(totalsTable(trace, summary.scope, kernels, SliceKind::Kernel), top)},
        {"top_operators", rowsOf("operators", top)},
        {"top_modules", rowsOf("modules", top)},
        {"top_ranges", rowsOf("ranges", top)},

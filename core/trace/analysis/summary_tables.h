@@ -9,8 +9,9 @@
 namespace tb {
 
 struct SummaryTable {
-  std::string_view name;  // on the command line
-  std::string_view title;
+  std::string_view name;   // on the command line
+  std::string_view title;  // shared by the views of one subject
+  std::string_view view;
   Table (*make)(const Trace& trace, const TraceSummary& summary);
   /// Whether the trace has any data for this table.
   bool (*applies)(const Trace& trace, const TraceSummary& summary);

@@ -67,7 +67,10 @@ std::map<ProcessKey, ProcessDraft> draftProcesses(Recording& recording) {
 
 std::string processName(const Recording& recording, const ProcessKey& key) {
   const auto& names = key.isGpu ? recording.gpuNames : recording.processNames;
-  const auto found = names.find(key.id);
+  auto found = names.find(key.id);
+  // ROCm numbers the GPUs in its events otherwise than in its list, which does not matter if they are all alike.
+  const auto isLikeFirst = [&](const auto& entry) { return entry.second == names.begin()->second; };
+  if (key.isGpu && found == names.end() && std::ranges::all_of(names, isLikeFirst)) found = names.begin();
   const std::string given = found != names.end() ? std::string(trimmed(found->second)) : "";
   if (key.isGpu) return (isNumber(key.id) ? "GPU " : "") + key.id + (given.empty() ? "" : " · " + given);
   if (given.empty()) return isNumber(key.id) ? "Process " + key.id : key.id.empty() ? "Process" : key.id;

@@ -8,6 +8,8 @@
 #include "core/document/json.h"
 #include "core/trace/analysis/diff_tables.h"
 #include "core/trace/analysis/summary_tables.h"
+#include "ui/pages/kernels/table_chooser.h"
+#include "ui/pages/kernels/table_pane.h"
 #include "ui/pages/kernels/table_view.h"
 #include "ui/pages/timeline/trace_frame.h"
 #include "ui/widgets/parts.h"
@@ -21,12 +23,6 @@ namespace {
 enum Subject { kDiff, kBaseline, kCandidate };
 enum ScopeChoice { kAllSteps, kStepInFocus, kWholeTrace };
 
-QStringList tableTitles() {
-  QStringList titles;
-  for (const SummaryTable& table : summaryTables()) titles << qs(table.title);
-  return titles;
-}
-
 QString shellWord(const std::string& text) {
   return "'" + qs(text).replace("'", "'\\''") + "'";
 }
@@ -39,11 +35,12 @@ KernelsPage::KernelsPage(Workspace& workspace)
       detail_(makeParagraph({}, Tone::Muted)),
       bars_(new SplitBars),
       subject_(new Segments("Trace", {"Diff", "Baseline", "Candidate"})),
-      tables_(new Segments("Table", tableTitles())),
+      tables_(new TableChooser(this)),
       scope_(new QComboBox),
       rangeChip_(makeButton({})),
       caption_(makeLabel({}, Tone::Muted)),
-      view_(new TableView) {
+      view_(new TableView),
+      pane_(new TablePane(view_)) {
   setFocusProxy(view_);
   verdict_->setFont(scaledFont(1.12, QFont::DemiBold));
   auto* content = new QWidget;
@@ -55,7 +52,7 @@ KernelsPage::KernelsPage(Workspace& workspace)
   body->addSpacing(10);
   body->addLayout(makeToolBar());
   body->addSpacing(4);
-  body->addWidget(view_, 1);
+  body->addWidget(pane_, 1);
   QVBoxLayout* column = makeColumn(content);
   column->addLayout(body, 1);
   column->addWidget(makeRule());
@@ -73,7 +70,7 @@ KernelsPage::KernelsPage(Workspace& workspace)
     nameScopes();
     compute();
   });
-  connect(tables_, &Segments::chosen, this, &KernelsPage::showTable);
+  connect(tables_, &TableChooser::chosen, this, &KernelsPage::showTable);
   connect(view_->selectionModel(), &QItemSelectionModel::currentRowChanged, this, &KernelsPage::selectExample);
   connect(view_, &QTableView::activated, this, &KernelsPage::openInTimeline);
 }
@@ -88,11 +85,12 @@ QLayout* KernelsPage::makeToolBar() {
   rangeChip_->setIcon(icon("close"));
   connect(rangeChip_, &QPushButton::clicked, this, [this] { workspace_.traces.selectRange({}); });
   QHBoxLayout* choices = makeRow(nullptr);
-  for (QWidget* widget : std::initializer_list<QWidget*>{subject_, scope_, rangeChip_}) choices->addWidget(widget);
+  for (QWidget* widget : std::initializer_list<QWidget*>{tables_->views(), subject_, scope_, rangeChip_})
+    choices->addWidget(widget);
   choices->addWidget(filter, 1);
   choices->addStretch();
   QVBoxLayout* rows = makeColumn(nullptr, {}, 8);
-  rows->addWidget(tables_);
+  rows->addWidget(tables_->families());
   rows->addLayout(choices);
   return rows;
 }
@@ -120,10 +118,6 @@ bool KernelsPage::isDiff() const {
 
 std::size_t KernelsPage::section() const {
   return subject_->current() == kBaseline ? 0 : workspace_.traces.shown().size() - 1;
-}
-
-std::string_view KernelsPage::tableName() const {
-  return summaryTables()[static_cast<std::size_t>(tables_->current())].name;
 }
 
 Scope KernelsPage::scopeOf(const ShownTrace& shown) const {
@@ -207,25 +201,21 @@ void KernelsPage::display() {
 
 void KernelsPage::offerTables() {
   const Trace& trace = *workspace_.traces.shown()[section()].trace;
-  const auto tables = summaryTables();
   std::vector<bool> offered;
-  for (const SummaryTable& table : tables) {
+  for (const SummaryTable& table : summaryTables()) {
     const auto applies = [&](const TraceSummary& summary) { return table.applies(trace, summary); };
     offered.push_back(isDiff()
                           ? std::ranges::count(kDiffTables, table.name) > 0 && std::ranges::all_of(*summaries_, applies)
                           : applies((*summaries_)[section()]));
-    tables_->setOffered(static_cast<int>(offered.size() - 1), offered.back());
   }
-  if (!std::exchange(chooseTable_, false) && offered[static_cast<std::size_t>(tables_->current())]) return;
   // Fusion renames kernels, so a diff opens by class; one trace opens on the first table of names.
-  const auto first = std::find(offered.begin() + (isDiff() ? 0 : 1), offered.end(), true);
-  tables_->setCurrent(first != offered.end() ? static_cast<int>(first - offered.begin()) : 0);
+  tables_->offer(offered, isDiff() ? "classes" : "kernels", std::exchange(chooseTable_, false));
 }
 
 void KernelsPage::showTable() {
   if (!summaries_) return;
-  view_->setTable([summaries = summaries_, trace = workspace_.traces.shown()[section()].trace, at = section(),
-                   name = tableName(), isDiff = isDiff()] {
+  pane_->setTable(tables_->current(), [summaries = summaries_, trace = workspace_.traces.shown()[section()].trace,
+                                       at = section(), name = tables_->current(), isDiff = isDiff()] {
     return isDiff ? diffTable(name, diffOf(summaries->front(), summaries->back()))
                   : summaryTable(name, *trace, (*summaries)[at]);
   });
@@ -253,7 +243,7 @@ void KernelsPage::openInTimeline(const QModelIndex& index) {
 void KernelsPage::exportTable() {
   const Table table = view_->table().exported();
   try {
-    if (const auto file = askWhereToSave(this, "Export the table", qs(tableName()), {"csv", "json"}))
+    if (const auto file = askWhereToSave(this, "Export the table", qs(tables_->current()), {"csv", "json"}))
       writeFile(*file, lowered(file->extension().string()) == ".json" ? toJson(toValue(table)) : toCsv(table));
   } catch (const Error& error) {
     emit workspace_.problem(error);
@@ -265,7 +255,7 @@ QString KernelsPage::commandLine() const {
   const ShownTrace& one = shown[section()];
   QStringList words{"tunebench", "trace", isDiff() ? "diff" : "summary"};
   if (isDiff()) words << shellWord(shown.front().file.string());
-  words << shellWord(one.file.string()) << "--table" << qs(tableName());
+  words << shellWord(one.file.string()) << "--table" << qs(tables_->current());
   const auto forEach = [&](const char* option, const std::function<std::string(const ShownTrace&)>& valueOf) {
     words << option << shellWord((isDiff() ? valueOf(shown.front()) + "," : "") + valueOf(one));
   };

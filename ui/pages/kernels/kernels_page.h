@@ -13,6 +13,8 @@ namespace tb::ui {
 
 class Segments;
 class SplitBars;
+class TableChooser;
+class TablePane;
 class TableView;
 
 /// The bottleneck and the tables of one trace, or the difference between two: for all steps, one, or the range that is
@@ -41,7 +43,6 @@ class KernelsPage : public QWidget {
   bool isDiff() const;
   /// The index in TraceState::shown() of the trace on display, or of the second trace of a diff.
   std::size_t section() const;
-  std::string_view tableName() const;
   Scope scopeOf(const ShownTrace& shown) const;
 
   Workspace& workspace_;
@@ -49,11 +50,12 @@ class KernelsPage : public QWidget {
   QLabel* detail_;
   SplitBars* bars_;
   Segments* subject_;
-  Segments* tables_;
+  TableChooser* tables_;
   QComboBox* scope_;
   QPushButton* rangeChip_;
   QLabel* caption_;
   TableView* view_;
+  TablePane* pane_;
   SummaryTask::Summaries summaries_;  // by section; null while they are worked out
   bool computed_ = false;
   bool chooseTable_ = true;

@@ -126,7 +126,9 @@ QVariant TableModel::data(const QModelIndex& index, int role) const {
   switch (role) {
     case Qt::DisplayRole: return qs(printable(elided(content_->format(row, column), 300)));
     case Qt::TextAlignmentRole: return kind.isNumeric() ? Qt::AlignRight : Qt::AlignLeft;
-    case Qt::ToolTipRole: return index.column() == 0 ? plainTip(qs(elided(row.cells.front().text, 600))) : QVariant();
+    case Qt::ToolTipRole:
+      if (index.column() > 0 && kind.unit != Unit::OptionalText) return {};
+      return plainTip(qs(elided(row.cells[index.column() == 0 ? 0 : column].text, 600)));
     case Qt::FontRole: return isTotals(index.row()) ? scaledFont(1, QFont::DemiBold) : QVariant();
     case kSwatchRole:
       return row.work && (kind.unit == Unit::Class || (hasBar && kind.unit == Unit::Share))

@@ -21,6 +21,10 @@ class TableModel : public QAbstractTableModel {
   void sort(int column, Qt::SortOrder order) override;
 
   bool isBusy() const { return job_.isRunning(); }
+  /// Whether every row is shown, in the table's own order.
+  bool isWhole() const {
+    return content_ && order_.size() == content_->table.rows.size() && std::ranges::is_sorted(order_);
+  }
   const TableRow& at(int row) const;
   const TableColumn& columnAt(int column) const {
     return content_->table.columns[content_->columns[static_cast<std::size_t>(column)]];

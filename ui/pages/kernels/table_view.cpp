@@ -59,6 +59,8 @@ void TableView::fitColumns() {
     }
     const TableColumn& kind = model_->columnAt(column);
     if (kind.unit == TableColumn::Unit::Class) width += 18;
+    if (kind.unit == TableColumn::Unit::OptionalText)
+      width = std::min(width, viewport()->width() / 4);  // shapes can be long
     if (column + 1 == columns && kind.unit >= TableColumn::Unit::Change) width += viewport()->width() > 1000 ? 140 : 70;
     width = std::max(width, fontMetrics().horizontalAdvance(qs(kind.heading)) + 4) + kPadding;
     // Figures stay near short names, and long names take all that is left.

@@ -1,0 +1,100 @@
+#include "ui/pages/kernels/table_pane.h"
+
+#include <QScrollArea>
+
+#include "core/base/text.h"
+#include "ui/charts/flame_graph.h"
+#include "ui/charts/roofline_chart.h"
+#include "ui/pages/kernels/table_view.h"
+#include "ui/widgets/parts.h"
+
+namespace tb::ui {
+
+TablePane::TablePane(TableView* view)
+    : QSplitter(Qt::Vertical),
+      view_(view),
+      roofline_(new RooflineChart),
+      flames_(new FlameGraph),
+      flameArea_(makeScrolling(flames_)) {
+  auto* list = new QWidget;
+  findings_ = makeColumn(list, {0, 4, 8, 4}, 6);
+  findingArea_ = makeScrolling(list);
+  setChildrenCollapsible(false);
+  for (QWidget* figure : std::initializer_list<QWidget*>{roofline_, flameArea_, findingArea_}) {
+    addWidget(figure);
+    figure->hide();
+  }
+  addWidget(view_);
+  setSizes({600, 700, 600, 400});
+  connect(&view_->table(), &QAbstractItemModel::modelReset, this, &TablePane::showFigure);
+  connect(&view_->table(), &QAbstractItemModel::dataChanged, this, &TablePane::showFigure);
+  connect(roofline_, &RooflineChart::chosen, this, &TablePane::choose);
+  connect(roofline_, &RooflineChart::activated, this, &TablePane::activate);
+  connect(flames_, &FlameGraph::chosen, this, &TablePane::choose);
+  connect(flames_, &FlameGraph::activated, this, &TablePane::activate);
+  connect(view_->selectionModel(), &QItemSelectionModel::currentRowChanged, this, [this](const QModelIndex& index) {
+    if (!roofline_->isHidden()) roofline_->highlight(index.row());
+    if (!flameArea_->isHidden()) flames_->focusOn(index.row());
+  });
+}
+
+void TablePane::setTable(std::string_view name, std::function<Table()> make) {
+  view_->table().clear();  // or the figure would be given the last table's rows
+  name_ = name;
+  view_->setTable(std::move(make));
+}
+
+void TablePane::showFigure() {
+  const TableModel& model = view_->table();
+  const bool hasTable = model.columnCount() > 0;
+  const bool listsFindings = hasTable && name_ == "findings";
+  roofline_->setVisible(hasTable && name_ == "roofline");
+  flameArea_->setVisible(hasTable && name_ == "stacks" && model.isWhole());
+  findingArea_->setVisible(listsFindings);
+  view_->setVisible(!listsFindings);
+  if (!roofline_->isHidden()) roofline_->display(model.exported());
+  if (!flameArea_->isHidden()) flames_->display(model.exported());
+  if (listsFindings) listFindings(model.exported());
+}
+
+void TablePane::listFindings(const Table& findings) {
+  clearLayout(findings_);
+  for (std::size_t row = 0; row < findings.rows.size(); ++row) {
+    const double gain = cellOf(findings, row, "gain_us").number.value_or(0);
+    QLabel* saving =
+        makeLabel(gain > 0 ? "up to " + qs(formatDuration(gain)) : "no saving", gain > 0 ? Tone::Text : Tone::Muted);
+    saving->setFont(scaledFont(1, QFont::DemiBold));
+    saving->setFixedWidth(saving->fontMetrics().horizontalAdvance("up to 0.00 ms") + 12);
+    QVBoxLayout* text = makeColumn(nullptr);
+    text->addWidget(makeParagraph(qs(printable(cellOf(findings, row, "message").text))));
+    if (const std::string& setting = cellOf(findings, row, "setting").text; !setting.empty()) {
+      QLabel* label = makeParagraph(qs(setting), Tone::Muted);
+      label->setFont(codeFont());
+      text->addWidget(label);
+    }
+    QPushButton* show = makeButton("Show in the timeline", "link");
+    show->setEnabled(findings.rows[row].slice != kNoSlice);
+    connect(show, &QPushButton::clicked, this, [this, row] { activate(static_cast<int>(row)); });
+    QHBoxLayout* line = makeRow(nullptr);
+    line->addWidget(saving, 0, Qt::AlignTop);
+    line->addLayout(text, 1);
+    line->addWidget(show, 0, Qt::AlignTop);
+    findings_->addLayout(line);
+    findings_->addWidget(makeRule());
+  }
+  findings_->addWidget(makeParagraph(findings.rows.empty()
+                                         ? "Nothing was found here."
+                                         : "Each is the most that one change could save; they do not add up.",
+                                     Tone::Muted));
+  findings_->addStretch();
+}
+
+void TablePane::choose(int row) {
+  view_->setCurrentIndex(view_->table().index(row, 0));
+}
+
+void TablePane::activate(int row) {
+  emit view_->activated(view_->table().index(row, 0));
+}
+
+}  // namespace tb::ui
