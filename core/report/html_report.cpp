@@ -5,6 +5,7 @@
 #include "core/report/report.h"
 #include "core/report/script_outline.h"
 #include "core/report/svg_charts.h"
+#include "core/report/trace_explanation.h"
 
 namespace tb {
 namespace {
@@ -28,7 +29,7 @@ details { border-bottom: 1px solid var(--line); padding: .4rem 0 } summary { cur
 .finding { border-left: 3px solid var(--line); padding-left: .75rem; margin: .75rem 0 }
 .fallback { border-color: var(--fallback) } .failure { border-color: var(--failure) }
 svg { font-size: 13px; width: 100% } .plain { fill: var(--text) } .accent { fill: var(--accent) }
-.muted { fill: var(--muted); color: var(--muted) } .faint { opacity: .3 }
+.muted { fill: var(--muted); color: var(--muted) } .faint { opacity: .3 } .sheer { opacity: .6 }
 .grid { stroke: var(--line) } .front { stroke: var(--accent); fill: none }
 </style>
 )";
@@ -38,19 +39,48 @@ std::string element(std::string_view tag, std::string_view text, std::string_vie
                      escapedHtml(text));
 }
 
-std::string htmlTable(const Table& table) {
+/// The first `most` rows, and the totals.
+std::string htmlTable(const Table& table, std::size_t most = -1) {
   if (table.rows.empty()) return {};
-  const auto look = [&](std::size_t column) { return table.columns[column].alignsRight() ? "number" : ""; };
-  std::string out = R"(<div class="wide"><table><tr>)";
-  for (std::size_t column = 0; column < table.columns.size(); ++column)
-    out += element("th", table.columns[column].heading, look(column));
+  const auto line = [&](std::string_view tag, const auto& textAt) {
+    std::string cells;
+    for (std::size_t column = 0; column < table.columns.size(); ++column) {
+      if (table.columns[column].isShown())
+        cells += element(tag, textAt(column), table.columns[column].alignsRight() ? "number" : "");
+    }
+    return "<tr>" + cells + "</tr>\n";
+  };
+  std::string out =
+      R"(<div class="wide"><table>)" + line("th", [&](std::size_t at) { return table.columns[at].heading; });
   const CellFormat format(table);
-  for (const TableRow& row : table.rows) {
-    out += "</tr>\n<tr>";
-    for (std::size_t column = 0; column < row.cells.size(); ++column)
-      out += element("td", format(row, column), look(column));
+  const auto add = [&](const TableRow& row) {
+    out += line("td", [&](std::size_t at) {
+      return table.columns[at].key.empty() ? format(row, at) : elided(format(row, at), 44);
+    });
+  };
+  for (std::size_t row = 0; row < std::min(most, table.rows.size()); ++row) add(table.rows[row]);
+  if (table.totals) add(*table.totals);
+  out += "</table></div>\n";
+  return table.rows.size() > most
+             ? out + element("p", fmt::format("The largest {} of {} rows.", most, table.rows.size()), "muted")
+             : out;
+}
+
+std::string sectionOf(const TraceExplanation& explanation) {
+  constexpr std::size_t kRows = 10;
+  std::string out = "\n" + element("h2", explanation.heading) + element("p", explanation.sentence) +
+                    element("p",
+                            fmt::format("From the median step of a traced run of {}, which the profiler slows.",
+                                        explanation.candidate),
+                            "muted") +
+                    htmlTable(explanation.classes);
+  if (!explanation.roofline.rows.empty()) {
+    const std::string chart = rooflineChart(explanation.roofline);
+    out += (chart.empty() ? element("h2", "Roofline") : chart) + htmlTable(explanation.roofline, kRows);
   }
-  return out + "</tr></table></div>\n";
+  if (!explanation.memory.rows.empty())
+    out += element("h2", "Memory at the step's peak") + htmlTable(explanation.memory, kRows);
+  return out;
 }
 
 std::string sectionOf(const RunResult& result, const CandidateResult& candidate) {
@@ -71,13 +101,15 @@ std::string sectionOf(const RunResult& result, const CandidateResult& candidate)
 
 }  // namespace
 
-std::string htmlReport(const RunResult& result) {
+std::string htmlReport(const RunResult& result, const ResultFolder* folder) {
   const Headline verdict = headline(result);
   std::string out = kHead + element("title", verdict.title) + "\n<body>" + element("h1", verdict.title) +
                     element("p", verdict.detail);
   out += element("p", join(verdict.notes, " "), "muted");
   out += htmlTable(resultTable(result)) + htmlTable(sweepTable(result)) + htmlTable(stepPartsTable(result)) +
          sampleChart(result) + frontChart(result);
+  if (const auto explanation = folder != nullptr ? explainByTraces(result, *folder) : std::nullopt)
+    out += sectionOf(*explanation);
   out += htmlTable(unmodelledTable(unmodelledIn(result.conditions)));
   if (!result.script.isNull())
     out += "\n<h2>The script</h2>\n" + element("p", join(describeScript(result.script), " ")) +

@@ -6,6 +6,7 @@
 
 #include "core/measure/verdict/goal.h"
 #include "core/report/outline.h"
+#include "core/trace/analysis/roofline/roofline_plot.h"
 
 namespace tb {
 namespace {
@@ -29,6 +30,20 @@ struct LinearAxis {
   Scale scale;
   double from, to, step;
   int ticks;
+};
+
+/// A logarithmic axis that runs from one power of ten to another.
+struct LogAxis {
+  LogAxis(const std::vector<double>& values, double fromPixel, double toPixel)
+      : first(static_cast<int>(std::floor(std::log10(std::ranges::min(values))))),
+        last(static_cast<int>(std::floor(std::log10(std::ranges::max(values)))) + 1),
+        from(fromPixel),
+        to(toPixel) {}
+
+  double operator()(double value) const { return from + (to - from) * (std::log10(value) - first) / (last - first); }
+
+  int first, last;
+  double from, to;
 };
 
 std::string text(double x, double y, std::string_view anchor, std::string_view look, std::string_view words) {
@@ -128,6 +143,42 @@ std::string frontChart(const RunResult& result) {
     out += dot(x(one), y(one), 5, std::string(lookOf(result, *one)) + (onFront ? "" : " faint"), one->name);
   }
   return framed(kBottom + 24, "Time against memory, with the Pareto front", out);
+}
+
+std::string rooflineChart(const Table& roofline) {
+  constexpr double kBottom = 280;
+  const RooflinePlot plot = plotOfRoofline(roofline);
+  if (plot.points.empty()) return {};
+  std::vector<double> intensities;
+  std::vector<double> rates;
+  for (const RooflinePlot::Point& point : plot.points) {
+    intensities.push_back(point.intensity);
+    rates.push_back(point.teraflops);
+  }
+  for (const RooflinePlot::Roof& roof : plot.roofs) {
+    intensities.insert(intensities.end(), {roof.ridge(), 1});
+    rates.push_back(2 * roof.teraflops);
+  }
+  const LogAxis x(intensities, 110, kWidth - 60);
+  const LogAxis y(rates, kBottom, 10);
+  std::string out;
+  for (int power = x.first; power <= x.last; ++power) {
+    const double tick = std::pow(10.0, power);
+    out += fmt::format(R"(<path d="M{:.1f} 10V{}" class="grid"/>)", x(tick), kBottom) +
+           text(x(tick), kBottom + 18, "middle", "muted", fmt::format("{:g} FLOP/byte", tick));
+  }
+  for (int power = y.first; power <= y.last; ++power)
+    out += text(102, y(std::pow(10.0, power)) + 4, "end", "muted", fmt::format("{:g} TFLOP/s", std::pow(10.0, power)));
+  for (const RooflinePlot::Roof& roof : plot.roofs) {
+    const double slope = roof.teraflops / roof.ridge();
+    const double left = std::max(std::pow(10.0, x.first), std::pow(10.0, y.first) / slope);
+    out += fmt::format(R"(<path d="M{:.1f} {:.1f}L{:.1f} {:.1f}H{}" class="front"/>)", x(left), y(left * slope),
+                       x(roof.ridge()), y(roof.teraflops), x.to) +
+           text(x.to, y(roof.teraflops) - 4, "end", "muted", roof.dtype);
+  }
+  for (const RooflinePlot::Point& point : plot.points)
+    out += dot(x(point.intensity), y(point.teraflops), std::round(point.diameter / 2), "accent sheer", point.caption);
+  return framed(kBottom + 26, "Roofline", out);
 }
 
 }  // namespace tb

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "core/results/result.h"
+#include "core/tables/table.h"
 
 namespace tb {
 
@@ -12,6 +13,8 @@ namespace tb {
 std::string sampleChart(const RunResult& result);
 /// A scatter plot of step time against peak memory, with the Pareto front.
 std::string frontChart(const RunResult& result);
+/// The rows of a roofline table under the GPU's limits, on logarithmic axes.
+std::string rooflineChart(const Table& roofline);
 
 std::string escapedHtml(std::string_view text);
 

@@ -83,7 +83,8 @@ std::string CellFormat::operator()(const TableRow& row, std::size_t column) cons
   }
   // These span too many orders of magnitude to share a unit.
   if (units_[column] == Unit::Bytes) return (*number < 0 ? "−" : "") + formatBytes(std::abs(*number));
-  if (units_[column] == Unit::Rate) return fmt::format("{:.{}f}", *number, *number < 10 ? 2 : *number < 100 ? 1 : 0);
+  if (units_[column] == Unit::Rate)
+    return fmt::format("{:.{}f}", *number, *number > 0 && *number < 0.1 ? 4 : *number < 10 ? 2 : *number < 100 ? 1 : 0);
   const Scale& scale = scales_[column];
   if (units_[column] == Unit::Share) return fmt::format("{:.1f}%", *number * 100);
   if (units_[column] == Unit::Count && scale.decimals == 0) return formatExactCount(std::llround(*number));

@@ -6,6 +6,7 @@
 #include "core/model/safetensors.h"
 #include "core/results/result_format.h"
 #include "core/targets/python/python_target.h"
+#include "core/trace/import/pickle_reader.h"
 #include "core/trace/import/read_trace.h"
 
 namespace tb {
@@ -25,7 +26,7 @@ FileKind kindOfFile(const std::string& argument) {
 
   const std::string head = readHead(path, std::size_t{1} << 20);
   const std::string_view text = trimmed(head);
-  const bool binaryTrace = head.starts_with("\x1F\x8B") || head.starts_with("SQLite format") ||
+  const bool binaryTrace = head.starts_with("\x1F\x8B") || head.starts_with("SQLite format") || beginsAsPickle(head) ||
                            contains(Words{".nsys-rep", ".qdrep"}, extension);
   if (binaryTrace || (text.starts_with('[') && contains(text, "\"ph\""))) return FileKind::Trace;
   if (!text.starts_with('{')) return FileKind::Document;

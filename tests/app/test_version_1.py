@@ -22,6 +22,16 @@ def test_studies_and_settings_are_valid(cli, stored, name):
     assert (status, [one for one in answer["diagnostics"] if one["severity"] == "error"]) == (0, [])
 
 
+def test_a_results_traces_explain_it_in_the_html_report(cli, stored):
+    winner = next(one for one in stored["candidates"] if one["name"] == stored["winner"])
+    page = cli("report", "result").stdout
+    assert all(part in page for part in ("Why it is faster", 'aria-label="Roofline"', "aten::addmm", "temporaries"))
+    (cli.folder / "result" / winner["trace"]).write_text("lost")
+    without = cli("report", "result").stdout
+    assert f"{winner['name']} is " in without
+    assert "Roofline" not in without
+
+
 def test_a_result_gives_its_verdict_and_its_export(cli, stored):
     report = cli("report", "result", "--format", "markdown").stdout
     assert f"{stored['winner']} is " in report

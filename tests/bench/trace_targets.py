@@ -1,7 +1,9 @@
 """How fast traces open and paint. The large ones repeat a real recording from beside the checkout."""
 
 import json
+import multiprocessing
 import os
+import pickle
 import statistics
 import subprocess
 import sys
@@ -101,10 +103,47 @@ def trace_growth(folder):
     yield painting("the 4.4 GB trace", large)
 
 
+def trace_tables(folder):
+    """On a recording that has shapes and memory events."""
+    if not has_recording():
+        return
+    source, trace = SHARED / "traces" / "h100_qwen_flash.json.gz", folder / "trace.json"
+    subprocess.check_output([sys.executable, SHARED / "tools" / "tile_trace.py", source, trace, "--megabytes", "300"])
+    commands = [[*summary_of(trace), "--table", name] for name in ("classes", "roofline", "memory")]
+    assert all(len(json.loads(subprocess.check_output(command))["rows"]) > 1 for command in commands)
+    (opening, _), *tables = costs(*commands)
+    for name, (seconds, _) in zip(("roofline", "memory"), tables, strict=True):
+        yield f"the {name} table of 300 MB, against opening it ({opening:.2f} s)", seconds / opening - 1, 1
+
+
+def write_snapshot(path, blocks):
+    """Made up. As in torch's, the entries share their frames, and each has a list of its own."""
+    frames = [{"filename": f"/job/layer_{at}.py", "line": at, "name": "forward"} for at in range(400)]
+    history = [
+        {"action": action, "addr": 2**46 + 512 * (at % 999), "size": 512, "stream": 0, "time_us": 17 * 10**14 + at}
+        | {"frames": frames[at % 300 : at % 300 + 100]}
+        for at in range(blocks)
+        for action in ("alloc", "free_requested", "free_completed")
+    ]
+    with path.open("wb") as file:
+        pickle.dump({"segments": [], "device_traces": [history]}, file)
+
+
+def snapshot_open(folder):
+    path = folder / "memory.pickle"
+    # In another process, or this one's memory would count as the next child's.
+    writer = multiprocessing.Process(target=write_snapshot, args=(path, 900_000))
+    writer.start()
+    writer.join()
+    seconds, memory = cost([*summary_of(path), "--table", "memory"])
+    size = path.stat().st_size
+    yield f"a snapshot of {size / 1e9:.2f} GB in {seconds:.1f} s, memory against its size", memory / size, 1
+
+
 def trace_window(_):
     yield painting("a screen full of busy streams")
     table = in_window("sort")
     yield f"longest pause while sorting {table['rows']:,} rows, ms", table["longest_stall"], 100
 
 
-BENCHMARKS = (trace_open, trace_growth, trace_window)
+BENCHMARKS = (trace_open, trace_growth, trace_tables, snapshot_open, trace_window)

@@ -1,7 +1,10 @@
 #include <rapidcheck.h>
 
 #include "core/base/text.h"
+#include "core/settings/schema/field_values.h"
 #include "core/trace/analysis/diff_tables.h"
+#include "core/trace/analysis/findings/taken_advice.h"
+#include "core/trace/analysis/findings/trace_findings.h"
 #include "core/trace/analysis/slice_facts.h"
 #include "core/trace/store/classify.h"
 #include "tests/support/trace_text.h"
@@ -208,6 +211,20 @@ class AnalysisTest : public QObject {
       QVERIFY(settingFor(slice("cpu_op", "Torch-Compiled Region: 0/0", 1, length + 2) + work) !=
               "compile.enabled: true");
     }
+  }
+
+  void adviceThatACandidateHasTakenIsDropped() {
+    const Trace trace = traceOf(step(1, 0, 10'000) + kernels("add", 0, 100, 100, 39));
+    const TraceSummary summary = summarize(trace);
+    Settings settings;
+    Table findings = findingTable(trace, summary);
+    dropTakenAdvice(findings, settings);
+    CHECK_TEXT(cellOf(findings, 0, "setting").text, "compile.mode: reduce-overhead");
+    settings.set(keys::compile::mode, "reduce-overhead");
+    dropTakenAdvice(findings, settings);
+    CHECK_TEXT(cellOf(findings, 0, "message").text + cellOf(findings, 0, "setting").text,
+               "The GPU idles 6.10 ms a step in short gaps between kernels.");
+    QVERIFY(sentenceFor(summary.bottleneck, settings).ends_with("waiting for the host."));
   }
 
   void aDiffIsPerStepAndMakesSenseOfFusion() {

@@ -74,6 +74,7 @@ class Photographer {
         if (button->text() != title || !button->isVisible()) continue;
         button->click();
         save(name + "-" + replaced(lowered(title), ' ', '-'));
+        break;  // the click may have deleted other buttons
       }
     }
     const Trace& trace = *workspace_.traces.shown().at(0).trace;

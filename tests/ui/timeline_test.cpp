@@ -2,6 +2,8 @@
 #include <QClipboard>
 #include <QXmlStreamReader>
 
+#include <fmt/core.h>
+
 #include "core/results/result_folder.h"
 #include "tests/support/trace_text.h"
 #include "tests/support/window_driver.h"
@@ -233,6 +235,31 @@ class TimelineTest : public QObject {
     driver.click("Show in the timeline");
     QVERIFY(driver.window.page() == Page::Timeline);
     CHECK_TEXT(driver.selected(), "nchwToNhwcKernel");
+  }
+
+  void aClickInTheMemoryChartListsThatMoment() {
+    const auto allocation = [](int time, int address, int bytes, int total) {
+      return fmt::format(
+          R"({{"ph": "i", "name": "[memory]", "pid": 9, "tid": 7, "ts": {}, "args": {{"Addr": {}, "Bytes": {}, )"
+          R"("Total Allocated": {}, "Device Type": 0}}}},)",
+          time, address, bytes, total);
+    };
+    TimelineDriver driver;
+    driver.openText("[" + slice("cpu_op", "aten::mm", 0, 10) + slice("cpu_op", "aten::add", 900, 100) +
+                    allocation(1, 8, 100, 100) + allocation(901, 16, 700, 800) + allocation(990, 16, -700, 100));
+    driver.window.showPage(Page::Kernels);
+    const TableModel& table = static_cast<TableView*>(driver.find<QTableView>("Totals"))->table();
+    QTRY_COMPARE(table.rowCount(), 2);
+    driver.click("Memory");
+    QTRY_COMPARE(columnOf(table, 4), QStringList({"700 B", "100 B", "800 B"}));
+    auto* chart = driver.find<QWidget>("Memory over time");
+    QVERIFY(QTest::qWaitFor([&] {
+      QTest::mouseClick(chart, Qt::LeftButton);
+      QTest::qWait(50);
+      return columnOf(table, 4) == QStringList({"100 B", "100 B"});
+    }));
+    driver.click("Copy as command line");
+    QVERIFY(QGuiApplication::clipboard()->text().endsWith("--table memory --at 1000ns"));
   }
 
   void aClickedFrameFillsTheFlameGraph() {

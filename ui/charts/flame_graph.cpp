@@ -30,7 +30,9 @@ void FlameGraph::display(const Table& stacks) {
     deepest = std::max(deepest, row.depth);
   }
   total_ = next.front();
-  setMinimumHeight((deepest + 2) * pitch());
+  const auto holdsAll = [&](const Frame& frame) { return frame.time >= total_; };
+  trunk_ = std::max(0, static_cast<int>(std::ranges::find_if_not(frames_, holdsAll) - frames_.begin()) - 2);
+  setMinimumHeight((deepest - trunk_ + 2) * pitch());
   focusOn(-1);
 }
 
@@ -40,14 +42,15 @@ void FlameGraph::focusOn(int row) {
 }
 
 QRectF FlameGraph::rectOf(int row) const {
-  const Frame all{{}, 0, total_, -1, WorkClass::Cpu};
+  if (row >= 0 && row < trunk_) return {};
+  const Frame all{{}, 0, total_, trunk_ - 1, WorkClass::Cpu};
   const Frame& frame = row < 0 ? all : frames_[static_cast<std::size_t>(row)];
   const Frame& view = focus_ < 0 ? all : frames_[static_cast<std::size_t>(focus_)];
   const auto xOf = [&](double time) {
     return std::clamp((time - view.begin) / std::max(1.0, view.time), 0.0, 1.0) * width();
   };
-  return {QPointF(xOf(frame.begin), (frame.depth + 1) * pitch()),
-          QPointF(xOf(frame.begin + frame.time), (frame.depth + 2) * pitch() - 1)};
+  return {QPointF(xOf(frame.begin), (frame.depth - trunk_ + 1) * pitch()),
+          QPointF(xOf(frame.begin + frame.time), (frame.depth - trunk_ + 2) * pitch() - 1)};
 }
 
 void FlameGraph::paintEvent(QPaintEvent* /*event*/) {

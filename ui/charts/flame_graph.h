@@ -42,6 +42,7 @@ class FlameGraph : public QWidget {
   std::vector<Frame> frames_;
   double total_ = 0;
   int focus_ = -1;
+  int trunk_ = 0;  // the outermost frames that hold everything, and are not drawn
 };
 
 }  // namespace tb::ui

@@ -2,7 +2,6 @@
 
 #include <qcustomplot.h>
 
-#include "core/base/text.h"
 #include "ui/charts/plot_style.h"
 #include "ui/widgets/parts.h"
 
@@ -34,54 +33,32 @@ RooflineChart::RooflineChart() : plot_(makePlot(this, "Roofline")) {
   plot_->xAxis->setLabel("FLOP/byte");
   plot_->yAxis->setLabel("TFLOP/s");
   connect(plot_, &QCustomPlot::mousePress, this, [this](const QMouseEvent* event) {
-    if (const Point* point = pointAt(event->pos())) emit chosen(point->row);
+    if (const Point* point = pointAt(event->pos())) emit chosen(static_cast<int>(point->row));
   });
   connect(plot_, &QCustomPlot::mouseDoubleClick, this, [this](const QMouseEvent* event) {
-    if (const Point* point = pointAt(event->pos())) emit activated(point->row);
+    if (const Point* point = pointAt(event->pos())) emit activated(static_cast<int>(point->row));
   });
   connect(plot_, &QCustomPlot::mouseMove, this, [this](const QMouseEvent* event) {
     const Point* point = pointAt(event->pos());
     plot_->setCursor(point != nullptr ? Qt::PointingHandCursor : Qt::ArrowCursor);
-    plot_->setToolTip(point != nullptr ? plainTip(point->tip) : QString());
+    plot_->setToolTip(point != nullptr ? plainTip(qs(point->caption)) : QString());
   });
   connect(&Theme::instance(), &Theme::changed, this, &RooflineChart::plot);
 }
 
 void RooflineChart::display(const Table& table) {
-  constexpr std::size_t kMostPoints = 500;
-  points_.clear();
-  roofs_.clear();
-  highlighted_ = -1;
-  double longest = 1;
-  double unplotted = 0;
-  double all = 0;
-  for (std::size_t index = 0; index < table.rows.size(); ++index) {
-    const auto cell = [&](std::string_view key) -> const TableCell& { return cellOf(table, index, key); };
-    const double time = cell("gpu_us").number.value_or(cell("cpu_us").number.value_or(0));
-    const QPointF place(cell("flops_per_byte").number.value_or(0), cell("tflops_per_s").number.value_or(0));
-    all += time;
-    if (place.x() <= 0 || place.y() <= 0 || points_.size() == kMostPoints) {
-      unplotted += time;
-      continue;
-    }
-    const WorkClass work = table.rows[index].work.value_or(WorkClass::Other);
-    longest = std::max(longest, time);
-    points_.push_back(
-        {static_cast<int>(index), place, time, colorOf(work),
-         qs(cell("operator").text + " " + elided(cell("shapes").text, 200) + "\n" + formatDuration(time))});
-    const Roof roof{isProduct(work) ? qs(cell("dtype").text) : "float32", cell("peak_tflops_per_s").number.value_or(0),
-                    cell("peak_gb_per_s").number.value_or(0)};
-    if (roof.teraflops > 0 && roof.gigabytes > 0 && std::ranges::count(roofs_, roof.teraflops, &Roof::teraflops) == 0)
-      roofs_.push_back(roof);
-  }
-  for (Point& point : points_) point.diameter = std::max(7.0, 24 * std::sqrt(point.diameter / longest));
-  std::ranges::stable_sort(points_, std::greater(), &Point::diameter);
-  note_ = points_.empty()  ? "Nothing here has both its FLOPs and its bytes. Record with record_shapes=True."
-          : roofs_.empty() ? "This device's peaks are not known."
-                           : "";
-  if (!points_.empty() && unplotted >= all / 200)
-    note_ += QString(" %1% of the time has no point, and is only in the table.").arg(100 * unplotted / all, 0, 'f', 0);
-  plot();
+  content_ = plotOfRoofline(table);
+  highlight(-1);
+}
+
+QString RooflineChart::note() const {
+  if (content_.points.empty()) return "Nothing here has both its FLOPs and its bytes, which need record_shapes=True.";
+  QStringList notes;
+  if (content_.roofs.empty()) notes << "This device's peaks are not known.";
+  if (content_.unplottedShare >= 0.005)
+    notes << QString("%1% of the time has no point, and is only in the table.")
+                 .arg(100 * content_.unplottedShare, 0, 'f', 0);
+  return notes.join(' ');
 }
 
 void RooflineChart::highlight(int row) {
@@ -93,53 +70,57 @@ void RooflineChart::plot() {
   restart(*plot_);
   QCPRange across(1, 10);
   QCPRange up(1, 1);
-  if (!points_.empty()) up = {points_.front().place.y(), points_.front().place.y()};
-  for (const Point& point : points_) {
-    across.expand(point.place.x());
-    up.expand(point.place.y());
+  if (!content_.points.empty()) up = {content_.points.front().teraflops, content_.points.front().teraflops};
+  for (const Point& point : content_.points) {
+    across.expand(point.intensity);
+    up.expand(point.teraflops);
   }
-  for (const Roof& roof : roofs_) {
-    across.expand(10 * 1000 * roof.teraflops / roof.gigabytes);
+  for (const Roof& roof : content_.roofs) {
+    across.expand(10 * roof.ridge());
     up.expand(roof.teraflops);
   }
   plot_->xAxis->setRange(across.lower / 2, across.upper * 2);
   plot_->yAxis->setRange(up.lower / 2, up.upper * 4);
   plotRoofs(across.lower / 2, across.upper * 2);
-  for (const Point& point : points_) {
+  for (const Point& point : content_.points) {
     QCPGraph* graph = plot_->addGraph();
-    graph->addData(point.place.x(), point.place.y());
+    graph->addData(point.intensity, point.teraflops);
     graph->setLineStyle(QCPGraph::lsNone);
-    const QPen edge = point.row == highlighted_ ? QPen(colors().text, 2) : QPen(point.color.darker(140), 1);
+    const QPen edge =
+        std::cmp_equal(point.row, highlighted_) ? QPen(colors().text, 2) : QPen(colorOf(point.work).darker(140), 1);
     graph->setScatterStyle(
-        QCPScatterStyle(QCPScatterStyle::ssCircle, edge, translucent(point.color, 0.85), point.diameter));
+        QCPScatterStyle(QCPScatterStyle::ssCircle, edge, translucent(colorOf(point.work), 0.85), point.diameter));
   }
-  addCaption(*plot_, {1, 1}, note_.trimmed(), Qt::AlignRight | Qt::AlignBottom, QCPItemPosition::ptAxisRectRatio);
+  addCaption(*plot_, {1, 1}, note(), Qt::AlignRight | Qt::AlignBottom, QCPItemPosition::ptAxisRectRatio);
   plot_->replot(QCustomPlot::rpQueuedReplot);
 }
 
 void RooflineChart::plotRoofs(double left, double right) {
-  for (const Roof& roof : roofs_) {
+  for (const Roof& roof : content_.roofs) {
     const double slope = roof.gigabytes / 1000;
     QCPGraph* graph = plot_->addGraph();
-    graph->setData({left, roof.teraflops / slope, right}, {left * slope, roof.teraflops, roof.teraflops});
+    graph->setData({left, roof.ridge(), right}, {left * slope, roof.teraflops, roof.teraflops});
     graph->setPen(QPen(colors().muted, 1.5));
-    addCaption(*plot_, {right, roof.teraflops}, QString("%1, %2 TFLOP/s").arg(roof.name).arg(roof.teraflops),
+    addCaption(*plot_, {right, roof.teraflops}, QString("%1, %2 TFLOP/s").arg(qs(roof.dtype)).arg(roof.teraflops),
                Qt::AlignRight | Qt::AlignBottom);
-    if (&roof == &roofs_.front())
+    if (&roof == &content_.roofs.front())
       addCaption(*plot_, {3, 3 * slope}, QString("%1 GB/s").arg(roof.gigabytes), Qt::AlignRight | Qt::AlignBottom);
   }
 }
 
 std::optional<QPoint> RooflineChart::positionOf(int row) const {
-  const auto point = std::ranges::find(points_, row, &Point::row);
-  if (point == points_.end()) return std::nullopt;
-  return QPointF(plot_->xAxis->coordToPixel(point->place.x()), plot_->yAxis->coordToPixel(point->place.y())).toPoint();
+  const auto point = std::ranges::find(content_.points, static_cast<std::size_t>(row), &Point::row);
+  return point != content_.points.end() ? std::optional(pixelOf(*point)) : std::nullopt;
+}
+
+QPoint RooflineChart::pixelOf(const Point& point) const {
+  return QPointF(plot_->xAxis->coordToPixel(point.intensity), plot_->yAxis->coordToPixel(point.teraflops)).toPoint();
 }
 
 const RooflineChart::Point* RooflineChart::pointAt(QPoint position) const {
-  const auto distance = [&](const Point& point) { return QLineF(*positionOf(point.row), position).length(); };
-  const auto nearest = std::ranges::min_element(points_, {}, distance);
-  return nearest != points_.end() && distance(*nearest) <= nearest->diameter / 2 + 4 ? &*nearest : nullptr;
+  const auto distance = [&](const Point& point) { return QLineF(pixelOf(point), position).length(); };
+  const auto nearest = std::ranges::min_element(content_.points, {}, distance);
+  return nearest != content_.points.end() && distance(*nearest) <= nearest->diameter / 2 + 4 ? &*nearest : nullptr;
 }
 
 }  // namespace tb::ui

@@ -2,7 +2,7 @@
 
 #include <QWidget>
 
-#include "core/tables/table.h"
+#include "core/trace/analysis/roofline/roofline_plot.h"
 
 class QCustomPlot;
 
@@ -24,27 +24,17 @@ class RooflineChart : public QWidget {
   void activated(int row);
 
  private:
-  struct Point {
-    int row;
-    QPointF place;
-    double diameter;
-    QColor color;
-    QString tip;
-  };
-  struct Roof {
-    QString name;
-    double teraflops;
-    double gigabytes;
-  };
+  using Point = RooflinePlot::Point;
+  using Roof = RooflinePlot::Roof;
 
   void plot();
   void plotRoofs(double left, double right);
+  QString note() const;
+  QPoint pixelOf(const Point& point) const;
   const Point* pointAt(QPoint position) const;
 
   QCustomPlot* plot_;
-  std::vector<Point> points_;  // the largest first, so that it hides none
-  std::vector<Roof> roofs_;
-  QString note_;
+  RooflinePlot content_;
   int highlighted_ = -1;
 };
 

@@ -50,7 +50,7 @@ void FileActions::chooseModel() {
 void FileActions::chooseFile() {
   open(QFileDialog::getOpenFileName(window_, "Open", {},
                                     "Studies, jobs, models, results and traces (*.yaml *.yml *.json *.sh *.py *.pt "
-                                    "*.pt2 *.gz *.sqlite);;All files (*)"));
+                                    "*.pt2 *.gz *.sqlite *.pickle);;All files (*)"));
 }
 
 void FileActions::chooseFolder() {
@@ -58,7 +58,8 @@ void FileActions::chooseFolder() {
 }
 
 void FileActions::chooseTrace() {
-  open(QFileDialog::getOpenFileName(window_, "Open trace", {}, "Traces (*.json *.gz *.sqlite);;All files (*)"));
+  open(
+      QFileDialog::getOpenFileName(window_, "Open trace", {}, "Traces (*.json *.gz *.sqlite *.pickle);;All files (*)"));
 }
 
 bool FileActions::save() {

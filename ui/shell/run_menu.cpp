@@ -69,12 +69,13 @@ void listSubmittedRuns(QMenu& menu, Workspace& workspace) {
 
 void saveReport(Workspace& workspace, QWidget* window) {
   const RunResult result = *workspace.run.result();
-  const QString suggested = qs((workspace.run.folder().path() / "report.html").string());
+  const ResultFolder folder = workspace.run.folder();
+  const QString suggested = qs((folder.path() / "report.html").string());
   const QString file =
       QFileDialog::getSaveFileName(window, "Save report", suggested, "Web page (*.html);;Markdown (*.md)");
   try {
     if (!file.isEmpty())
-      writeFile(file.toStdString(), file.endsWith(".md") ? markdownReport(result) : htmlReport(result));
+      writeFile(file.toStdString(), file.endsWith(".md") ? markdownReport(result) : htmlReport(result, &folder));
   } catch (const Error& error) {
     emit workspace.problem(error);
   }

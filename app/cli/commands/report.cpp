@@ -23,11 +23,12 @@ struct ReportArguments : Arguments {
 constexpr std::size_t kMaxRunsListed = 200;
 
 int report(const ReportArguments& arguments) {
-  const RunResult result = ResultFolder(arguments.input).load();
+  const ResultFolder folder(arguments.input);
+  const RunResult result = folder.load();
   const std::string extension = lowered(fs::path(arguments.output).extension().string());
   const bool markdown =
       arguments.format.empty() ? extension == ".md" || extension == ".markdown" : arguments.format != "html";
-  const std::string text = markdown ? markdownReport(result) : htmlReport(result);
+  const std::string text = markdown ? markdownReport(result) : htmlReport(result, &folder);
   if (!arguments.output.empty()) writeOutput(arguments.output, text, arguments);
   if (arguments.json) {
     printRaw(toJson(Value::map({{"ok", true},

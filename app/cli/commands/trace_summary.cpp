@@ -24,8 +24,8 @@ void printReport(const Trace& trace, const TraceSummary& summary, std::size_t to
   printTraceFindings(summaryTable("findings", trace, summary), std::min(top, kFindingsInReport));
   // The other tables are long, or take time to work out.
   for (const std::string name :
-       {"classes", "kernels", "operators", "modules", "ranges", "gpus", "launches", "syncs", "ranks"}) {
-    if (name == "ranges" && !summary.operators.empty()) continue;
+       {"classes", "kernels", "operators", "modules", "ranges", "gpus", "launches", "syncs", "ranks", "memory"}) {
+    if ((name == "ranges" || name == "memory") && !summary.operators.empty()) continue;
     Table table = summaryTable(name, trace, summary);
     for (TableColumn& column : table.columns) {
       if (column.heading == "Name")
@@ -62,6 +62,10 @@ void addTraceSummary(CommandLine& line) {
   std::vector<std::string> tables;
   for (const SummaryTable& table : summaryTables()) tables.emplace_back(table.name);
   addTraceOptions(summary, ofSummary, tables);
+  summary.add_option("--at", ofSummary.at, "With --table memory: what is alive at this time, and not at the peak")
+      ->type_name("TIME")
+      ->needs("--table")
+      ->excludes("--step", "--from", "--to");
 }
 
 }  // namespace tb::cli

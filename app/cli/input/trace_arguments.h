@@ -13,6 +13,7 @@ struct TraceArguments : Arguments {
   std::string step;
   std::string from;
   std::string to;
+  std::string at;
   std::string table;
   bool csv = false;
   std::string output;

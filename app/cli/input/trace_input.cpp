@@ -62,6 +62,8 @@ void checkOptions(const TraceArguments& arguments) {
     if (const auto to = timeFrom(partOf(arguments.to, arguments, isSecond)); to && *to <= from)
       throw Error(Error::Kind::Usage, "usage", "--to is not after --from.", "Both count from the trace's first event.");
   }
+  if (timeFrom(arguments.at) && arguments.table != "memory")
+    throw Error(Error::Kind::Usage, "usage", "--at is only for --table memory.", "Give a range with --from and --to.");
   if (arguments.json && arguments.csv)
     throw Error(Error::Kind::Usage, "usage", "--csv excludes --json.", "Give one of them.");
   if (arguments.output.empty()) return;
@@ -76,14 +78,17 @@ void checkOptions(const TraceArguments& arguments) {
 std::optional<Scope> chosenScope(const Trace& trace, const TraceArguments& arguments, bool isSecond) {
   const std::string step = partOf(arguments.step, arguments, isSecond);
   if (!step.empty()) return step == "all" ? Scope::allSteps(trace) : Scope::step(trace, findStep(trace, step));
+  const std::string ending = fmt::format("The trace ends at {}.", formatDuration(static_cast<double>(trace.range.end)));
+  if (const auto moment = timeFrom(arguments.at)) {
+    if (*moment <= trace.range.end) return Scope::range({*moment, *moment + 1});
+    throw Error(Error::Kind::Invalid, "empty_range", ending, "Give an earlier --at; it counts from the first event.");
+  }
   if (arguments.from.empty() && arguments.to.empty()) return std::nullopt;
   const TimeRange range{
       timeFrom(partOf(arguments.from, arguments, isSecond)).value_or(0),
       std::min(trace.range.end, timeFrom(partOf(arguments.to, arguments, isSecond)).value_or(trace.range.end))};
   if (range.length() <= 0) {
-    throw Error(Error::Kind::Invalid, "empty_range",
-                fmt::format("The trace ends at {}.", formatDuration(static_cast<double>(trace.range.end))),
-                "Give an earlier --from; it counts from the first event.");
+    throw Error(Error::Kind::Invalid, "empty_range", ending, "Give an earlier --from; it counts from the first event.");
   }
   return Scope::range(range);
 }

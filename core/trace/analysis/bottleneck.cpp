@@ -6,6 +6,7 @@
 
 #include "core/base/text.h"
 #include "core/base/units.h"
+#include "core/trace/analysis/memory/allocations.h"
 #include "core/trace/analysis/remedies.h"
 #include "core/trace/analysis/roofline/roofline.h"
 #include "core/trace/analysis/summary.h"
@@ -37,6 +38,9 @@ class Judge {
 
   Bottleneck judge() const {
     const TimeSplit& split = typical_.split;
+    if (const Counter* memory = fullestMemory(trace_); memory != nullptr && !memory->origins.empty())
+      return {"unknown", fmt::format("An allocator snapshot, with a peak of {} allocated.", formatBytes(memory->peak)),
+              ""};
     if (split.total() - split.idle <= 0 && (!split.onGpu || split.idle <= 0))
       return {"unknown", "There are no operators or GPU activities here to judge by.", ""};
     if (!split.onGpu) return onCpu();

@@ -138,11 +138,6 @@ std::string_view nameOf(WorkClass work) {
   return kNames[static_cast<int>(work)];
 }
 
-bool isUsersFrame(std::string_view frame) {
-  return contains(frame, ".py(") && !frame.starts_with("torch/") && !contains(frame, "/torch/") &&
-         !frame.starts_with("contextlib");
-}
-
 std::string shortName(SliceKind kind, std::string_view name) {
   constexpr std::string_view kAutograd = "autograd::engine::evaluate_function: ";
   if (kind == SliceKind::Kernel) return shortKernelName(name);

@@ -19,9 +19,6 @@ std::optional<std::string_view> productDtype(std::string_view kernel);
 /// The choice of attention.backends that an operator or a kernel belongs to; empty for any other.
 std::string_view attentionBackendOf(std::string_view name);
 
-/// Whether a Python frame is in a source file, and not in one of torch's.
-bool isUsersFrame(std::string_view frame);
-
 /// A C++ symbol as its source spells it; any other name as it is.
 std::string demangled(std::string_view name);
 

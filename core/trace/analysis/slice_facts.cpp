@@ -9,6 +9,7 @@
 #include "core/trace/analysis/names.h"
 #include "core/trace/analysis/owners.h"
 #include "core/trace/store/arguments.h"
+#include "core/trace/store/classify.h"
 
 namespace tb {
 namespace {

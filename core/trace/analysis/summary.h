@@ -20,7 +20,7 @@ struct TypicalTime {
   TimeSplit split;
 };
 
-/// Every analysis of one scope. Tables and diffs are made from it without going through the slices again.
+/// The everyday analyses of one scope. Diffs and most tables are made from it without going through the slices again.
 struct TraceSummary {
   Scope scope;
   std::map<std::string, std::int64_t> slicesByCategory;  // of the whole trace
@@ -41,7 +41,7 @@ struct TraceSummary {
   Bottleneck bottleneck;
 };
 
-/// Runs every analysis on the scope, on all cores. Throws Cancelled.
+/// Runs them on the scope, on all cores. Throws Cancelled.
 TraceSummary summarize(const Trace& trace, const Scope& scope, const std::stop_token& stop = {});
 inline TraceSummary summarize(const Trace& trace) {
   return summarize(trace, Scope::whole(trace));

@@ -6,6 +6,8 @@
 #include "core/trace/analysis/findings/trace_findings.h"
 #include "core/trace/analysis/grouping/group_tables.h"
 #include "core/trace/analysis/grouping/stack_table.h"
+#include "core/trace/analysis/memory/allocations.h"
+#include "core/trace/analysis/memory/memory_tables.h"
 #include "core/trace/analysis/roofline/roofline_tables.h"
 #include "core/trace/analysis/totals_table.h"
 
@@ -180,6 +182,10 @@ bool hasFunctions(const Trace& trace, const TraceSummary& /*summary*/) {
   return std::ranges::find(trace.tracks, SliceKind::Python, &Track::kind) != trace.tracks.end();
 }
 
+bool hasMemory(const Trace& trace, const TraceSummary& /*summary*/) {
+  return fullestMemory(trace) != nullptr;
+}
+
 bool hasCollectives(const Trace& trace, const TraceSummary& summary) {
   return !trace.devices.empty() && std::ranges::count(summary.classes, WorkClass::Collective, &Total::work) > 0;
 }
@@ -200,6 +206,8 @@ constexpr SummaryTable kTables[] = {
     {"module_tree", "Modules", "Tree", inScope<moduleTreeTable>, hasAny<&Summary::modules>},
     {"ranges", "Ranges", "", totalsOf<&Summary::ranges, SliceKind::Annotation>, hasAny<&Summary::ranges>},
     {"roofline", "Roofline", "", inScope<rooflineTable>, kHasOperators},
+    {"memory", "Memory", "Alive", inScope<memoryTable>, hasMemory},
+    {"memory_over_time", "Memory", "Over time", inScope<memoryOverTimeTable>, hasMemory},
     {"gpus", "GPUs", "Time", deviceTable, kHasGpus},
     {"streams", "GPUs", "Streams", streamTable, kHasGpus},
     {"launches", "GPUs", "Launches", launchTable, kHasGpus},

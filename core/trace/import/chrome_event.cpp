@@ -160,11 +160,15 @@ void ChromeEventReader::takeMemory(const ChromeEvent& event, Nanoseconds time) {
     if (key == "Device Id") device = text;
     if (key == "Device Type") onGpu = text != "0";
   }
-  const auto add = [&](const char* name, double value, bool changes) {
-    sink_.addSample({std::string(onGpu ? device : event.process), onGpu, name, true, changes}, time, value);
+  const auto add = [&](const char* name, double value, bool changes, const MemoryEvent& block = {}) {
+    sink_.addSample({std::string(onGpu ? device : event.process), onGpu, name, true, changes}, time, value, block);
   };
   if (allocated >= 0.0) {
-    add("Memory allocated", *allocated, false);
+    const std::int64_t address = idFrom(event.address);
+    const bool isBlock = address != kNoId && change && std::abs(*change) < 1e15;
+    add("Memory allocated", *allocated, false,
+        {static_cast<std::uint64_t>(address), isBlock ? std::llround(*change) : 0,
+         EventSink::threadKey(event.process, event.thread)});
     if (reserved > 0.0) add("Memory reserved", *reserved, false);
   } else if (change) {
     add("Memory, change", *change, true);

@@ -21,6 +21,7 @@ struct ChromeEvent {
   std::string_view arguments;  // see arguments.h
   std::string_view correlation;
   std::string_view sequenceNumber;
+  std::string_view address;
   bool fromGraph = false;
 };
 

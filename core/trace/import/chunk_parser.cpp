@@ -34,7 +34,6 @@ bool onlyNumbersTheEvent(const char* key) {
     case 'R': return keyIs(key, "Record function id");
     case 'P': return keyIs(key, "Python id") || keyIs(key, "Python parent id");
     case 'F': return keyIs(key, "Fwd thread id");
-    case 'A': return keyIs(key, "Addr");
     case 'c': return keyIs(key, "cbid");
     case 'e': return keyIs(key, "external id") || keyIs(key, "external ts");
     case 'm': return keyIs(key, "memory bandwidth (GB/s)");
@@ -199,6 +198,8 @@ class ChunkParser::State {
       if (onlyNumbersTheEvent(key)) continue;
       if (keyIs(key, "correlation")) {
         event_.correlation = textOf(value);
+      } else if (keyIs(key, "Addr")) {
+        event_.address = textOf(value);
       } else if (keyIs(key, "Sequence number")) {
         event_.sequenceNumber = textOf(value);
       } else {

@@ -11,6 +11,7 @@
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/trace/import/byte_stream.h"
+#include "core/trace/import/pickle_reader.h"
 #include "core/trace/import/reading.h"
 #include "core/trace/store/build_trace.h"
 #include "core/trace/store/parallel.h"
@@ -29,8 +30,11 @@ Recording readRecording(const ReadRequest& reading) {
                 fmt::format("{} is in Nsight Systems' own format, which is closed.", path.string()),
                 "Convert it with `nsys export --type sqlite`, and open the .sqlite file.");
   }
-  const bool isSqlite = isFile(path) && readHead(path, kSqliteMagic.size()) == kSqliteMagic;  // a pipe reads only once
-  Recording recording = isSqlite ? readNsightExport(reading) : readChromeTrace(reading);
+  std::string head(kSqliteMagic.size(), '\0');
+  head.resize(isFile(path) ? ByteStream(path).read(head.data(), head.size()) : 0);  // a pipe reads only once
+  Recording recording = beginsAsPickle(head)                                          ? readAllocatorSnapshot(reading)
+                        : head == kSqliteMagic && readHead(path, head.size()) == head ? readNsightExport(reading)
+                                                                                      : readChromeTrace(reading);
   recording.fileName = path.filename().string();
   return recording;
 }

@@ -23,6 +23,8 @@ struct ReadRequest {
 Recording readChromeTrace(const ReadRequest& reading);
 /// Reads the output of `nsys export --type sqlite`.
 Recording readNsightExport(const ReadRequest& reading);
+/// Reads the pickle of `torch.cuda.memory._dump_snapshot()`, without running it.
+Recording readAllocatorSnapshot(const ReadRequest& reading);
 
 /// Names an NVTX range after its domain, if it has one, so that two libraries' ranges stay apart: "NCCL:
 /// ncclAllReduce".

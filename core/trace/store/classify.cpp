@@ -150,6 +150,11 @@ bool isCommunicationKernel(std::string_view name) {
   return name.starts_with("nccl") || name.starts_with("rccl") || name.starts_with("msccl");
 }
 
+bool isUsersFrame(std::string_view frame) {
+  return contains(frame, ".py(") && !frame.starts_with("torch/") && !contains(frame, "/torch/") &&
+         !frame.starts_with("contextlib");
+}
+
 std::optional<std::size_t> elementwiseOperands(std::string_view name) {
   constexpr std::string_view kByOperands[] = {
       " abs neg sign sgn exp exp2 expm1 log log2 log10 log1p sqrt rsqrt reciprocal sin cos tan tanh erf sigmoid relu "
@@ -184,7 +189,8 @@ WorkClass classify(SliceKind kind, std::string_view name) {
       containsAny(text, {"nccl", "c10d::", "c10d_functional", "gloo:", "all_reduce", "allreduce", "all_gather",
                          "allgather", "reduce_scatter", "all_to_all", "cross_device_reduce"}))
     return Collective;
-  if (containsAny(text, {"flash", "attention", "fmha", "sdpa", "attn", "batchprefill", "batchdecode"}) && !contains(text, "reshape_and_cache"))
+  if (containsAny(text, {"flash", "attention", "fmha", "sdpa", "attn", "batchprefill", "batchdecode"}) &&
+      !contains(text, "reshape_and_cache"))
     return Attention;
   if (containsAny(text, {"convol", "conv1d", "conv2d", "conv3d", "conv_depthwise", "conv_transpose", "fprop", "dgrad",
                          "wgrad", "winograd", "scudnn", "igemm_", "asmconv"}))

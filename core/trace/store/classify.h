@@ -22,6 +22,9 @@ void classifySlices(Trace& trace);
 /// Whether a kernel is NCCL's or RCCL's. Only these count as communication, as in Holistic Trace Analysis.
 bool isCommunicationKernel(std::string_view name);
 
+/// Whether a Python frame is in a source file, and not in one of torch's.
+bool isUsersFrame(std::string_view frame);
+
 /// For an elementwise operator of ATen's, the number of its leading inputs that are operands; any tensor after them is
 /// the result. "aten::add_" and "aten::add" have 2.
 std::optional<std::size_t> elementwiseOperands(std::string_view name);

@@ -77,6 +77,7 @@ class EventSink {
     Nanoseconds time;
     double value;
     std::uint64_t part;
+    MemoryEvent event;  // without bytes, unless the value is what an allocator has handed out
   };
 
   /// Starts a part of the file. Parts are numbered in file order, which breaks ties between equal times.
@@ -85,7 +86,14 @@ class EventSink {
   /// Adds a begin or end event. An end closes its thread's latest open begin with the same `key`. If it
   /// `crossesProcesses` and its own process has none, it closes another's.
   void addBoundary(const SliceInput& slice, bool opens, std::string_view key = {}, bool crossesProcesses = false);
-  void addSample(const SeriesKey& key, Nanoseconds time, double value) { series[key].push_back({time, value, part_}); }
+  void addSample(const SeriesKey& key, Nanoseconds time, double value, const MemoryEvent& event = {}) {
+    series[key].push_back({time, value, part_, event});
+  }
+  /// What a Chrome trace's MemoryEvent has as its owner until the threads are numbered.
+  static std::uint32_t threadKey(std::string_view process, std::string_view thread) {
+    const std::hash<std::string_view> hash;
+    return static_cast<std::uint32_t>(hash(process) * 31 + hash(thread));
+  }
   /// Flushes the pending records. Call it after the last event.
   void finish();
 
@@ -93,7 +101,7 @@ class EventSink {
   std::vector<Label> labels;
   std::vector<Block> blocks;
   std::vector<Boundary> boundaries;
-  std::map<SeriesKey, std::vector<Sample>> series;
+  std::map<SeriesKey, std::deque<Sample>> series;
 
  private:
   struct OpenTrack {
@@ -138,6 +146,7 @@ struct Recording {
   std::map<std::string, std::string, std::less<>> processNames;
   std::map<std::string, std::string, std::less<>> gpuNames;
   std::map<std::pair<std::string, std::string>, std::string> threadNames;
+  std::vector<MemoryOrigin> memoryOrigins;
   std::vector<std::string> notices;
   bool mayLackGpuEvents = false;  // by the profiler's own warning
   std::size_t untimed = 0;        // events left out because the profiler could not time them

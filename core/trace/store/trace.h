@@ -107,12 +107,23 @@ struct Device {
   std::vector<SliceIndex> activities;  // of all its streams, by start
 };
 
+/// What a program is doing when it allocates or frees. Of two that nest, the later in this list counts.
+enum class MemoryPhase : std::uint8_t { Unknown, Loading, Optimizer, Forward, Backward };
+
+/// What a stack in an allocator snapshot says.
+struct MemoryOrigin {
+  MemoryPhase phase = MemoryPhase::Unknown;
+  std::string source;  // the innermost frame outside torch
+};
+
 /// An allocation, or with negative bytes a free.
 struct MemoryEvent {
-  std::uint64_t address = 0;  // 0 if it was not recorded
+  std::uint64_t address = 0;
   std::int64_t bytes = 0;
-  std::size_t thread = 0;  // as in Track; matches none if the thread has no slices
+  /// Its Track::thread or, if its counter has origins, an index of those or kGraphPool. It may match none.
+  std::uint32_t owner = 0;
 };
+inline constexpr std::uint32_t kGraphPool = std::numeric_limits<std::uint32_t>::max();
 
 /// A time series, such as memory use. Each value holds until the next time.
 struct Counter {
@@ -123,8 +134,9 @@ struct Counter {
   bool inBytes = false;
   std::vector<Nanoseconds> time;
   std::vector<double> value;
-  std::vector<double> blockPeak;    // of each kBlock values
-  std::vector<MemoryEvent> events;  // one for each value, if the series is what an allocator has handed out
+  std::vector<double> blockPeak;      // of each kBlock values
+  std::vector<MemoryEvent> events;    // one for each value, if the series is what an allocator has handed out
+  std::vector<MemoryOrigin> origins;  // only a snapshot has them; the first is unknown
   double least = 0;
   double peak = 0;
 };

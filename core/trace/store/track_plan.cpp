@@ -59,7 +59,8 @@ std::map<ProcessKey, ProcessDraft> draftProcesses(Recording& recording) {
     }
     for (auto& [key, samples] : std::exchange(sink.series, {})) {
       auto& all = drafts[{key.onGpu, key.process}].series[key];
-      all.insert(all.end(), samples.begin(), samples.end());
+      if (all.empty()) all.reserve(samples.size());
+      for (; !samples.empty(); samples.pop_front()) all.push_back(samples.front());  // which frees them on the way
     }
   }
   return drafts;
@@ -92,6 +93,10 @@ Counter makeCounter(const EventSink::SeriesKey& key, std::vector<EventSink::Samp
   Counter counter;
   counter.name = key.name;
   counter.inBytes = key.inBytes;
+  const bool hasEvents = std::ranges::any_of(samples, [](const auto& sample) { return sample.event.bytes != 0; });
+  counter.time.reserve(samples.size());
+  counter.value.reserve(samples.size());
+  counter.events.reserve(hasEvents ? samples.size() : 0);
   double value = 0;
   for (const EventSink::Sample& sample : samples) {
     value = key.changes ? value + sample.value : sample.value;
@@ -99,10 +104,20 @@ Counter makeCounter(const EventSink::SeriesKey& key, std::vector<EventSink::Samp
     counter.blockPeak.back() = std::max(counter.blockPeak.back(), value);
     counter.time.push_back(sample.time + shift);
     counter.value.push_back(value);
+    if (hasEvents) counter.events.push_back(sample.event);
   }
   counter.least = std::ranges::min(counter.value);
   counter.peak = std::ranges::max(counter.blockPeak);
   return counter;
+}
+
+void nameOwners(Counter& counter, const Recording& recording, const std::map<std::uint32_t, std::size_t>& threads) {
+  if (!counter.events.empty()) counter.origins = recording.memoryOrigins;
+  if (!counter.origins.empty()) return;
+  for (MemoryEvent& event : counter.events) {
+    const auto thread = threads.find(event.owner);
+    event.owner = static_cast<std::uint32_t>(thread != threads.end() ? thread->second : -1);
+  }
 }
 
 template <typename Map, typename Order>
@@ -143,6 +158,8 @@ std::vector<TrackPlan> planTracks(Trace& trace, std::vector<Recording>& recordin
     Recording& recording = recordings[index];
     const auto rank = recordings.size() > 1 ? recording.rank : std::nullopt;
     auto drafts = draftProcesses(recording);
+    const std::size_t firstCounter = trace.counters.size();
+    std::map<std::uint32_t, std::size_t> threadsByKey;
     for (auto* entry : ordered(drafts, processOrder)) {
       auto& [key, draft] = *entry;
       const std::size_t process = trace.processes.size();
@@ -156,7 +173,7 @@ std::vector<TrackPlan> planTracks(Trace& trace, std::vector<Recording>& recordin
           addTrack(trace, {process, threads, threadName(recording, key, thread->first), kind, {}, {}}, plans.back());
           didWork |= kind == SliceKind::Kernel;
         }
-        ++threads;
+        threadsByKey[EventSink::threadKey(key.id, thread->first)] = threads++;
       }
       if (didWork) trace.devices.push_back({(rank ? fmt::format("{}:", *rank) : "") + key.id, process, {}});
       for (auto& [series, samples] : draft.series) {
@@ -164,6 +181,8 @@ std::vector<TrackPlan> planTracks(Trace& trace, std::vector<Recording>& recordin
         trace.counters.back().process = process;
       }
     }
+    for (Counter& counter : trace.counters | std::views::drop(firstCounter))
+      nameOwners(counter, recording, threadsByKey);
   }
   return plans;
 }

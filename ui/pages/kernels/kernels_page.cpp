@@ -7,6 +7,7 @@
 
 #include "core/document/json.h"
 #include "core/trace/analysis/diff_tables.h"
+#include "core/trace/analysis/findings/taken_advice.h"
 #include "core/trace/analysis/summary_tables.h"
 #include "ui/pages/kernels/table_chooser.h"
 #include "ui/pages/kernels/table_pane.h"
@@ -182,13 +183,14 @@ void KernelsPage::compute() {
 void KernelsPage::display() {
   const std::vector<ShownTrace>& shown = workspace_.traces.shown();
   const TraceSummary& summary = (*summaries_)[section()];
+  const std::string bottleneck = sentenceFor(summary.bottleneck, settingsBehind(workspace_, shown[section()]));
   if (isDiff()) {
     const TraceDiff diff = diffOf(summaries_->front(), summary);
     verdict_->setText(qs(diff.sentence));
-    detail_->setText(qs(shown.back().title + ": " + summary.bottleneck.sentence + " " + join(diff.caveats, " ")));
+    detail_->setText(qs(shown.back().title + ": " + bottleneck + " " + join(diff.caveats, " ")));
     bars_->display({{qs(shown.front().title), diff.before}, {qs(shown.back().title), diff.after}});
   } else {
-    verdict_->setText(qs(summary.bottleneck.sentence));
+    verdict_->setText(qs(bottleneck));
     detail_->setText(summary.devices.empty() ? "No GPU activity." : qs(describeLaunches(summary)));
     bars_->display({{{}, summary.typical.split}});
   }
@@ -214,11 +216,16 @@ void KernelsPage::offerTables() {
 
 void KernelsPage::showTable() {
   if (!summaries_) return;
-  pane_->setTable(tables_->current(), [summaries = summaries_, trace = workspace_.traces.shown()[section()].trace,
-                                       at = section(), name = tables_->current(), isDiff = isDiff()] {
-    return isDiff ? diffTable(name, diffOf(summaries->front(), summaries->back()))
-                  : summaryTable(name, *trace, (*summaries)[at]);
+  const ShownTrace& shown = workspace_.traces.shown()[section()];
+  const std::string_view name = tables_->current();
+  pane_->setTable(name, [summaries = summaries_, trace = shown.trace, at = section(), name, isDiff = isDiff(),
+                         settings = settingsBehind(workspace_, shown)] {
+    if (isDiff) return diffTable(name, diffOf(summaries->front(), summaries->back()));
+    Table table = summaryTable(name, *trace, (*summaries)[at]);
+    if (name == "findings") dropTakenAdvice(table, settings);
+    return table;
   });
+  if (name == "memory") pane_->chartMemory(shown.trace, (*summaries_)[section()].scope);
 }
 
 void KernelsPage::selectExample(const QModelIndex& index) {
@@ -259,7 +266,9 @@ QString KernelsPage::commandLine() const {
   const auto forEach = [&](const char* option, const std::function<std::string(const ShownTrace&)>& valueOf) {
     words << option << shellWord((isDiff() ? valueOf(shown.front()) + "," : "") + valueOf(one));
   };
-  if (const auto range = workspace_.traces.range()) {
+  if (const auto moment = pane_->moment()) {
+    words << "--at" << QString::number(*moment) + "ns";
+  } else if (const auto range = workspace_.traces.range()) {
     forEach("--from", [&](const ShownTrace& own) {
       return std::to_string(std::max<Nanoseconds>(0, own.own(*range).begin)) + "ns";
     });

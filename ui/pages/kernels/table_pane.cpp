@@ -3,7 +3,9 @@
 #include <QScrollArea>
 
 #include "core/base/text.h"
+#include "core/trace/analysis/memory/memory_tables.h"
 #include "ui/charts/flame_graph.h"
+#include "ui/charts/memory_chart.h"
 #include "ui/charts/roofline_chart.h"
 #include "ui/pages/kernels/table_view.h"
 #include "ui/widgets/parts.h"
@@ -14,22 +16,29 @@ TablePane::TablePane(TableView* view)
     : QSplitter(Qt::Vertical),
       view_(view),
       roofline_(new RooflineChart),
+      memory_(new MemoryChart),
       flames_(new FlameGraph),
       flameArea_(makeScrolling(flames_)) {
   auto* list = new QWidget;
   findings_ = makeColumn(list, {0, 4, 8, 4}, 6);
   findingArea_ = makeScrolling(list);
   setChildrenCollapsible(false);
-  for (QWidget* figure : std::initializer_list<QWidget*>{roofline_, flameArea_, findingArea_}) {
+  for (QWidget* figure : std::initializer_list<QWidget*>{roofline_, memory_, flameArea_, findingArea_}) {
     addWidget(figure);
     figure->hide();
   }
   addWidget(view_);
-  setSizes({600, 700, 600, 400});
+  setSizes({600, 500, 700, 600, 400});
   connect(&view_->table(), &QAbstractItemModel::modelReset, this, &TablePane::showFigure);
   connect(&view_->table(), &QAbstractItemModel::dataChanged, this, &TablePane::showFigure);
   connect(roofline_, &RooflineChart::chosen, this, &TablePane::choose);
   connect(roofline_, &RooflineChart::activated, this, &TablePane::activate);
+  connect(memory_, &MemoryChart::momentChosen, this, [this](Nanoseconds moment) {
+    const std::shared_ptr<const Trace> trace = charted_.lock();
+    if (!trace) return;
+    moment_ = moment;
+    view_->setTable([trace, moment] { return memoryTable(*trace, Scope::range({moment, moment + 1})); });
+  });
   connect(flames_, &FlameGraph::chosen, this, &TablePane::choose);
   connect(flames_, &FlameGraph::activated, this, &TablePane::activate);
   connect(view_->selectionModel(), &QItemSelectionModel::currentRowChanged, this, [this](const QModelIndex& index) {
@@ -41,7 +50,21 @@ TablePane::TablePane(TableView* view)
 void TablePane::setTable(std::string_view name, std::function<Table()> make) {
   view_->table().clear();  // or the figure would be given the last table's rows
   name_ = name;
+  moment_.reset();
+  job_.abandon();
   view_->setTable(std::move(make));
+}
+
+void TablePane::chartMemory(const std::shared_ptr<const Trace>& trace, const Scope& scope) {
+  charted_ = trace;
+  memory_->display({}, 0);
+  job_.start(
+      [this, trace, scope](const std::stop_token&, const BackgroundTask::Post& post) {
+        post([this, table = memoryOverTimeTable(*trace, scope), end = scope.host.back().end] {
+          memory_->display(table, end);
+        });
+      },
+      [](const Error*) {});
 }
 
 void TablePane::showFigure() {
@@ -49,11 +72,15 @@ void TablePane::showFigure() {
   const bool hasTable = model.columnCount() > 0;
   const bool listsFindings = hasTable && name_ == "findings";
   roofline_->setVisible(hasTable && name_ == "roofline");
+  memory_->setVisible(hasTable && name_ == "memory");
   flameArea_->setVisible(hasTable && name_ == "stacks" && model.isWhole());
   findingArea_->setVisible(listsFindings);
   view_->setVisible(!listsFindings);
   if (!roofline_->isHidden()) roofline_->display(model.exported());
   if (!flameArea_->isHidden()) flames_->display(model.exported());
+  if (!memory_->isHidden())
+    memory_->mark(model.rowCount() > 0 ? cellOf(model.exported({model.index(0, 0)}), 0, "time_us").number
+                                       : std::nullopt);
   if (listsFindings) listFindings(model.exported());
 }
 

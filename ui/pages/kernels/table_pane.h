@@ -3,6 +3,8 @@
 #include <QSplitter>
 
 #include "core/tables/table.h"
+#include "core/trace/analysis/scope.h"
+#include "ui/state/background_task.h"
 
 class QScrollArea;
 class QVBoxLayout;
@@ -10,6 +12,7 @@ class QVBoxLayout;
 namespace tb::ui {
 
 class FlameGraph;
+class MemoryChart;
 class RooflineChart;
 class TableView;
 
@@ -19,6 +22,10 @@ class TablePane : public QSplitter {
   explicit TablePane(TableView* view);
   /// Shows the table of that name. `make` is called on another thread.
   void setTable(std::string_view name, std::function<Table()> make);
+  /// Charts the memory over a scope, above the table of what is alive at the moment that is clicked.
+  void chartMemory(const std::shared_ptr<const Trace>& trace, const Scope& scope);
+  /// The moment that was clicked since the table was set.
+  std::optional<Nanoseconds> moment() const { return moment_; }
 
  private:
   void showFigure();
@@ -28,11 +35,15 @@ class TablePane : public QSplitter {
 
   TableView* view_;
   RooflineChart* roofline_;
+  MemoryChart* memory_;
   FlameGraph* flames_;
   QScrollArea* flameArea_;
   QVBoxLayout* findings_ = nullptr;
   QScrollArea* findingArea_ = nullptr;
   std::string name_;
+  std::weak_ptr<const Trace> charted_;
+  std::optional<Nanoseconds> moment_;
+  BackgroundTask job_;
 };
 
 }  // namespace tb::ui

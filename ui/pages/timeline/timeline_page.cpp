@@ -7,6 +7,7 @@
 
 #include "core/base/units.h"
 #include "core/trace/analysis/diff.h"
+#include "core/trace/analysis/findings/taken_advice.h"
 #include "ui/pages/timeline/trace_frame.h"
 #include "ui/timeline/scene_image.h"
 #include "ui/timeline/step_strip.h"
@@ -173,8 +174,10 @@ void TimelinePage::judge() {
     return shown.size() > 1 ? scopeInFocus(one) : Scope::whole(*one.trace);
   };
   job_.start(shown, scopeOf, [this](const SummaryTask::Summaries& summaries) {
-    verdict_->setText(qs(summaries->size() > 1 ? diffOf(summaries->front(), summaries->back()).sentence
-                                               : summaries->front().bottleneck.sentence));
+    verdict_->setText(qs(summaries->size() > 1
+                             ? diffOf(summaries->front(), summaries->back()).sentence
+                             : sentenceFor(summaries->front().bottleneck,
+                                           settingsBehind(workspace_, workspace_.traces.shown().front()))));
     for (std::size_t section = 0; section < strips_.size(); ++section) {
       const TraceSummary& summary = (*summaries)[section];
       if (strips_[section] != nullptr && !summary.devices.empty()) strips_[section]->setBusyTimes(summary.busyByStep);

@@ -71,4 +71,10 @@ void TraceFrame::showWhyEmpty() {
   }
 }
 
+Settings settingsBehind(const Workspace& workspace, const ShownTrace& shown) {
+  const CandidateResult* candidate = workspace.run.find(shown.title);
+  const bool isOwn = candidate != nullptr && workspace.run.folder().member(candidate->trace) == shown.file;
+  return isOwn ? candidate->settings : Settings();
+}
+
 }  // namespace tb::ui

@@ -26,4 +26,7 @@ class TraceFrame : public QWidget {
   QElapsedTimer loading_;
 };
 
+/// The settings of the candidate whose trace this is; the defaults for any other trace.
+Settings settingsBehind(const Workspace& workspace, const ShownTrace& shown);
+
 }  // namespace tb::ui

@@ -5,6 +5,7 @@
 #include "core/trace/analysis/owners.h"
 #include "core/trace/analysis/roofline/operator_inputs.h"
 #include "core/trace/analysis/totals_table.h"
+#include "core/trace/store/classify.h"
 
 namespace tb {
 namespace {

@@ -5,6 +5,7 @@
 #include "core/trace/analysis/grouping/group_tables.h"
 #include "core/trace/analysis/names.h"
 #include "core/trace/analysis/owners.h"
+#include "core/trace/store/classify.h"
 
 namespace tb {
 namespace {
