@@ -35,9 +35,13 @@ struct Move {
   Value::Map alongside = {};  // settings from other axes that this move requires
   std::string needs = {};     // a trait that the model must have, as the runner names it
   bool turnsOff = false;      // its settings are defaults to spell out, in place of a script's own
+  std::string unless = {};    // a trait that rules it out
 
-  /// Whether the model has the required trait, according to the facts recorded for the baseline.
-  bool suits(const Applied& applied) const { return needs.empty() || contains(applied.get(facts::traits), needs); }
+  /// Whether the model's traits allow it, according to the facts recorded for the baseline.
+  bool suits(const Applied& applied) const {
+    const Words traits = applied.get(facts::traits);
+    return (needs.empty() || contains(traits, needs)) && !contains(traits, unless);
+  }
 };
 
 struct MoveRequest {

@@ -4,6 +4,7 @@
 
 #include "core/backends/backend.h"
 #include "core/hardware/gpus.h"
+#include "core/settings/sections/module_entries.h"
 
 namespace tb {
 namespace {
@@ -78,13 +79,16 @@ std::vector<Move> quantizationMoves(const MoveRequest& request) {
 }
 
 std::string describeQuantized(const Applied& applied) {
-  return countedShare(applied.get(facts::quantized_layers), applied.get(facts::linear_layers), "linear layer");
+  const std::string layers =
+      countedShare(applied.get(facts::quantized_layers), applied.get(facts::linear_layers), "linear layer");
+  const auto share = applied.get(facts::quantized_share);
+  return share ? fmt::format("{:.0f}% of the weights ({})", *share * 100, layers) : layers;
 }
 
 void judgeQuantized(EffectReport& report) {
   if (report.applied.get(facts::quantized_layers).value_or(0) == 0) {
     report.notApplied("Quantization was requested, but no quantized layer ran.",
-                      "torchao quantizes only torch.nn.Linear. Remove precision.quantization.");
+                      "torchao quantizes only torch.nn.Linear and a mixture's experts. Remove precision.quantization.");
     return;
   }
   report.findings.push_back({Finding::Weight::Note, "lossy",
@@ -100,8 +104,13 @@ bool quantizes(const Settings& settings) {
 }
 
 double quantizationTolerance(const Settings& a, const Settings& b) {
-  const auto limit = [](const Quantization* scheme) { return scheme != nullptr ? scheme->tolerance : 0; };
-  return std::max(limit(quantizationOf(a)), limit(quantizationOf(b)));
+  double limit = 0;
+  for (const Settings* side : {&a, &b}) {
+    for (const Settings& settings : variantsOf(*side)) {
+      if (const Quantization* scheme = quantizationOf(settings)) limit = std::max(limit, scheme->tolerance);
+    }
+  }
+  return limit;
 }
 
 Backend torchao_backend() {

@@ -16,6 +16,7 @@ struct SearchRequest {
   bool exhaustive = false;
   std::string jobText = {};  // the job file behind the study, if any; the winner must be exportable to it
   double spentSeconds = 0;   // budget already used when the search starts
+  std::string repair = {};   // if not empty, the search only repairs the study's candidate of this name
 
   /// Reads what toValue() wrote. Empty if the value has no budget, as for null.
   static std::optional<SearchRequest> fromValue(const Value& value);

@@ -3,6 +3,7 @@
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/document/json.h"
+#include "core/model/module_tree.h"
 
 namespace tb {
 namespace {
@@ -97,6 +98,7 @@ ModelFacts ModelFacts::with(const ModelInfo& info) const {
   ModelFacts facts = *this;
   if (info.parametersByDtype.size() == 1) facts.dtype = info.parametersByDtype.front().first;
   if (!info.attention.empty()) facts.attention = info.attention;
+  if (!info.modules.empty() && info.task != "weights") facts.modules = std::make_shared<const ModuleTree>(info);
   facts.shapesVary = std::any_of(info.inputs.begin(), info.inputs.end(),
                                  [](const InputInfo& input) { return !input.dynamicAxes.empty(); });
   return facts;

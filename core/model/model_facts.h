@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -9,6 +10,8 @@
 #include "core/model/model_source.h"
 
 namespace tb {
+
+class ModuleTree;
 
 /// The properties of a model that the validation rules depend on. Unknown ones are empty.
 struct ModelFacts {
@@ -19,6 +22,7 @@ struct ModelFacts {
   std::optional<std::int64_t> experts;  // 0 for a dense model
   bool shapesVary = false;
   bool isAdapter = false;  // a saved adapter; the other facts are its base model's
+  std::shared_ptr<const ModuleTree> modules;  // known only once the model is loaded
 
   /// Reads a config.json that is already on this machine, in the model's folder or the Hub's cache. Runs no code.
   static ModelFacts fromConfig(const ModelSource& model, std::optional<std::int64_t> sequenceLength);

@@ -35,6 +35,7 @@ ModelInfo ModelInfo::fromValue(const Value& value) {
   }
   info.batchSize = value["batch_size"].integer();
   info.sequenceLength = value["sequence_length"].integer();
+  info.newTokens = value["new_tokens"].integer();
   info.sampleCount = count(value, "sample_count");
   info.stepsInPass = count(value, "steps_in_pass");
   info.tokensInBatch = value["tokens_in_batch"].number();
@@ -99,6 +100,7 @@ Value ModelInfo::toValue() const {
                      {"dtypes", Value::Map(parametersByDtype.begin(), parametersByDtype.end())},
                      {"batch_size", batchSize},
                      {"sequence_length", sequenceLength},
+                     {"new_tokens", newTokens},
                      {"sample_count", sampleCount},
                      {"tokens_in_batch", tokensInBatch},
                      {"adapter", adapter},

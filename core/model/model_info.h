@@ -56,6 +56,7 @@ struct ModelInfo {
   std::vector<std::pair<std::string, std::int64_t>> parametersByDtype;
   std::optional<std::int64_t> batchSize;
   std::optional<std::int64_t> sequenceLength;
+  std::optional<std::int64_t> newTokens;  // in generation: for each row of the batch, in a step
   std::int64_t sampleCount = 0;
   std::int64_t stepsInPass = 0;         // the steps that take each sample equally often; 0 if it is one for each
   std::optional<double> tokensInBatch;  // of padded batches: the mean, without the padding

@@ -90,7 +90,7 @@ std::string sectionOf(const RunResult& result, const CandidateResult& candidate)
   out += candidate.settings == Settings()
              ? element("p", result.isCommand() ? "The script's own settings" : "PyTorch's defaults", "muted")
              : element("pre", toYaml(candidate.settings.toValue()));
-  if (candidate.medianMs) out += htmlTable(factTable(candidate));
+  if (candidate.medianMs) out += htmlTable(factTable(candidate, result.conditions));
   for (const Finding& finding : candidate.findings) {
     out += fmt::format(R"(<div class="finding {}">)", nameOf(finding.weight)) +
            element("p", finding.messageWithPlace()) + element("p", finding.fix, "muted");
@@ -106,7 +106,7 @@ std::string htmlReport(const RunResult& result, const ResultFolder* folder) {
   std::string out = kHead + element("title", verdict.title) + "\n<body>" + element("h1", verdict.title) +
                     element("p", verdict.detail);
   out += element("p", join(verdict.notes, " "), "muted");
-  out += htmlTable(resultTable(result)) + htmlTable(sweepTable(result)) + htmlTable(stepPartsTable(result)) +
+  out += htmlTable(resultTable(result)) + htmlTable(sweepTable(result)) + sweepChart(result) + htmlTable(stepPartsTable(result)) +
          sampleChart(result) + frontChart(result);
   if (const auto explanation = folder != nullptr ? explainByTraces(result, *folder) : std::nullopt)
     out += sectionOf(*explanation);

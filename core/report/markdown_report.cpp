@@ -55,7 +55,7 @@ std::string markdownReport(const RunResult& result) {
   if (const CandidateResult* winner = result.find(result.winner.value_or(""))) {
     out += fmt::format("### {}\n\n", escaped(winner->name));
     if (winner->settings != Settings()) out += fenced(toYaml(winner->settings.toValue()), "yaml");
-    out += markdownTable(factTable(*winner));
+    out += markdownTable(factTable(*winner, result.conditions));
   }
   std::string findings;
   for (const CandidateResult& candidate : result.candidates) {

@@ -35,10 +35,13 @@ Table resultTable(const RunResult& result) {
   const auto namedCells = [&](const CandidateResult& one) {
     std::vector<std::pair<std::string, std::string>> row{{"Candidate", elided(one.name, 40)}};
     if (hasRanks) row.emplace_back("Mesh", meshText(one.settings));
-    row.insert(row.end(), {{"Outcome", outcomeText(result, one)},
-                           {">Median", cells.median(one)},
-                           {">Mean", cells.mean(one)},
-                           {">Speed-up", speedupText(one)},
+    row.insert(row.end(), {{"Outcome", outcomeText(result, one)}, {">Median", cells.median(one)}});
+    if (result.conditions.generating()) {
+      row.insert(row.end(), {{">First token", tokenTimeText(one.firstToken)}, {">Each token", tokenTimeText(one.token)}});
+    } else {
+      row.emplace_back(">Mean", cells.mean(one));
+    }
+    row.insert(row.end(), {{">Speed-up", speedupText(one)},
                            {">95% interval", intervalText(one)},
                            {">Compile", ResultCells::compileTime(one)},
                            {">Repaid in", ResultCells::stepsToRepay(one)},
@@ -67,22 +70,27 @@ std::string plannedText(const ResultCells& cells, const CandidateResult& candida
   return cells.memory(planned);
 }
 
-Table factTable(const CandidateResult& candidate) {
+Table factTable(const CandidateResult& candidate, const Conditions& conditions) {
   Table table = Table::withHeadings({"", "Requested", "Ran"});
-  for (const auto& facts : {requestedAgainstRan(candidate), furtherFigures(candidate)}) {
+  for (const auto& facts : {requestedAgainstRan(candidate), furtherFigures(candidate, conditions)}) {
     for (const Fact& fact : facts) table.addRow({fact.label, fact.requested, fact.found});
   }
   return table;
 }
 
 Table sweepTable(const RunResult& result) {
-  Table table = Table::withHeadings({">Batch size", ">Median", ">Samples a second", ">Peak memory", ""});
+  const bool generates = result.conditions.generating();
+  Table table = Table::withHeadings(
+      generates ? Words{">Batch size", ">Each token", ">New tokens a second", ">First token", ">Peak memory", ""}
+                : Words{">Batch size", ">Median", ">Samples a second", ">Peak memory", ""});
   if (!result.search) return table;
   for (const BatchPoint& point : result.search->sweep) {
-    table.addRow(
-        {std::to_string(point.batchSize), formatMilliseconds(point.medianMs), fmt::format("{:.1f}", point.throughput),
-         point.peakMemoryBytes ? formatBytes(static_cast<double>(*point.peakMemoryBytes)) : std::string(kNotMeasured),
-         point.batchSize == result.search->bestBatchSize ? "best" : ""});
+    Words row{std::to_string(point.batchSize), formatMilliseconds(point.tokenMs.value_or(point.medianMs)),
+              fmt::format("{:.1f}", point.tokensPerSecond.value_or(point.throughput))};
+    if (generates) row.push_back(formatMilliseconds(point.firstTokenMs.value_or(0)));
+    row.push_back(point.peakMemoryBytes ? formatBytes(static_cast<double>(*point.peakMemoryBytes)) : std::string(kNotMeasured));
+    row.emplace_back(point.batchSize == result.search->bestBatchSize ? "best" : "");
+    table.addRow(row);
   }
   return table;
 }

@@ -16,7 +16,7 @@ Table resultTable(const RunResult& result);
 /// The sharding planner's memory estimate, in the same unit as the measured memory.
 std::string plannedText(const ResultCells& cells, const CandidateResult& candidate);
 /// One candidate's requested settings beside what ran, followed by its secondary figures.
-Table factTable(const CandidateResult& candidate);
+Table factTable(const CandidateResult& candidate, const Conditions& conditions);
 /// The batch-size sweep. It has no rows if there was no sweep.
 Table sweepTable(const RunResult& result);
 

@@ -108,6 +108,31 @@ std::string sampleChart(const RunResult& result) {
   return framed(bottom + 24, "Step time in each round", out);
 }
 
+std::string sweepChart(const RunResult& result) {
+  constexpr double kBottom = 260;
+  if (!result.search || result.search->sweep.size() < 2 || !result.conditions.generating()) return {};
+  double longest = 0;
+  double most = 0;
+  for (const BatchPoint& point : result.search->sweep) {
+    longest = std::max(longest, point.tokenMs.value_or(0) * 1e6);
+    most = std::max(most, point.tokensPerSecond.value_or(0));
+  }
+  const LinearAxis time(longest, durationScale(longest), 80, kWidth - 30);
+  const LinearAxis rate(most, {1, "", 0}, kBottom, 8);
+  std::string out = timeGrid(time, kBottom);
+  for (int tick = 0; tick <= rate.ticks; ++tick) out += text(70, rate(tick * rate.step) + 4, "end", "muted", rate.label(tick));
+  std::string line;
+  for (const BatchPoint& point : result.search->sweep) {
+    const double x = time(point.tokenMs.value_or(0) * 1e6);
+    const double y = rate(point.tokensPerSecond.value_or(0));
+    const char* look = point.batchSize == result.search->bestBatchSize ? "accent" : "plain";
+    line += fmt::format("{}{:.1f} {:.1f}", line.empty() ? 'M' : 'L', x, y);
+    out += dot(x, y, 5, look) + text(x - 10, y + 4, "end", look, fmt::format("batch {}", point.batchSize));
+  }
+  return framed(kBottom + 24, "New tokens a second against the time for a token",
+                fmt::format(R"(<path d="{}" class="front"/>)", line) + out);
+}
+
 std::string frontChart(const RunResult& result) {
   constexpr double kBottom = 260;
   std::vector<const CandidateResult*> points = bestFirst(result);

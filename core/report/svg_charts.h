@@ -15,6 +15,8 @@ std::string sampleChart(const RunResult& result);
 std::string frontChart(const RunResult& result);
 /// The rows of a roofline table under the GPU's limits, on logarithmic axes.
 std::string rooflineChart(const Table& roofline);
+/// For a batch sweep of generation, a line of new tokens a second against the time for a token.
+std::string sweepChart(const RunResult& result);
 
 std::string escapedHtml(std::string_view text);
 

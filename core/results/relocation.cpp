@@ -2,6 +2,7 @@
 
 #include "core/base/error.h"
 #include "core/results/history.h"
+#include "core/settings/sections/module_entries.h"
 #include "core/settings/sections/study_files.h"
 
 namespace tb {
@@ -72,8 +73,9 @@ std::string untrustedCodeIn(const RunResult& stored, const RunResult& moved, con
   // These settings can name a compiler, and so can run any program.
   for (const std::string& key : Words{keys::torch_config, keys::compile::options}) {
     const auto namesProgram = [&](const CandidateResult& one) {
-      return std::ranges::any_of(one.settings.valueAt(key).entries(),
-                                 [](const auto& entry) { return entry.second.isText() || entry.second.isList(); });
+      return holdsAnywhere(one.settings, [&](const Settings& inForce) {
+      return std::ranges::any_of(inForce.valueAt(key).entries(),
+                                 [](const auto& entry) { return entry.second.isText() || entry.second.isList(); });});
     };
     if (std::ranges::any_of(moved.candidates, namesProgram)) code.push_back(std::string("what its ") + key + " names");
   }

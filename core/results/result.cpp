@@ -16,6 +16,7 @@ bool CandidateResult::fellBack() const {
 
 void CandidateResult::clearRounds() {
   for (auto* rounds : {&samplesMs, &baselineSamplesMs, &meanSamplesMs, &baselineMeanSamplesMs}) rounds->clear();
+  firstToken = token = {};
 }
 
 std::vector<double> CandidateResult::comparableSamplesMs() const {
@@ -65,6 +66,7 @@ std::string RunResult::describe() const {
     parts.push_back(formatCount(*trained) + " trainable");
   if (const auto batch = inputs["batch_size"].integer())
     parts.push_back(batchLabel(*batch, inputs["sequence_length"].integer(), conditions));
+  if (const auto added = inputs["new_tokens"].integer()) parts.push_back(fmt::format("{} new tokens", *added));
   std::ranges::move(stepLabels(conditions), std::back_inserter(parts));
   if (const auto ranks = (isCommand() ? script["ranks"] : conditions[keys::workload::ranks]).integer(); ranks > 1)
     parts.push_back(fmt::format("{} ranks", *ranks));

@@ -42,6 +42,14 @@ struct TracedKernels {
   Value matmulShares = {};                // shares of matmul time by dtype; "unknown" if a kernel's name has none
 };
 
+/// In generation, the time to the first token or for each later one.
+struct TokenTime {
+  std::vector<double> samplesMs;  // the median of each round
+  std::vector<double> baselineSamplesMs;
+  std::optional<double> ms;  // their median, rescaled to be comparable with the baseline's
+  std::optional<Interval> interval;
+};
+
 /// One candidate's outcome and measurements. Whatever was not measured is empty.
 struct CandidateResult {
   std::string name;
@@ -67,11 +75,14 @@ struct CandidateResult {
   bool onParetoFront = false;
 
   Value partShares;  // for a command: the share of a step in data, forward, backward, optimizer and other
+  Value modelShares;  // likewise, in each model's calls
+  TokenTime firstToken;
+  TokenTime token;
 
   std::optional<double> p95Ms;       // the 95th percentile of single steps
   std::optional<double> latencyMs;   // a step that starts and ends with the GPU idle
   std::optional<double> throughput;  // samples a second
-  std::optional<double> tokensPerSecond;
+  std::optional<double> tokensPerSecond;  // in generation, only the new ones
   std::optional<double> flopUtilisation;  // a share of the device's peak
 
   std::optional<double> compileSeconds;

@@ -73,18 +73,33 @@ Finding findingFromValue(const Value& value) {
           value["fix_settings"]};
 }
 
+void addTokenTime(Value& candidate, const std::string& name, const TokenTime& time) {
+  candidate.set(name + "_ms", time.ms);
+  candidate.set(name + "_interval", time.interval ? Value::list({time.interval->low, time.interval->high}) : Value());
+  if (time.samplesMs.empty()) return;
+  candidate.set(name + "_samples_ms", time.samplesMs);
+  candidate.set("baseline_" + name + "_samples_ms", time.baselineSamplesMs);
+}
+
+TokenTime tokenTimeFromValue(const Value& candidate, const std::string& name) {
+  const auto ends = numbers(candidate[name + "_interval"]);
+  return {numbers(candidate[name + "_samples_ms"]), numbers(candidate["baseline_" + name + "_samples_ms"]),
+          candidate[name + "_ms"].number(), ends.size() == 2 ? std::optional(Interval{ends[0], ends[1]}) : std::nullopt};
+}
+
 Value candidateToValue(const CandidateResult& candidate) {
   Value::List findings;
   for (const Finding& finding : candidate.findings) findings.push_back(findingToValue(finding));
   const TracedKernels& ran = candidate.ran;
   const auto& interval = candidate.speedupInterval;
   const auto& cacheHit = candidate.compileCacheHit;
-  return Value::map({{"name", candidate.name},
+  Value value = Value::map({{"name", candidate.name},
                      {"status", nameOf(candidate.status)},
                      {"verdict", candidate.verdict ? Value(nameOf(*candidate.verdict)) : Value()},
                      {"median_ms", candidate.medianMs},
                      {"mean_ms", candidate.meanMs},
                      {"parts_ms", candidate.partsMs()},
+{"model_shares", candidate.modelShares},
                      {"steps_seen", candidate.stepsSeen},
                      {"speedup", candidate.speedup},
                      {"speedup_interval", interval ? Value::list({interval->low, interval->high}) : Value()},
@@ -127,6 +142,9 @@ Value candidateToValue(const CandidateResult& candidate) {
                      {"baseline_mean_samples_ms", candidate.baselineMeanSamplesMs},
                      {"samples_ms", candidate.samplesMs},
                      {"baseline_samples_ms", candidate.baselineSamplesMs}});
+  addTokenTime(value, "first_token", candidate.firstToken);
+  addTokenTime(value, "token", candidate.token);
+  return value;
 }
 
 CandidateResult candidateFromValue(const Value& value) {
@@ -146,6 +164,9 @@ CandidateResult candidateFromValue(const Value& value) {
   for (const auto& [name, ms] : value["parts_ms"].entries()) {
     if (candidate.meanMs > 0) candidate.partShares.set(name, ms.number().value_or(0) / candidate.meanMs.value_or(1));
   }
+  candidate.modelShares = value["model_shares"];
+  candidate.firstToken = tokenTimeFromValue(value, "first_token");
+  candidate.token = tokenTimeFromValue(value, "token");
   candidate.stepsSeen = value["steps_seen"].integer();
   candidate.schedule = value["schedule"].text();
   candidate.verdict = named(value["verdict"], {Baseline, Faster, Slower, Tie});
@@ -219,6 +240,9 @@ Value toValue(const RunResult& result) {
   value.set("script", scriptToValue(result));
   value.set("unmodelled", toValue(unmodelledIn(result.conditions)));
   value.set("inputs", result.inputs);
+  value.set("tokens_counted", result.conditions.generating() ? "generated"
+                              : result.conditions.training() ? "trained"
+                                                             : "forward_only");
   value.set("environment", result.environment.toValue());
   value.set("baseline", result.baseline);
   value.set("winner", result.winner);

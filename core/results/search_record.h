@@ -14,6 +14,9 @@ struct BatchPoint {
   double medianMs = 0;
   double throughput = 0;  // samples a second
   std::optional<std::int64_t> peakMemoryBytes;
+  std::optional<double> firstTokenMs = {};  // this and the rest are for generation
+  std::optional<double> tokenMs = {};
+  std::optional<double> tokensPerSecond = {};
 };
 
 /// What `tune` adds to a result.
@@ -24,6 +27,7 @@ struct SearchRecord {
   std::vector<BatchPoint> sweep = {};  // by batch size, with the winner's settings
   std::string sweepEnd = {};           // "saturated", "memory", "limit", "budget", "fixed_size" or "failed"
   std::optional<std::int64_t> bestBatchSize = {};
+  bool wasRepair = false;  // it only repaired one candidate, and the last one is the outcome
 
   static SearchRecord fromValue(const Value& value);
   Value toValue() const;

@@ -27,7 +27,7 @@ class Sweep {
     const Stopwatch clock;
     const CandidateResult& winner = record_[index_];
     Point last{{*record_.result().inputs["batch_size"].integer(), *winner.medianMs, *winner.throughput,
-                winner.peakMemoryBytes},
+                winner.peakMemoryBytes, winner.firstToken.ms, winner.token.ms, winner.token.ms ? winner.tokensPerSecond : std::nullopt},
                winner.latencyMs,
                winner.heldMemoryBytes};
     search_.sweep = {last};
@@ -54,8 +54,8 @@ class Sweep {
   enum : DeviceScheduler::TrialId { kLast, kNext };
 
   bool isWithinLimits(const Point& point) const {
-    return record_.result().objective.excess(point.latencyMs.value_or(point.medianMs),
-                                             point.heldBytes ? point.heldBytes : point.peakMemoryBytes) == 0;
+    return record_.result().objective.excess({point.latencyMs.value_or(point.medianMs),
+                                             point.heldBytes ? point.heldBytes : point.peakMemoryBytes, point.firstTokenMs, point.tokenMs}) == 0;
   }
 
   Preparation start(DeviceScheduler& scheduler, DeviceScheduler::TrialId seat, std::int64_t batchSize,
@@ -83,13 +83,17 @@ class Sweep {
 
   Point time(DeviceScheduler& scheduler, std::int64_t batchSize, const Footprint& needed, const Point& last) {
     const Preparation preparation = start(scheduler, kNext, batchSize, needed);
-    std::vector<double> stepsMs;
+    std::vector<double> stepsMs, firstTokensMs, tokensMs;
     for (int round = 0; round < kRounds; ++round) {
       record_.report({"batch " + std::to_string(batchSize), "sweeping", round, kRounds});
-      std::array<double, 2> turns{last.medianMs, 0};
-      for (const DeviceScheduler::TrialId seat : shuffled(scheduler.seats()))
-        turns.at(seat) = scheduler.takeTurn(seat).medianMs;
-      stepsMs.push_back(turns[kNext] / turns[kLast] * last.medianMs);
+      std::array<TurnTimes, 2> turns;
+      turns[kLast].medianMs = last.medianMs;
+      for (const DeviceScheduler::TrialId seat : shuffled(scheduler.seats())) turns.at(seat) = scheduler.takeTurn(seat);
+      const double drift = last.medianMs / turns[kLast].medianMs;
+      stepsMs.push_back(turns[kNext].medianMs * drift);
+      if (!turns[kNext].tokenMs) continue;
+      firstTokensMs.push_back(*turns[kNext].firstTokenMs * drift);
+      tokensMs.push_back(*turns[kNext].tokenMs * drift);
     }
     scheduler.end(kLast);
     const double stepMs = median(stepsMs);
@@ -98,9 +102,15 @@ class Sweep {
                                                   : scheduler.use(kNext).profileBriefly().peakMemoryBytes;
     // Scale the previous throughput rather than invert the median, so that uneven steps still count.
     const double growth = static_cast<double>(batchSize) / static_cast<double>(last.batchSize);
-    return {{batchSize, stepMs, last.throughput * growth * last.medianMs / stepMs, peak},
+    const double gain = growth * last.medianMs / stepMs;
+    Point point{{batchSize, stepMs, last.throughput * gain, peak},
             latencyMs,
             last.heldBytes ? std::optional(preparation.footprint.deviceBytes) : std::nullopt};
+    if (tokensMs.empty() || !last.tokensPerSecond) return point;
+    point.firstTokenMs = median(firstTokensMs);
+    point.tokenMs = median(tokensMs);
+    point.tokensPerSecond = *last.tokensPerSecond * gain;
+    return point;
   }
 
   const TrialStarter& starter_;

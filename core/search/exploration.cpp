@@ -2,7 +2,10 @@
 
 #include <cmath>
 
+#include "core/measure/findings/leaving_out.h"
 #include "core/measure/findings/remedies.h"
+#include "core/model/module_tree.h"
+#include "core/settings/sections/module_entries.h"
 
 namespace tb {
 namespace {
@@ -12,6 +15,21 @@ constexpr double kBuildingMargin = 1.3;
 constexpr int kMaxRemediesInARow = 2;
 /// A script's loader is tuned only while this share of its step goes to waiting for data.
 constexpr double kWaitsForData = 0.05;
+/// A model with less of the step than this cannot gain enough to be told from noise.
+constexpr double kWorthItsOwn = 0.05;
+
+/// What an entry must spell out so that its modules take this move, and none of the axis's others that `outer` has.
+/// Empty if the move is not one that modules can differ in.
+Value::Map asEntry(const Axis& axis, const Move& move, const Settings& outer) {
+  const Settings wanted = axis.apply(outer, move);
+  Value::Map changes;
+  for (const Field& field : settingsFields()) {
+    if (!wanted.differsAt(field.key, outer)) continue;
+    if (field.scope != FieldScope::Module) return {};
+    changes.emplace_back(field.key, wanted.valueAt(field.key));
+  }
+  return changes;
+}
 
 }  // namespace
 
@@ -21,7 +39,9 @@ void Exploration::explore(const std::vector<Candidate>& seeds, bool exhaustive) 
       for (const Candidate& seed : seeds) {
         if (addsCompilation(seed.settings) == compiling) consider(seed.settings, seed.name);
       }
-      if (!exhaustive) descend(compiling ? Pass::Compiling : Pass::Cheap);
+      if (exhaustive) continue;
+      if (compiling) descendByModel();  // before all are compiled at once, which the budget may not allow
+      descend(compiling ? Pass::Compiling : Pass::Cheap);
     }
     if (exhaustive) {
       tryAll(Settings(record_[kBaseline].settings), 0);  // a copy, as candidates move when one is added
@@ -78,6 +98,25 @@ void Exploration::descend(Pass pass) {
   }
 }
 
+void Exploration::descendByModel() {
+  Value::Map shares = record_[kBaseline].modelShares.entries();
+  if (shares.size() < 2) return;
+  std::ranges::stable_sort(shares, std::greater(), [](const auto& one) { return one.second.number(); });
+  for (const auto& [model, share] : shares) {
+    if (share.number() < kWorthItsOwn) break;
+    for (const Axis& axis : space_) {
+      if (!contains(Words{"precision", "memory format", "execution", "quantization"}, axis.name)) continue;
+      const Settings start = record_[board_.best()].settings;
+      for (const Move& move : axis.moves) {
+        // Refinements, such as autotuning, are left to the passes over all models.
+        if (!move.buildsOn.empty() || move.label == "compiled-layers" || hasNoEffect(axis, move)) continue;
+        const Value::Map changes = asEntry(axis, move, start);
+        if (!changes.empty()) consider(withEntry(start, literalPattern(model), changes));
+      }
+    }
+  }
+}
+
 bool Exploration::mayJoin(const Move& move, const std::vector<const Move*>& others) {
   const auto decides = [&](const Move* other) {
     return !other->label.empty() && other->label == (move.label == "compiled-layers" ? "compiled" : move.buildsOn);
@@ -93,6 +132,7 @@ bool Exploration::hasNoEffect(const Axis& axis, const Move& move) {
         best.settings.get(keys::data::workers) > 0 || !result_.script["settings"]["data"]["workers"].isNull();
     return best.partShares["data"].number() < kWaitsForData || (axis.name == "prefetching" && !hasWorkers);
   }
+  if (axis.name == "prefill") return !move.label.empty() && !best.settings.compiles();
   if (axis.name != "attention" || move.label.empty()) return false;
   const auto& ran = record_[board_.best()].ran.attention;
   const bool chosenAnyway =
@@ -125,10 +165,15 @@ double Exploration::consider(const Settings& settings, const std::string& name, 
   if (!index) return HUGE_VAL;
   board_.takeIfBest(*index);
   const double cost = board_.standing(*index).second;
+  if (remedies == kMaxRemediesInARow) return cost;
 
+  if (mayBeRepaired(record_[*index], record_[kBaseline].settings)) {
+    const auto repaired = repaired_.insert(*index).second ? repair_(*index) : std::nullopt;
+    return repaired ? std::min(cost, consider(*repaired, {}, remedies + 1)) : cost;
+  }
   Settings remedied = record_[*index].settings;
   for (const Finding& finding : record_[*index].findings) remedied = mended(remedied, finding);
-  if (remedied == record_[*index].settings || remedies == kMaxRemediesInARow) return cost;
+  if (remedied == record_[*index].settings) return cost;
   return std::min(cost, consider(remedied, labelOf(remedied, space_) + "-mended", remedies + 1));
 }
 

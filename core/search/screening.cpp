@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "core/measure/verdict/job_speedup.h"
+
 namespace tb {
 namespace {
 
@@ -10,12 +12,12 @@ constexpr int kMinScreeningRounds = 2;
 constexpr int kMaxScreeningRounds = 12;
 
 /// Whether even its best round is well behind `bestSpeedup`. The margin starts wide, as a stall can spoil a few rounds.
-bool isOutOfReach(const CandidateResult& candidate, double bestSpeedup) {
-  const std::size_t rounds = candidate.samplesMs.size();
+bool isOutOfReach(const CandidateResult& candidate, double bestSpeedup, Goal goal) {
+  const std::vector<double> own = Rounds::of(candidate, goal).mediansMs;
+  const std::vector<double> baseline = Rounds::ofBaselineBeside(candidate, goal).mediansMs;
+  const std::size_t rounds = own.size();
   double best = 0;
-  for (std::size_t round = 0; round < rounds; ++round) {
-    best = std::max(best, candidate.baselineSamplesMs[round] / candidate.samplesMs[round]);
-  }
+  for (std::size_t round = 0; round < rounds; ++round) best = std::max(best, baseline[round] / own[round]);
   return rounds >= kMinScreeningRounds && best * (1 + 0.5 / static_cast<double>(rounds)) < bestSpeedup;
 }
 
@@ -57,14 +59,15 @@ bool Screening::time(const std::vector<std::size_t>& waiting, double bestSpeedup
     if (besideBaseline) pool_.prepareTogether(waiting, HUGE_VAL);
     pool_.startAndCheck(index);
     if (candidate.status != Status::Pending) return true;
+    const Goal goal = record_.result().objective.goal;
     std::size_t disturbed = 0;
-    for (int round = 0; round < kMaxScreeningRounds && !isOutOfReach(candidate, bestSpeedup); ++round) {
+    for (int round = 0; round < kMaxScreeningRounds && !isOutOfReach(candidate, bestSpeedup, goal); ++round) {
       if (round >= kMinScreeningRounds && !hasTime_()) break;
       record_.report({candidate.name, "screening", round, kMaxScreeningRounds});
       // If the baseline does not fit beside it, use the baseline's earlier times. The final pairs them properly.
       running = baseline_;
       const TurnTimes baseline =
-          besideBaseline ? pool_.timeTurn(baseline_) : TurnTimes::of(record_[baseline_].samplesMs, 0);
+          besideBaseline ? pool_.timeTurn(baseline_) : TurnTimes::ofRounds(record_[baseline_]);
       running = index;
       const TurnTimes own = pool_.timeTurn(index);
       addRound(candidate, own, &baseline);

@@ -14,6 +14,7 @@
 #include "core/search/batch_sweep.h"
 #include "core/search/budget.h"
 #include "core/search/exploration.h"
+#include "core/search/repair.h"
 #include "core/search/screening.h"
 #include "core/settings/study/rank_rules.h"
 
@@ -29,6 +30,8 @@ constexpr double kSweepShare = 0.2;
 /// The share of the remaining screening time that compiling may take: a good candidate is started twice more.
 constexpr double kCompilingShare = 0.55;
 constexpr int kMaxFinals = 8;
+/// The share of the remaining screening time that one repair may take, unless it is all that was asked for.
+constexpr double kRepairShare = 0.4;
 
 using Indices = Leaderboard::Indices;
 
@@ -52,7 +55,7 @@ class Search {
         budget_(request.budgetSeconds - request.spentSeconds, pool_,
                 environment.onGpu || rankCount(study.conditions) > 1),
         board_(request, record, environment, space_),
-        exploration_(board_, record, space_, pool_.scheduler(), [this](std::size_t first) { screenFrom(first); }) {}
+        exploration_(board_, record, space_, pool_.scheduler(), [this](std::size_t first) { screenFrom(first); }, [this](std::size_t index) { return repair(index); }) {}
 
   ~Search() { result_.search->spentSeconds += request_.spentSeconds + budget_.spent(); }
 
@@ -61,12 +64,13 @@ class Search {
     starter_.alwaysGiveBaselineNewInputs();
     try {
       screening_.lookAtBaseline();
+      if (!request_.repair.empty()) return repairOnly(seeds);
       stateLeastTime();
       exploration_.explore(seeds, request_.exhaustive);
       int finals = 0;
       do {
         ablateBest();
-        holdFinal(finals == 0);
+        holdFinal(chooseFinalists(finals == 0));
       } while (++finals < kMaxFinals && prepareAnotherFinal());
     } catch (const TrialFailure& failure) {
       record_.fail(kBaseline, failure);
@@ -86,6 +90,36 @@ class Search {
     record_.notify(
         fmt::format("The budget is too short for this model: trying one alternative takes at least {} in all.",
                     formatSeconds(std::ceil(request_.spentSeconds + budget_.spent() + needed))));
+  }
+
+  /// Repairs the one candidate that was asked for, and compares the outcome with the baseline, however it does.
+  void repairOnly(const std::vector<Candidate>& seeds) {
+    try {
+      const auto seed = std::ranges::find(seeds, request_.repair, &Candidate::name);
+      if (seed != seeds.end()) exploration_.consider(seed->settings, seed->name);
+      result_.search->finished = true;
+    } catch (const OutOfTime&) {  // NOLINT(bugprone-empty-catch): the result says that it is unfinished
+    }
+    const std::size_t last = result_.candidates.size() - 1;
+    holdFinal(last != kBaseline && record_[last].status == Status::Ok ? Indices{last} : Indices{});
+  }
+
+  std::optional<Settings> repair(std::size_t index) {
+    const double allowed = screeningSecondsLeft() * (request_.repair.empty() ? kRepairShare : 1);
+    const Stopwatch clock;
+    const auto passes = [&](const Settings& settings) {
+      const double left = allowed - clock.seconds();
+      const auto valid = left > 0 ? board_.validated(settings) : std::nullopt;
+      if (!valid || hasErrors(valid->diagnostics)) return false;
+      starter_.limitWarmingUp(left);
+      const bool passed = pool_.passesCheck(valid->settings, index);
+      starter_.limitWarmingUp(std::nullopt);
+      return passed;
+    };
+    // Copies, as a check moves the candidates.
+    auto found = findRepair(CandidateResult(record_[index]), Settings(record_[kBaseline].settings), pool_.modules(), passes);
+    if (!found) record_.addFindings(index, {noteNoRepair(clock.seconds() >= allowed)});
+    return found;
   }
 
   double secondsForFinals() const {
@@ -191,8 +225,7 @@ class Search {
   }
 
   /// Runs the final comparison on fresh samples: those that selected the finalists are biased in their favour.
-  void holdFinal(bool first) {
-    Indices finalists = chooseFinalists(first);
+  void holdFinal(Indices finalists) {
     pool_.scheduler().keepOnly({});
     if (finalists.empty()) {
       record_[kBaseline].status = Status::Ok;
@@ -272,15 +305,20 @@ void reopen(RunResult& result) {
 
 RunResult search(const Study& study, const SearchRequest& request, Runner& runner, const RunEnvironment& environment,
                  RunResult result, const ResultFolder& folder, const RunObserver& observer) {
+  if (!request.repair.empty() && study.find(request.repair) == nullptr) {
+    throw Error(Error::Kind::Usage, "unknown_candidate", fmt::format("The study has no candidate {}.", request.repair),
+                "Name one of its candidates.");
+  }
   result.baseline = study.baseline;
   result.conditions = study.conditions;
   if (!result.search) result.search = SearchRecord{request.exhaustive};
   reopen(result);
+  result.search->wasRepair = !request.repair.empty();
   result.candidates.insert(result.candidates.begin(), entryFor(*study.find(study.baseline), environment));
   RunRecord record(std::move(result), folder, observer);
   conclude(record, [&] {
     Search(study, request, runner, record, environment)
-        .run(study.defaultCandidates ? std::vector<Candidate>() : study.candidates);
+        .run(study.defaultCandidates && request.repair.empty() ? std::vector<Candidate>() : study.candidates);
   });
   return record.result();
 }

@@ -4,6 +4,7 @@
 
 #include "core/backends/backend.h"
 #include "core/settings/sections/fine_tuning.h"
+#include "core/settings/sections/module_entries.h"
 
 namespace tb {
 namespace {
@@ -73,6 +74,46 @@ Axis checkpointing() {
       {{"", {}},
        {.label = "checkpointed", .settings = {{keys::training::activation_checkpointing, true}}, .needs = "layers"}},
       1.5};
+}
+
+/// The ways to run a decoding step from a static cache, with which one graph serves every token.
+std::vector<Move> staticDecoding(bool onGpu) {
+  const std::pair<std::string, Value> cache{keys::generation::cache, "static"};
+  const std::pair<std::string, Value> compiled{keys::compile::enabled, true};
+  const std::pair<std::string, Value> wholeGraph{keys::cuda_graph::impl, "full_iteration"};
+  std::vector<Move> moves{{"static", {cache}}};
+  if (onGpu) moves.push_back({"static-graph", {cache, wholeGraph}});
+  moves.push_back({"static-compiled", {cache, compiled}});
+  if (onGpu) {
+    moves.push_back({"static-reduce-overhead", {cache, compiled, {keys::compile::mode, "reduce-overhead"}}});
+    moves.push_back({"static-compiled-graph", {cache, compiled, wholeGraph}});
+  }
+  moves.push_back({"static-autotuned",
+                   {cache, compiled, {keys::compile::mode, onGpu ? "max-autotune" : "max-autotune-no-cudagraphs"}},
+                   onGpu ? "static-reduce-overhead" : "static-compiled"});
+  for (Move& move : moves) move.needs = "static cache";
+  return moves;
+}
+
+Axis prefill() {
+  return {"prefill",
+          {{"", {}},
+           {.label = "prefill",
+            .settings = {{keys::generation::compile_prefill, true}},
+            .alongside = {{keys::compile::enabled, true}},
+            .needs = "generation"}},
+          1.05};
+}
+
+/// Adds the moves for generation, where only plain compiling remains of the others.
+void addDecoding(std::vector<Axis>& space, bool onGpu) {
+  std::vector<Move>& moves = space.back().moves;
+  for (Move& move : moves) {
+    if (!move.label.empty() && move.label != "compiled") move.unless = "generation";
+  }
+  const std::vector<Move> decoding = staticDecoding(onGpu);
+  moves.insert(moves.begin() + 1, decoding.begin(), decoding.end());
+  space.push_back(prefill());
 }
 
 Axis execution(const MoveRequest& request) {
@@ -179,7 +220,7 @@ Settings Axis::apply(Settings settings, const Move& move) const {
   }
   if (settings.compiles()) return settings;
   for (const Field* field : settings.changedFields()) {
-    if (field->section() == "compile") settings.setAt(field->key, defaults.valueAt(field->key));
+    if (field->section() == "compile" || field->key == keys::generation::compile_prefill) settings.setAt(field->key, defaults.valueAt(field->key));
   }
   return settings;
 }
@@ -203,14 +244,16 @@ std::vector<Axis> searchSpace(const Study& study, const Objective& objective, co
       return Value(move.settings)[keys::cuda_graph::impl].text() == "full_iteration";
     });
   }
+  if (study.conditions.generating() || (study.isCommand() && !training)) addDecoding(space, onGpu);
   if (!training) space.push_back({"quantization", withDefault(backendMoves("quantization", request)), 1.1});
   return study.isCommand() ? forScript(std::move(space), capabilities, onGpu) : space;
 }
 
 bool takesCompiling(const Settings& settings) {
-  return settings.compiles() || settings.isChanged(keys::runtime) ||
-         settings.get(keys::training::optimizer) == "compiled" ||
-         settings.get(keys::attention::implementation) == "flex_attention";
+  return holdsAnywhere(settings, [](const Settings& one) {
+    return one.compiles() || one.isChanged(keys::runtime) || one.get(keys::training::optimizer) == "compiled" ||
+           one.get(keys::attention::implementation) == "flex_attention";
+  });
 }
 
 std::string labelOf(const Settings& settings, const std::vector<Axis>& space) {
@@ -228,6 +271,12 @@ std::string labelOf(const Settings& settings, const std::vector<Axis>& space) {
         fullest = &move;
     }
     if (!fullest->label.empty()) labels.insert(labels.begin(), fullest->label);
+  }
+  for (const ModuleEntry& entry : moduleEntries(settings)) {
+    Words names = split(entry.pattern, '.');
+    std::erase_if(names, [](const std::string& name) { return name.find_first_of("*?[") != std::string::npos; });
+    const std::string module = names.empty() ? "some" : elided(names.back(), 20);
+    labels.push_back(entry.own.changedFields().empty() ? "except-" + module : module + "-" + labelOf(entry.own, space));
   }
   return labels.empty() ? "eager" : join(labels, "-");
 }

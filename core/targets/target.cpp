@@ -11,6 +11,7 @@
 #include "core/targets/automodel/automodel_target.h"
 #include "core/targets/axolotl/axolotl_target.h"
 #include "core/targets/easydel/easydel_target.h"
+#include "core/targets/generation_config/generation_config_target.h"
 #include "core/targets/llamafactory/llamafactory_target.h"
 #include "core/targets/megatron/megatron_target.h"
 #include "core/targets/python/python_target.h"
@@ -71,7 +72,7 @@ const std::vector<Target>& targets() {
   static const std::vector<Target> kTargets{tunebenchTarget(),    megatronTarget(), automodelTarget(),
                                             aituneTarget(),       easydelTarget(),  axolotlTarget(),
                                             llamafactoryTarget(), trlTarget(),      transformersTarget(),
-                                            accelerateTarget(),   torchTarget(),    pythonTarget()};
+                                            accelerateTarget(),   torchTarget(),    generationConfigTarget(), pythonTarget()};
   return kTargets;
 }
 

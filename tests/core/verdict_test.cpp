@@ -214,7 +214,7 @@ class VerdictTest : public QObject {
     CandidateResult candidate;
     candidate.outputError = 0.0272;
     candidate.outputTolerance = 0.03;
-    CHECK_TEXT(furtherFigures(candidate).at(0).found, "0.027, limit 0.03");
+    CHECK_TEXT(furtherFigures(candidate, {}).at(0).found, "0.027, limit 0.03");
   }
 
   void anOutputThatTheBaselineCannotRepeatExcusesOnlyItself() {

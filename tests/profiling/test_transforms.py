@@ -1,4 +1,4 @@
-"""The transforms: on chosen modules, and as the `python` export assembles them."""
+"""The transforms, as the `python` export assembles them."""
 
 import copy
 import importlib
@@ -11,9 +11,6 @@ import torch
 from torch import nn
 
 import tunebench
-from tunebench._configure import configure
-from tunebench._settings.schema import Settings
-from tunebench._transforms.base import Target
 
 CHOICES = {
     "compile": [{"enabled": True, "backend": "aot_eager", "scope": scope} for scope in ("model", "layer")],
@@ -91,16 +88,3 @@ def test_the_python_export_does_what_the_package_does(cli, monkeypatch, seed):
         )
     assert theirs == ours, settings
     assert ours[1]["labels"] == (torch.float32, 1001)
-
-
-def test_each_chosen_module_gets_its_own_settings_or_none_does():
-    model, seen = nn.Sequential(nn.Linear(4, 4), nn.Linear(4, 4), nn.Linear(4, 4)), []
-    half, refused = Target(model[0], Settings(weights="bfloat16")), Target(model[1], Settings(checkpointing=True))
-    with pytest.raises(tunebench.UnsupportedSettingError):
-        configure(half, refused)
-    assert model[0].weight.dtype == torch.float32
-
-    for layer in model:
-        layer.forward = lambda x, forward=layer.forward: seen.append((y := forward(x)).dtype) or y
-    configure(half, Target(model[2], Settings(autocast="float16")))
-    assert (model(torch.ones(4)).dtype, seen) == (torch.float32, [torch.bfloat16, torch.float32, torch.float16])

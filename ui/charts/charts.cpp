@@ -186,4 +186,36 @@ void FrontChart::display(const RunResult& result, const std::string& selected) {
   plot_->replot(QCustomPlot::rpQueuedReplot);
 }
 
+SweepChart::SweepChart() : plot_(makePlot(this, "Throughput against the time for a token")) {
+  setMinimumSize(260, 200);
+  plot_->axisRect()->setMinimumMargins({0, 8, 12, 0});
+  plot_->xAxis->setLabel("Each token");
+  plot_->yAxis->setLabel("New tokens a second");
+  plot_->yAxis->ticker()->setTickCount(4);
+}
+
+void SweepChart::display(const SearchRecord& search) {
+  restart(*plot_);
+  QPointF last, largest;
+  for (const BatchPoint& point : search.sweep) {
+    const QPointF place(point.tokenMs.value_or(0), point.tokensPerSecond.value_or(0));
+    const QColor color = point.batchSize == search.bestBatchSize ? colors().accent : colors().muted;
+    if (!last.isNull()) addLine(*plot_, last, place, QPen(translucent(colors().muted, 0.6), 1.5));
+    addPoints(*plot_, {place.x()}, {place.y()},
+              QCPScatterStyle(QCPScatterStyle::ssCircle, QPen(colors().surface, 1.5), color, 10));
+    auto* label = new QCPItemText(plot_);
+    label->position->setCoords(place);
+    label->setText(QString("batch %1").arg(point.batchSize));
+    label->setPositionAlignment(Qt::AlignVCenter | Qt::AlignRight);
+    label->setPadding({0, 0, 10, 0});
+    label->setFont(scaledFont(0.87));
+    label->setColor(color);
+    last = place;
+    largest = {std::max(largest.x(), place.x()), std::max(largest.y(), place.y())};
+  }
+  if (largest.x() > 0) setDurationAxis(*plot_->xAxis, largest.x());
+  plot_->yAxis->setRange(0, std::max(largest.y(), 1.0) * 1.15);
+  plot_->replot(QCustomPlot::rpQueuedReplot);
+}
+
 }  // namespace tb::ui

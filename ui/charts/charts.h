@@ -42,4 +42,14 @@ class FrontChart : public QWidget {
   QCustomPlot* plot_;
 };
 
+/// Plots a batch sweep of generation: new tokens a second against the time for a token.
+class SweepChart : public QWidget {
+ public:
+  SweepChart();
+  void display(const SearchRecord& search);
+
+ private:
+  QCustomPlot* plot_;
+};
+
 }  // namespace tb::ui

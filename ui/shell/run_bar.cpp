@@ -32,6 +32,8 @@ QString describeWork(const Workspace& workspace) {
   if (const Value& adapter = info ? info->adapter : conditions[keys::workload::adapter]; adapter.isMap())
     parts.push_back(adapterLabel(adapter));
   if (batch) parts.push_back(batchLabel(*batch, length, conditions));
+  if (conditions.generating() && !workspace.study().isCommand())
+    parts.push_back(std::to_string(conditions.get(keys::workload::new_tokens)) + " new tokens");
   const Capabilities& capabilities = workspace.document.capabilities();
   if (capabilities.probed) {
     const std::string device = capabilities.resolveDevice(conditions.get(keys::workload::device));

@@ -100,9 +100,16 @@ void askToTune(Workspace& workspace, QWidget* window) {
   goal->setAccessibleName("Objective");
   goal->addItems({"Shortest step", "Highest throughput, over batch sizes", "Least memory",
                   "Shortest job, compiling included"});  // as in Goal
+  const Study& study = workspace.study();
+  const RunResult* result = workspace.run.result();
+  const bool generates = study.conditions.generating() ||
+                         (study.isCommand() && result != nullptr && result->conditions.generating());
+  if (generates) goal->addItems({"Shortest time to the first token", "Shortest time for each token"});
   form->addRow("Objective", goal);
   QDoubleSpinBox* steps = addNumber(*form, "Steps in the job", "", 1, 10'000, 0);
   QDoubleSpinBox* latency = addNumber(*form, "Longest step", " ms", 0, 0, 2);
+  QDoubleSpinBox* firstToken = generates ? addNumber(*form, "Latest first token", " ms", 0, 0, 1) : nullptr;
+  QDoubleSpinBox* token = generates ? addNumber(*form, "Longest token", " ms", 0, 0, 2) : nullptr;
   QDoubleSpinBox* memory = addNumber(*form, "Most memory", " GiB", 0, 0, 2);
   steps->setEnabled(false);
   QObject::connect(goal, &QComboBox::currentIndexChanged, steps,
@@ -117,6 +124,8 @@ void askToTune(Workspace& workspace, QWidget* window) {
     Objective objective{static_cast<Goal>(goal->currentIndex())};
     if (steps->isEnabled()) objective.steps = static_cast<std::int64_t>(steps->value());
     if (latency->value() > 0) objective.mostLatencyMs = latency->value();
+    if (generates && firstToken->value() > 0) objective.mostFirstTokenMs = firstToken->value();
+    if (generates && token->value() > 0) objective.mostTokenMs = token->value();
     if (memory->value() > 0) objective.mostMemoryBytes = static_cast<std::int64_t>(memory->value() * 0x1p30);
     workspace.startSearch(objective, {minutes->value() * 60});
   });

@@ -177,7 +177,8 @@ void Workspace::adoptFinalists() {
     if (one.status != Status::Ok || one.wasOnlyScreened() || study().find(one.name) != nullptr) continue;
     edit([&](const Study& now) { return addCandidate(now, one.name, one.settings); });
   }
-  select(result.winner.value_or(""));
+  const bool repaired = result.search->wasRepair && result.candidates.back().status == Status::Ok;
+  select(repaired ? result.candidates.back().name : result.winner.value_or(""));
 }
 
 void Workspace::start(const Objective& objective, const std::optional<SearchRequest>& search) {
@@ -189,7 +190,7 @@ void Workspace::start(const Objective& objective, const std::optional<SearchRequ
   }
   if (asksBefore([this, objective, search] { start(objective, search); })) return;
   const fs::path parent = document.path().empty() ? dataFolder() / "results" : document.folder() / "tunebench-results";
-  const auto pathIn = search ? ResultFolder::searchPath : ResultFolder::freshPath;
+  const auto pathIn = search && search->repair.empty() ? ResultFolder::searchPath : ResultFolder::freshPath;
   run.start({document.text(), document.folder(), pathIn(parent, fs::path(name()).stem().string()),
              model.trusts(study().model), objective, search});
   searching_ = search.has_value();

@@ -87,7 +87,8 @@ void FieldForm::display(const FieldValues& values, const Study& study, const Pat
         capabilities);
     row.changed = unreadable || values.isChangedAt(row.field->key) || values.isSpelledOutAt(row.field->key);
     const bool isFoundOut = study.isCommand() && row.field->key == keys::workload::task;  // its default would mislead
-    row.applies = row.changed ||
+    const bool mayGenerate = study.isCommand() && row.field->section() == "generation";
+    row.applies = row.changed || mayGenerate ||
                   (appliesTo(*row.field, study.isCommand()) && isInPlay(*row.field, study.conditions) && !isFoundOut);
     row.mark->setText(row.changed ? "●" : "");
     row.reset->setVisible(row.changed);

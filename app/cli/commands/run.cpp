@@ -37,6 +37,10 @@ Objective objectiveOf(const ModelArguments& arguments) {
   }
   if (const auto seconds = quantity("--max-latency", arguments.mostLatency, parseSeconds, "20ms or 1.5s"))
     objective.mostLatencyMs = *seconds * 1000;
+  if (const auto seconds = quantity("--max-first-token", arguments.mostFirstToken, parseSeconds, "200ms or 1.5s"))
+    objective.mostFirstTokenMs = *seconds * 1000;
+  if (const auto seconds = quantity("--max-token", arguments.mostToken, parseSeconds, "20ms"))
+    objective.mostTokenMs = *seconds * 1000;
   if (const auto bytes = quantity("--max-memory", arguments.mostMemory, parseBytes, "24GiB or 500MB"))
     objective.mostMemoryBytes = static_cast<std::int64_t>(*bytes);
   return objective;
@@ -70,13 +74,17 @@ int measureAndPrint(const Machine& machine, RunRequest request, const ModelArgum
 int runStudy(const ModelArguments& arguments, std::optional<SearchRequest> search) {
   const Objective objective = objectiveOf(arguments);
   const StudyInput input = StudyInput::load(arguments, machineFor(arguments)->knownCapabilities());
+  if (objective.needsGeneration() && !input.study.isCommand() && !input.study.conditions.generating()) {
+    throw Error(Error::Kind::Usage, "usage", "The objective is about tokens, and the task is not generation.",
+                "Pass --task generation.");
+  }
   Placement placement = placementOf(arguments);
   if (placement.slurm && placement.host.empty())
     placement.python = LocalMachine(placement.python).pythonFor(*input.study.model);
   const auto machine = makeMachine(placement, terminalForSsh());
   if (search) search->jobText = input.jobText;
   // A search always uses the same folder, so that repeating the command resumes it.
-  const fs::path folder = search && arguments.output.empty() ? ResultFolder::searchPath(kResults, input.name)
+  const fs::path folder = search && search->repair.empty() && arguments.output.empty() ? ResultFolder::searchPath(kResults, input.name)
                                                              : resultFolderFor(arguments.output, input.name);
   return measureAndPrint(
       *machine, {input.text, input.folder, folder, arguments.consents(input.study.isCommand()), objective, search},
@@ -89,7 +97,7 @@ int run(const ModelArguments& arguments) {
 
 int tune(const ModelArguments& arguments) {
   const double budget = budgetOf(arguments).value_or(SearchRequest().budgetSeconds);
-  return runStudy(arguments, SearchRequest{budget, arguments.exhaustive});
+  return runStudy(arguments, SearchRequest{.budgetSeconds = budget, .exhaustive = arguments.exhaustive, .repair = arguments.repair});
 }
 
 int resume(const ModelArguments& arguments) {
@@ -120,6 +128,8 @@ void addTune(CommandLine& line) {
   addModelOptions(line, command, arguments, "STUDY|MODEL", "A model, or a study whose candidates are tried first");
   command.add_option("--budget", arguments.budget, "About how long to search (default: 10m)")->type_name("TIME");
   command.add_flag("--exhaustive", arguments.exhaustive, "Try every combination that the budget allows");
+  command.add_option("--repair", arguments.repair, "Only find the modules to leave out of this failed candidate")
+      ->type_name("NAME")->excludes("--exhaustive");
   addRunOptions(command, arguments);
 }
 

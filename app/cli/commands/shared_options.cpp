@@ -51,10 +51,11 @@ void addModelOptions(CommandLine& line, CLI::App& command, ModelArguments& argum
                      const char* description) {
   command.add_option(name, arguments.input, description);
   line.takeCommand(command, arguments);
-  command.add_option("--task", arguments.task, "inference or training");
+  command.add_option("--task", arguments.task, "inference, training or generation");
   command.add_option("--batch-size", arguments.batchSize, "Default: the model's own");
   command.add_option("--sequence-length", arguments.sequenceLength, "Default: the model's own");
   auto& loading = arguments.loading;
+  command.add_option("--new-tokens", loading["new_tokens"], "Tokens to generate (default: 32)")->type_name("INT");
   command.add_option("--model-task", loading["model_task"], "Such as causal_lm (default: by the architecture)");
   command.add_option("--revision", loading["revision"], "A Hugging Face model's revision (default: main)");
   command.add_option("--weights", loading["weights"], "Safetensors or a state dict to load")->type_name("PATH");
@@ -76,11 +77,14 @@ void addRunOptions(CLI::App& command, ModelArguments& arguments) {
   command.add_option("--out", arguments.output, "The result folder (default: in ./tunebench-results)")
       ->type_name("DIR");
   command.add_option("--objective", arguments.objective, "What the winner is best at (default: latency)")
-      ->check(CLI::IsMember({"latency", "throughput", "memory", "total-time"}));
+      ->check(CLI::IsMember({"latency", "throughput", "memory", "total-time", "first-token", "token"}));
   command.add_option("--steps", arguments.steps, "Steps in your job: minimises its total time, compiling included")
       ->check(CLI::PositiveNumber);
   command.add_option("--max-latency", arguments.mostLatency, "The limit on a winner's step time, such as 20ms")
       ->type_name("TIME");
+  command.add_option("--max-first-token", arguments.mostFirstToken, "The limit on the time to the first token")
+      ->type_name("TIME");
+  command.add_option("--max-token", arguments.mostToken, "The limit on the time for each later token")->type_name("TIME");
   command.add_option("--max-memory", arguments.mostMemory, "The limit on a winner's peak memory, such as 24GiB")
       ->type_name("SIZE");
   command.add_flag("--accept-unchecked", arguments.acceptUnchecked, "Let a candidate win that could not be checked");

@@ -27,7 +27,10 @@ struct ModelArguments : Arguments {
   std::string candidate;
 
   std::string objective;
-  std::string mostLatency;  // these three are as typed, with their units
+  std::string repair;
+  std::string mostLatency;  // these five are as typed, with their units
+  std::string mostFirstToken;
+  std::string mostToken;
   std::string mostMemory;
   std::string budget;
   std::optional<std::int64_t> steps;

@@ -34,7 +34,9 @@ Value optionValue(const std::string& key, const std::string& text) {
 
 Edits workloadEdits(const ModelArguments& arguments, const Study& study) {
   const auto orNull = [](const std::string& text) { return text.empty() ? Value() : Value(text); };
-  Value::Map options{{"task", orNull(arguments.task)},
+  const auto tokens = arguments.loading.find("new_tokens");
+  const bool addsTokens = arguments.task.empty() && tokens != arguments.loading.end() && !tokens->second.empty();
+  Value::Map options{{"task", orNull(addsTokens ? "generation" : arguments.task)},
                      {"device", orNull(arguments.device)},
                      {"batch_size", arguments.batchSize},
                      {"sequence_length", arguments.sequenceLength},

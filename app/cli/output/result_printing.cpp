@@ -50,7 +50,7 @@ void printTables(const RunResult& result) {
   printSection(scriptModelTable(result.script));
   for (const std::string& line : describeScript(result.script)) printLine("  " + line, Emphasis::Muted);
   if (!result.winner) return;
-  Table facts = factTable(*result.find(*result.winner));
+  Table facts = factTable(*result.find(*result.winner), result.conditions);
   facts.columns.front().heading = elided(*result.winner, 40);
   printSection(facts);
 }

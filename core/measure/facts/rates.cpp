@@ -31,7 +31,9 @@ void addRates(CandidateResult& candidate, const RunResult& result) {
     const double batchesPerSecond =
         stepsPerSecond * result.conditions[keys::workload::accumulation].number().value_or(1);
     candidate.throughput = *batch * batchesPerSecond;
-    if (const auto tokens = result.inputs["tokens_in_batch"].number()) {
+    if (const auto added = result.inputs["new_tokens"].number()) {
+      candidate.tokensPerSecond = *candidate.throughput * *added;
+    } else if (const auto tokens = result.inputs["tokens_in_batch"].number()) {
       candidate.tokensPerSecond = *tokens * batchesPerSecond;
     } else if (const auto length = result.inputs["sequence_length"].number()) {
       candidate.tokensPerSecond = *candidate.throughput * *length;

@@ -37,7 +37,8 @@ struct CompileFacts {
   std::vector<Note> warnings;
   bool diverged = false;        // training has left NaN or infinity in the weights
   bool keepsCompiling = false;  // a script's timed steps still met new shapes
-  Value partShares = {};        // as in CandidateResult
+  Value partShares = {};        // this and modelShares are as in CandidateResult
+  Value modelShares = {};
 };
 
 /// The memory, disk and cores that a run's processes share.
@@ -84,6 +85,8 @@ struct Steps {
   std::vector<double> ms;  // the mean step time of each pass
   bool wereShortOfMemory = false;
   double delayShare = 0;  // share of the time that a worker thread waited for a core held by other processes
+  std::vector<double> firstTokenMs = {};  // this and tokenMs: in generation, one for each pass
+  std::vector<double> tokenMs = {};
 };
 
 struct OutputDistance {

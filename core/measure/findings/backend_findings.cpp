@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "core/backends/backend.h"
+#include "core/measure/findings/entry_findings.h"
 
 namespace tb {
 namespace {
@@ -59,6 +60,29 @@ void judgeWorkers(EffectReport& report) {
   }
 }
 
+void judgeCache(EffectReport& report) {
+  const std::string& wanted = report.settings.get(keys::generation::cache);
+  const std::string& ran = report.applied.get(facts::cache);
+  if (!wanted.empty() && ran != wanted) {
+    report.notApplied(fmt::format("A {} cache was requested, but {}.", wanted,
+                                  ran == "none" ? "generate() used none" : "generate() used another kind"),
+                      "Remove generation.cache.");
+  } else if (ran == "none") {
+    report.findings.push_back({Finding::Weight::Note, "no_cache",
+                               "generate() keeps no cache, so each token recomputes the whole sequence.",
+                               "For a transformers model, set generation.cache."});
+  }
+}
+
+void judgeRecompiling(EffectReport& report) {
+  // One is a guard that a length has crossed, which a job pays for once.
+  if (const auto tokens = report.applied.get(facts::recompiled_tokens); tokens > 1) {
+    report.findings.push_back({Finding::Weight::Fallback, "tokens_recompile",
+                               fmt::format("The decoding step was compiled again for {} tokens.", *tokens),
+                               "Use generation.cache: static, or compile.dynamic: true."});
+  }
+}
+
 /// Every check that a setting took effect: the backends' first, then those for torch's own settings.
 std::vector<EffectCheck> allEffectChecks() {
   std::vector<EffectCheck> proofs;
@@ -80,6 +104,16 @@ std::vector<EffectCheck> allEffectChecks() {
            [](const Applied& applied) {
              return counted(static_cast<std::size_t>(applied.get(facts::recomputed_modules).value_or(0)), "module") +
                     " recomputed";
+           }},
+          {facts::cache, keys::generation::cache, "Cache", judgeCache,
+           [](const Applied& applied) {
+             const std::string& ran = applied.get(facts::cache);
+             return ran == "own" ? "the model's own" : ran;
+           }},
+          {facts::recompiled_tokens, keys::compile::enabled, "One step for all tokens", judgeRecompiling,
+           [](const Applied& applied) {
+             const auto tokens = static_cast<std::size_t>(applied.get(facts::recompiled_tokens).value_or(0));
+             return (tokens == 0 ? "no token" : counted(tokens, "token")) + " recompiled";
            }},
           {facts::loader_workers, keys::data::workers, "Loader workers", judgeWorkers,
            [](const Applied& applied) { return std::to_string(applied.get(facts::loader_workers).value_or(0)); }},
@@ -104,6 +138,7 @@ Findings judgeApplied(const Settings& settings, const Applied& applied, bool onG
       proof.judge(report);
     }
   }
+  judgeEntries(report);
   if (applied.get(facts::cache_turned_off)) {
     report.findings.push_back({Finding::Weight::Note, "cache_off",
                                "It ran without the key-value cache, which a graph, an export or a layer that is "
@@ -126,6 +161,7 @@ std::vector<Fact> backendFacts(const CandidateResult& candidate) {
                                          : "yes",
                     fact->isNull() ? "unknown" : proof.describe(candidate.applied)});
   }
+  std::ranges::move(entryFacts(candidate), std::back_inserter(rows));
   return rows;
 }
 

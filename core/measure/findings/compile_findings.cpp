@@ -6,6 +6,7 @@
 #include "core/measure/facts/matmul_shares.h"
 #include "core/measure/findings/gpu_findings.h"
 #include "core/settings/rules/rules.h"
+#include "core/settings/sections/module_entries.h"
 #include "core/settings/study/rank_rules.h"
 
 namespace tb {
@@ -26,6 +27,37 @@ const char* howToRewrite(const Note& graphBreak) {
   if (contains(graphBreak.details, "`print`"))
     return "Remove the print, or skip it while torch.compiler.is_compiling().";
   return "";
+}
+
+/// Why settings that are in force for the model, or for some of its modules, cannot run on this machine.
+Findings findObstacles(const Settings& settings, const RunEnvironment& environment) {
+  Findings findings;
+  if (settings.compiles() && settings.get(keys::compile::backend) == "cudagraphs" && !environment.onGpu) {
+    findings.push_back(
+        {kFailure, "needs_gpu", "The cudagraphs backend needs an NVIDIA GPU.", "Use inductor, or run on a GPU."});
+  }
+  if (settings.isChanged(keys::cuda_graph::impl) && !environment.onGpu) {
+    findings.push_back({kFailure, "needs_gpu", "CUDA graphs need an NVIDIA GPU.", "Run on a GPU."});
+  }
+  for (const UnmetRequirement& obstacle : unmetRequirements(settings, environment.capabilities, environment.onGpu))
+    findings.push_back({kFailure, obstacle.code, obstacle.message, obstacle.remedy});
+  return findings;
+}
+
+bool timesKernels(const Settings& settings, bool onGpu) {
+  Words names{settings.get(keys::compile::mode)};
+  for (const std::string& key : Words{keys::compile::options, keys::torch_config}) {
+    for (const auto& [name, value] : settings.valueAt(key).entries()) {
+      if (value != Value(false)) names.push_back(name);
+    }
+  }
+  const auto tunes = [](const std::string& name) {
+    return contains(name, "autotun") || contains(name, "coordinate_descent") || contains(name, "benchmark");
+  };
+  // TensorRT, ONNX Runtime and AOTInductor time their kernels on a GPU, and another backend may.
+  const bool foreign = settings.compiles() && !contains(Words{"inductor", "cudagraphs", "eager", "aot_eager"},
+                                                        settings.get(keys::compile::backend));
+  return std::ranges::any_of(names, tunes) || foreign || (onGpu && settings.isChanged(keys::runtime));
 }
 
 }  // namespace
@@ -50,21 +82,17 @@ std::pair<Status, Findings> screen(const Candidate& candidate, const RunEnvironm
     if (one.code == kMeshUnavailableCode)
       findings.push_back({kFailure, one.code, one.message, sentence(one.fix->title)});
   }
-  if (settings.compiles() && settings.get(keys::compile::backend) == "cudagraphs" && !environment.onGpu) {
-    findings.push_back(
-        {kFailure, "needs_gpu", "The cudagraphs backend needs an NVIDIA GPU.", "Use inductor, or run on a GPU."});
+  for (const Settings& variant : variantsOf(settings)) {
+    for (Finding& obstacle : findObstacles(variant, environment)) {
+      if (std::ranges::count(findings, obstacle.message, &Finding::message) == 0) findings.push_back(std::move(obstacle));
+    }
   }
-  if (settings.isChanged(keys::cuda_graph::impl) && !environment.onGpu) {
-    findings.push_back({kFailure, "needs_gpu", "CUDA graphs need an NVIDIA GPU.", "Run on a GPU."});
-  }
-  for (const UnmetRequirement& obstacle : unmetRequirements(settings, environment.capabilities, environment.onGpu))
-    findings.push_back({kFailure, obstacle.code, obstacle.message, obstacle.remedy});
   if (!findings.empty()) return {Status::Unavailable, findings};
 
   for (const Diagnostic& diagnostic : candidate.diagnostics) {
-    if (settings.compiles() && diagnostic.code == "ignored_by_backend")
+    if (compilesAnywhere(settings) && diagnostic.code == "ignored_by_backend")
       findings.push_back(notApplied(diagnostic.message, "Remove it, or use inductor."));
-    if (diagnostic.code == "only_in_training" || diagnostic.code == "onnxruntime_disabled")
+    if (contains(Words{"only_in_training", "only_in_generation", "prefill_not_compiled", "onnxruntime_disabled"}, diagnostic.code))
       findings.push_back(notApplied(diagnostic.message, "Remove it."));
   }
   return {Status::Pending, findings};
@@ -75,19 +103,7 @@ bool freezesPython(const Settings& settings) {
 }
 
 bool timesWhilePreparing(const Settings& settings, bool onGpu) {
-  Words names{settings.get(keys::compile::mode)};
-  for (const std::string& key : Words{keys::compile::options, keys::torch_config}) {
-    for (const auto& [name, value] : settings.valueAt(key).entries()) {
-      if (value != Value(false)) names.push_back(name);
-    }
-  }
-  const auto tunes = [](const std::string& name) {
-    return contains(name, "autotun") || contains(name, "coordinate_descent") || contains(name, "benchmark");
-  };
-  // TensorRT, ONNX Runtime and AOTInductor time their kernels on a GPU, and another backend may.
-  const bool foreign = settings.compiles() && !contains(Words{"inductor", "cudagraphs", "eager", "aot_eager"},
-                                                        settings.get(keys::compile::backend));
-  return std::ranges::any_of(names, tunes) || foreign || (onGpu && settings.isChanged(keys::runtime));
+  return holdsAnywhere(settings, [&](const Settings& one) { return timesKernels(one, onGpu); });
 }
 
 Findings noteCompileFacts(const CompileFacts& evidence) {
@@ -114,7 +130,7 @@ Findings noteDeprecatedCalls(const Note& note) {
 
 Findings findFallbacks(const Settings& settings, const CompileFacts& evidence, const RunEnvironment& environment) {
   Findings findings;
-  if (settings.compiles() && evidence.graphs == 0) {
+  if (compilesAnywhere(settings) && evidence.graphs == 0) {
     findings.push_back({kFallback, "nothing_compiled", "No graph was compiled, so the model ran eagerly.",
                         "Remove the graph breaks, and check that TORCHDYNAMO_DISABLE is not set."});
   }
@@ -129,13 +145,15 @@ Findings findFallbacks(const Settings& settings, const CompileFacts& evidence, c
     findings.push_back({kFallback, "keeps_compiling", "It kept compiling for new shapes while it was timed.",
                         "Use dynamic shapes, or pad the batches to a few lengths."});
   }
-  if (compilesCudaGraphs(settings, environment.capabilities) && !environment.onGpu) {
+  const bool compilesGraphs =
+      holdsAnywhere(settings, [&](const Settings& one) { return compilesCudaGraphs(one, environment.capabilities); });
+  if (compilesGraphs && !environment.onGpu) {
     findings.push_back(
         notApplied("CUDA graphs were requested, but a CPU has none.", "Run on a GPU, or use a mode without them."));
     const std::string& mode = settings.get(keys::compile::mode);
     if (mode == "reduce-overhead") findings.back().remedy.set(keys::compile::mode, Settings()[keys::compile::mode]);
     if (mode == "max-autotune") findings.back().remedy.set(keys::compile::mode, "max-autotune-no-cudagraphs");
-  } else if (compilesCudaGraphs(settings, environment.capabilities) && evidence.cudaGraphSkips > 0) {
+  } else if (compilesGraphs && evidence.cudaGraphSkips > 0) {
     findings.push_back(notApplied("CUDA graphs were requested, but the compiler skipped some.",
                                   "The log gives the reason after \"skipping cudagraphs\"."));
   }
@@ -164,8 +182,13 @@ Findings findUnusedPrecision(const Settings& settings, const TracedKernels& trac
 }
 
 Findings findOtherAttention(const Settings& settings, const TraceFacts& facts) {
-  const Words allowed = settings.get(keys::attention::backends);
-  if (allowed.empty()) return {};
+  Words allowed;
+  for (const Settings& variant : variantsOf(settings)) {
+    if (!variant.isChanged(keys::attention::backends)) return {};  // each entry has evidence of its own
+    for (const std::string& kernel : variant.get(keys::attention::backends)) {
+      if (!contains(allowed, kernel)) allowed.push_back(kernel);
+    }
+  }
   if (!facts.attentionKernels) {
     return {{kFallback, "setting_unconfirmed", "Without a trace, it is unknown which attention kernel ran.",
              "Fix the error that prevented tracing."}};
@@ -177,7 +200,7 @@ Findings findOtherAttention(const Settings& settings, const TraceFacts& facts) {
                    "The model chooses its own kernel. Remove its sdpa_kernel or sdp_kernel call.")};
   }
   // Compiled math attention leaves no operator of its own, and a replayed graph none at all.
-  const bool mayBeHidden = (settings.compiles() && contains(allowed, "math")) || facts.graphLaunches > 0;
+  const bool mayBeHidden = (compilesAnywhere(settings) && contains(allowed, "math")) || facts.graphLaunches > 0;
   if (!ran.empty() || mayBeHidden) return {};
   return {notApplied("attention.backends had no effect: the model never called scaled_dot_product_attention.",
                      "Remove attention.backends, or for a transformers model set attention.implementation to sdpa.")};

@@ -6,6 +6,7 @@
 #include "core/base/units.h"
 #include "core/measure/findings/backend_findings.h"
 #include "core/measure/findings/gpu_findings.h"
+#include "core/settings/sections/module_entries.h"
 
 namespace tb {
 namespace {
@@ -24,11 +25,11 @@ Fact compiling(const CandidateResult& candidate) {
   }
   const bool scriptCompiles =
       !candidate.partShares.isNull() && candidate.graphs > 0 && settings.get(keys::training::optimizer) != "compiled";
-  if (!settings.compiles() && !scriptCompiles) return {"Compiled", "no", "no"};
+  if (!compilesAnywhere(settings) && !scriptCompiles) return {"Compiled", "no", "no"};
   const auto& hit = candidate.compileCacheHit;
   const std::string graphs =
       candidate.graphs ? counted(static_cast<std::size_t>(*candidate.graphs), "graph") : kUnknown;
-  return {"Compiled", settings.compiles() ? settings.get(keys::compile::backend) : "by the script",
+  return {"Compiled", settings.compiles() ? settings.get(keys::compile::backend) : compilesAnywhere(settings) ? "some modules" : "by the script",
           graphs + (!hit   ? ""
                     : *hit ? ", warm cache"
                            : ", cold cache")};
@@ -38,6 +39,7 @@ Fact cudaGraphs(const CandidateResult& candidate) {
   const TracedKernels& ran = candidate.ran;
   const Settings& settings = candidate.settings;
   const std::string requested = settings.isChanged(keys::cuda_graph::impl) ? settings.get(keys::cuda_graph::impl)
+                                : isChangedAnywhere(settings, keys::cuda_graph::impl) ? "some modules"
                                 : asksForCudaGraphs(settings, Capabilities::builtIn()) ? "by the compiler"
                                                                                        : "no";
   if (ran.graphLaunches.value_or(0) == 0)
@@ -70,7 +72,7 @@ std::vector<Fact> requestedAgainstRan(const CandidateResult& candidate) {
   return facts;
 }
 
-std::vector<Fact> furtherFigures(const CandidateResult& candidate) {
+std::vector<Fact> furtherFigures(const CandidateResult& candidate, const Conditions& conditions) {
   std::vector<Fact> facts;
   const auto add = [&](const char* label, const std::optional<double>& figure, auto format) {
     if (figure) facts.push_back({label, "", format(*figure)});
@@ -79,12 +81,17 @@ std::vector<Fact> furtherFigures(const CandidateResult& candidate) {
   const auto error = [scope = candidate.has(kByModuleCode) ? " by module" : ""](double limit) {
     return [=](double value) { return fmt::format("{:.2g}{}, limit {:.2g}", value, scope, limit); };
   };
+  for (const auto& [label, time] : {std::pair("First token", &candidate.firstToken), {"Each later token", &candidate.token}}) {
+    add(label, time->ms, [ends = time->interval](double ms) {
+      return formatMilliseconds(ms) + (ends ? " (" + formatMilliseconds(ends->low) + " to " + formatMilliseconds(ends->high) + ")" : "");
+    });
+  }
   add("Mean step", candidate.meanMs, formatMilliseconds);
   add("95th percentile", candidate.p95Ms, formatMilliseconds);
   add("A single step", candidate.latencyMs, formatMilliseconds);
   add("Memory held", candidate.heldMemoryBytes, formatBytes);
   add("Samples a second", candidate.throughput, rate);
-  add("Tokens a second", candidate.tokensPerSecond, rate);
+  add(conditions.generating() ? "New tokens a second" : conditions.training() ? "Tokens a second" : "Tokens a second, forward only", candidate.tokensPerSecond, rate);
   add("FLOP utilisation", candidate.flopUtilisation, [](double share) { return fmt::format("{:.1f}%", share * 100); });
   add("Output error", candidate.outputError, error(candidate.outputTolerance.value_or(0)));
   add("Gradient error", candidate.gradientError, error(candidate.gradientTolerance.value_or(0)));

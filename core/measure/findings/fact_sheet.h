@@ -14,6 +14,6 @@ struct Fact {
 std::vector<Fact> requestedAgainstRan(const CandidateResult& candidate);
 
 /// Rows for percentiles, rates and numerical errors, omitting those that were not measured.
-std::vector<Fact> furtherFigures(const CandidateResult& candidate);
+std::vector<Fact> furtherFigures(const CandidateResult& candidate, const Conditions& conditions);
 
 }  // namespace tb

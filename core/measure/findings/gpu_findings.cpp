@@ -3,12 +3,14 @@
 #include <fmt/core.h>
 
 #include "core/settings/rules/rules.h"
+#include "core/settings/sections/module_entries.h"
 
 namespace tb {
 
 bool asksForCudaGraphs(const Settings& settings, const Capabilities& capabilities) {
-  return settings.isChanged(keys::cuda_graph::impl) || compilesCudaGraphs(settings, capabilities) ||
-         (settings.compiles() && settings.get(keys::compile::backend) == "cudagraphs");
+  return holdsAnywhere(settings, [&](const Settings& one) {
+    return one.isChanged(keys::cuda_graph::impl) || compilesCudaGraphs(one, capabilities);
+  });
 }
 
 Findings findUnreplayedGraphs(const Settings& settings, const TraceFacts& facts, const RunEnvironment& environment) {

@@ -4,6 +4,8 @@
 
 #include <fmt/core.h>
 
+#include "core/settings/sections/module_entries.h"
+
 namespace tb {
 namespace {
 
@@ -34,6 +36,7 @@ Finding describeMismatch(const OutputDistance& output, double tolerance) {
                                   ? (output.gradient ? "The gradient that reaches " : "The output of ") + output.path
                               : output.gradient         ? "The gradient of " + output.path
                               : output.path == "output" ? "The output"
+                              : output.path.starts_with("logits for token") ? "The vector of " + output.path
                                                         : "Output " + output.path;
   if (!output.sameShape) {
     return {kFailure, code, subject + " is missing on one side, or has another shape.",
@@ -51,7 +54,7 @@ Finding describeMismatch(const OutputDistance& output, double tolerance) {
             "Capturing or exporting has frozen a value or a branch. Keep whatever depends on the inputs in tensors."};
   }
   return {kFailure, code, fmt::format("{} {}; the limit is {:.2g}.", subject, gap, tolerance),
-          fmt::format("Keep the sensitive part of the model in float32, or raise {} if you can accept this error.",
+          fmt::format("`tunebench tune` looks for modules to leave out. Or raise {} if you can accept this error.",
                       output.gradient ? keys::measure::gradient_tolerance : keys::measure::tolerance)};
 }
 
@@ -114,8 +117,10 @@ double worstError(const OutputCheck& check, bool gradients) {
 Precision lowestPrecision(const Settings& a, const Settings& b, const Words& modelDtypes, bool usesTf32) {
   Words dtypes = modelDtypes;
   for (const Settings* settings : {&a, &b}) {
-    dtypes.push_back((*settings).get(keys::precision::autocast));
-    dtypes.push_back((*settings).get(keys::precision::weights));
+    for (const Settings& variant : variantsOf(*settings)) {
+      dtypes.push_back(variant.get(keys::precision::autocast));
+      dtypes.push_back(variant.get(keys::precision::weights));
+    }
   }
   if (contains(dtypes, "bfloat16")) return Precision::Bfloat16;
   return contains(dtypes, "float16") || usesTf32 ? Precision::TenBit : Precision::Float32;
@@ -160,6 +165,17 @@ CheckResult judgeModules(const OutputCheck& modules, const Tolerances& tolerance
     agreement.wrong |= std::abs(gain) > (gradients ? tolerances.gradient : tolerances.output);
   }
   return agreement;
+}
+
+Words suspectModules(const OutputCheck& modules, const Tolerances& tolerances) {
+  Words forward, backward;
+  for (const OutputDistance& row : modules.outputs) {
+    // A wrong gradient that reaches a module was made by whatever used its output, which the row does not name.
+    if (row.gradient == row.ofModule || agrees(row, row.gradient || !row.floating ? tolerances.gradient : tolerances.output))
+      continue;
+    (row.gradient ? backward : forward).push_back(moduleOf(row));
+  }
+  return forward.empty() ? backward : forward;
 }
 
 bool mayHaveCompounded(const OutputCheck& check, double mostOutputError) {

@@ -24,6 +24,7 @@ struct CheckResult {
   Findings findings;
   std::optional<double> gradientError = {};
   std::string faultyModule = {};  // where the step first diverges, if that can be told
+  Words suspects = {};            // see suspectModules()
 };
 
 /// Judges outputs and gradients. `repeat` is the baseline against itself: a mismatch that it also has is inconclusive.
@@ -31,6 +32,8 @@ CheckResult judge(const OutputCheck& check, const OutputCheck& repeat, const Tol
 
 /// Judges a module-by-module check. It fails on the first module over its limit, or if the modules' gains add up.
 CheckResult judgeModules(const OutputCheck& modules, const Tolerances& tolerances);
+/// The modules whose outputs are over the limit on equal inputs or, if there are none, whose weights' gradients are.
+Words suspectModules(const OutputCheck& modules, const Tolerances& tolerances);
 /// Whether the whole step's errors are small enough to be rounding that compounded across modules.
 bool mayHaveCompounded(const OutputCheck& check, double mostOutputError);
 Finding noteMatchByModule(const OutputCheck& whole);

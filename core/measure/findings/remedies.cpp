@@ -68,6 +68,7 @@ void addRemedyAndExcerpt(Finding& finding, const Settings& settings, bool onGpu)
   addExcerpt(finding);
   const Remedy remedy = remedyFor(finding, settings, onGpu);
   if (remedy.key.empty() || settings.valueAt(remedy.key) == remedy.value) return;
+  finding.remedy.erasePath({keys::modules});  // a change for the whole model is the simpler remedy
   finding.remedy.set(remedy.key, remedy.value);
   if (remedy.words != nullptr) finding.fix = remedy.words;
 }

@@ -2,6 +2,7 @@
 
 #include "core/backends/backend.h"
 #include "core/measure/findings/failure_findings.h"
+#include "core/measure/findings/leaving_out.h"
 #include "core/measure/findings/rank_findings.h"
 
 namespace tb {
@@ -12,7 +13,8 @@ constexpr double kMaxCompounding = 5;
 
 }  // namespace
 
-void Checker::recordBaseline(Trial& trial, Words modelDtypes) {
+void Checker::recordBaseline(Trial& trial, Words modelDtypes, ModuleTree modules) {
+  modules_ = std::move(modules);
   modelDtypes_ = std::move(modelDtypes);
   repeat_ = trial.recordReference();
   record_.addFindings(baseline_, noteBehaviour(repeat_));
@@ -65,6 +67,8 @@ void Checker::check(std::size_t index, DeviceScheduler& scheduler) {
     candidate.divergesAt = agreement.faultyModule;
     if (!candidate.divergesAt.empty())
       agreement.findings.front().message += " It first diverges in " + candidate.divergesAt + ".";
+    suggestLeavingOut(agreement.findings.front(), agreement.suspects, modules_, candidate.settings,
+                      record_[baseline_].settings);
   }
   record_.addFindings(index, agreement.findings);
 }
@@ -96,6 +100,7 @@ CheckResult Checker::checkModules(std::size_t index, DeviceScheduler& scheduler,
   }
   CheckResult byModule = judgeModules(modules, tolerances);
   if (byModule.wrong || !mayBeSound) {
+    mismatch.suspects = byModule.suspects = suspectModules(modules, tolerances);
     if (!byModule.faultyModule.empty()) mismatch.faultyModule = byModule.faultyModule;
     // The outputs differed only by compounded rounding, and the fault is in the backward pass.
     if (mayBeSound && !byModule.findings.empty() && !mismatch.gradientError &&

@@ -3,6 +3,7 @@
 #include "core/measure/findings/output_check.h"
 #include "core/measure/schedule/device_scheduler.h"
 #include "core/measure/schedule/run_record.h"
+#include "core/model/module_tree.h"
 
 namespace tb {
 
@@ -11,7 +12,8 @@ class Checker {
  public:
   Checker(RunRecord& record, std::size_t baseline) : record_(record), baseline_(baseline) {}
 
-  void recordBaseline(Trial& trial, Words modelDtypes);
+  void recordBaseline(Trial& trial, Words modelDtypes, ModuleTree modules);
+  const ModuleTree& modules() const { return modules_; }
   /// Checks one candidate. On a mismatch it gets the status Wrong, and its trial is ended.
   void check(std::size_t index, DeviceScheduler& scheduler);
 
@@ -24,6 +26,7 @@ class Checker {
   RunRecord& record_;
   std::size_t baseline_;
   Words modelDtypes_;
+  ModuleTree modules_;
   OutputCheck repeat_;
 };
 

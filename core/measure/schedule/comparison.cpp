@@ -108,6 +108,8 @@ class Comparison {
     } catch (const RetryIsolated&) {
       record_[baseline_].samplesMs.resize(earlierRounds);
       record_[baseline_].meanSamplesMs.resize(earlierRounds);
+      for (TokenTime* time : {&record_[baseline_].firstToken, &record_[baseline_].token})
+        time->samplesMs.resize(std::min(earlierRounds, time->samplesMs.size()));
       for (const std::size_t rival : rivals) {
         pool_.dropSteps(rival);
         record_[rival].clearRounds();
@@ -166,7 +168,7 @@ class Comparison {
     if (!rival.speedupInterval || !isTight(*rival.speedup, *rival.speedupInterval)) return false;
     if (rival.verdict != Verdict::Faster) return true;
     return rival.stepsSeen >= kStepsToWatch &&
-           !jobSpeedup(Rounds::ofBaselineBeside(rival), Rounds::of(rival))->keepsSlowing;
+           !jobSpeedup(rival, record_.result().objective.goal)->keepsSlowing;
   }
 
   /// Times a rival (R) and the baseline (B) one process at a time, as R B, B R, R B…, so that steady drift cancels.
@@ -197,7 +199,7 @@ class Comparison {
     scheduler_.end(rival);
     CandidateResult& candidate = record_[rival];
     if (isPending(rival)) candidate.status = Status::Ok;
-    const auto speedup = jobSpeedup(Rounds::ofBaselineBeside(candidate), Rounds::of(candidate));
+    const auto speedup = jobSpeedup(candidate, record_.result().objective.goal);
     if (speedup && (speedup->uneven || speedup->slowed) && !candidate.wasDisturbed()) {
       const char* cause = speedup->slowed
                               ? "It slowed down as it ran, so its speed-up is that of the later rounds."

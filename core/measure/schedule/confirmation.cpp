@@ -43,15 +43,15 @@ ConfirmationResult scoreOf(const std::vector<ConfirmationRound>& rounds) {
   return {jobSpeedup(reference, leader), pairedSpeedup(baselineMs, twinMs)};
 }
 
-bool keptSlowing(const CandidateResult& candidate) {
-  const auto speedup = jobSpeedup(Rounds::ofBaselineBeside(candidate), Rounds::of(candidate));
+bool keptSlowing(const CandidateResult& candidate, Goal goal) {
+  const auto speedup = jobSpeedup(candidate, goal);
   return speedup && speedup->keepsSlowing;
 }
 
 /// The finding that rejects the leader after confirmation; empty if its lead holds.
-std::optional<Finding> objectionToLead(const CandidateResult& leader, const ConfirmationResult& rematch) {
+std::optional<Finding> objectionToLead(const CandidateResult& leader, const ConfirmationResult& rematch, Goal goal) {
   const JobSpeedup& lead = *rematch.lead;
-  if (lead.keepsSlowing || (lead.slowed && keptSlowing(leader))) {
+  if (lead.keepsSlowing || (lead.slowed && keptSlowing(leader, goal))) {
     return Finding{Finding::Weight::Note, std::string(kSlowsDownCode),
                    "It is faster at first, but its step time kept growing while it was measured.",
                    "Look for something that accumulates from step to step. If it levels off, raise measure.budget_s."};
@@ -111,10 +111,12 @@ class Confirmation {
  private:
   using Seats = std::vector<DeviceScheduler::TrialId>;
 
+  Goal goal() { return record_.result().objective.goal; }
+
   ConfirmationResult play(const Seats& seats, std::size_t leader) {
     try {
       seat(seats, leader);
-      const bool slowedBefore = leader != baseline_ && keptSlowing(record_[leader]);
+      const bool slowedBefore = leader != baseline_ && keptSlowing(record_[leader], goal());
       const ConfirmationResult first = takeRounds(seats, slowedBefore);
       if (slowedBefore || !first.lead || !first.lead->keepsSlowing) return first;
       // Other programs' load can look like a trend. One of the leader's own shows again in a new process.
@@ -139,7 +141,7 @@ class Confirmation {
       for (const DeviceScheduler::TrialId one : pair % 2 == 0 ? Seats{kLeader, kBaseline} : Seats{kBaseline, kLeader}) {
         scheduler_.keepOnly({});
         seat({one}, leader);
-        round.at(one) = scheduler_.takeTurn(one);
+        round.at(one) = scheduler_.takeTurn(one).judgedBy(goal());
       }
     }
     scheduler_.keepOnly({});
@@ -171,7 +173,7 @@ class Confirmation {
     for (int planned = kMaxRounds; std::ssize(all) < planned;) {
       record_.report({"", "confirming", static_cast<int>(all.size()), planned});
       ConfirmationRound& round = all.emplace_back();
-      for (const DeviceScheduler::TrialId seat : shuffled(seats)) round.at(seat) = scheduler_.takeTurn(seat);
+      for (const DeviceScheduler::TrialId seat : shuffled(seats)) round.at(seat) = scheduler_.takeTurn(seat).judgedBy(goal());
       if (std::ranges::none_of(round, &TurnTimes::disturbed)) clean.push_back(round);
       const bool lacksClean = !clean.empty() && std::ssize(clean) < kMinRounds;
       planned = clock.plannedRounds(static_cast<int>(all.size()), budgetSeconds_, (lacksClean ? 2 : 1) * kMinRounds);
@@ -210,7 +212,7 @@ void confirmLeader(const TrialStarter& starter, TrialPool& pool, RunRecord& reco
       if (rematch.twin) result.noiseFloor = {rematch.twin->ratio, rematch.twin->interval};
       record[index].confirmation = {rematch.lead->ratio, rematch.lead->interval};
       if (rematch.disturbed) record.addFindings(index, {noteBusyMachine()});
-      if (const auto objection = objectionToLead(*ahead, rematch)) record.addFindings(index, {*objection});
+      if (const auto objection = objectionToLead(*ahead, rematch, result.objective.goal)) record.addFindings(index, {*objection});
       record.save();
     } catch (const TrialFailure& failure) {
       const Finding cause = describeFailure(failure);

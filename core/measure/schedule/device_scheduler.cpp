@@ -165,6 +165,10 @@ TurnTimes DeviceScheduler::takeTurn(TrialId seat) {
     TurnTimes times = TurnTimes::of(std::move(steps.ms), prepared.turn.discarded);
     times.steps = passes * prepared.stepsInPass;
     times.disturbed = disturbed;
+    if (!steps.tokenMs.empty() && !steps.firstTokenMs.empty()) {
+      times.firstTokenMs = TurnTimes::of(std::move(steps.firstTokenMs), prepared.turn.discarded).medianMs;
+      times.tokenMs = TurnTimes::of(std::move(steps.tokenMs), prepared.turn.discarded).medianMs;
+    }
     return times;
   }
 }

@@ -28,6 +28,11 @@ bool isPlainEnough(const Settings& settings) {
 
 }  // namespace
 
+/// One generate() is already many passes.
+int FollowUp::tracedSteps() const {
+  return record_.result().conditions.generating() ? 1 : kTracedSteps;
+}
+
 std::string FollowUp::traceName(std::size_t index) const {
   std::string name = ResultFolder::traceName(index, record_[index].name);
   if (rankCount(record_.result().conditions) > 1) name.erase(name.find('.'));  // a folder
@@ -37,7 +42,7 @@ std::string FollowUp::traceName(std::size_t index) const {
 TraceFacts FollowUp::traceWith(Purpose tracer, std::size_t index, const std::string& name) {
   auto trial = starter_.start(index, tracer, "tracing");
   trial->warmUp();
-  TraceFacts facts = trial->trace(kTracedSteps, record_.folder().path() / name);
+  TraceFacts facts = trial->trace(tracedSteps(), record_.folder().path() / name);
   record_[index].trace = name;
   if (index == baseline_ && isPlainEnough(record_[index].settings)) survey(std::move(trial));  // it saves a load
   return facts;
@@ -106,7 +111,7 @@ void FollowUp::profileBrieflyAt(std::size_t index, Trial& trial) {
   record_.save();  // computes the median that take() needs
   try {
     const std::string name = traceName(index);
-    const TraceFacts facts = keeps ? trial.trace(kTracedSteps, record_.folder().path() / name) : trial.profileBriefly();
+    const TraceFacts facts = keeps ? trial.trace(tracedSteps(), record_.folder().path() / name) : trial.profileBriefly();
     if (facts.tracer.empty() || (environment_.onGpu && facts.kernels <= 0)) return;
     if (keeps) record_[index].trace = name;
     take(index, facts);

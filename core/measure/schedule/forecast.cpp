@@ -6,6 +6,7 @@
 
 #include "core/base/units.h"
 #include "core/measure/schedule/device_scheduler.h"
+#include "core/settings/sections/module_entries.h"
 
 namespace tb {
 namespace {
@@ -36,7 +37,7 @@ std::string time(const RunResult& result, const Sizing& sizing, std::size_t coun
   const double loads = 2 * candidates + kConfirmingLoads;
   const double seconds = loads * (sizing.loadSeconds + kPassesInEachLoad * sizing.passSeconds) + 1.5 * timing;
   const std::size_t compiled =
-      countPending(result, [](const Settings& one) { return one.compiles() || one.isChanged(keys::runtime); });
+      countPending(result, [](const Settings& one) { return compilesAnywhere(one) || one.isChanged(keys::runtime); });
   return fmt::format("Expect about {}{}.", formatSeconds(std::ceil(seconds)),
                      compiled > 0 ? ", and the time to compile " + counted(compiled, "candidate") : "");
 }

@@ -1,5 +1,6 @@
 #include "core/measure/schedule/trial_pool.h"
 
+#include "core/base/error.h"
 #include "core/measure/facts/planned_memory.h"
 #include "core/measure/findings/backend_findings.h"
 #include "core/measure/findings/gpu_findings.h"
@@ -99,12 +100,43 @@ void TrialPool::check(std::size_t index) {
   if (index == baseline_) {
     Words dtypes = preparation.model.dtypes();
     dtypes.push_back(preparation.model.script["settings"]["precision"]["autocast"].text());
-    checker_.recordBaseline(scheduler_.use(index), dtypes);
+    checker_.recordBaseline(scheduler_.use(index), dtypes, ModuleTree(preparation.model));
   } else {
     checker_.check(index, scheduler_);
   }
   entries_[index].checked = true;
   if (record_[index].status == Status::Wrong) takePreparation(index, preparation);
+}
+
+bool TrialPool::passesCheck(const Settings& settings, std::size_t original) {
+  // The check writes into a candidate, so there is one for as long as it lasts. Nothing is saved meanwhile.
+  auto& all = record_.result().candidates;
+  const std::size_t index = all.size();
+  CandidateResult probe;
+  probe.name = all[original].name;
+  probe.log = all[original].log;
+  probe.settings = settings;
+  all.push_back(std::move(probe));
+  const auto finish = [&] {
+    const bool passed = all[index].status == Status::Pending && all[index].outputError;
+    forget(index);
+    all.pop_back();
+    return passed;
+  };
+  try {
+    if (!haveRoomFor(index)) scheduler_.keepOnly({});
+    scheduler_.start({index, footprintOf(index), [&] { return starter_.start(index, Purpose::Checking, "repairing"); }});
+    scheduler_.prepare(index);
+    checker_.check(index, scheduler_);
+  } catch (const TrialFailure&) {
+    all[index].status = Status::Error;
+  } catch (const RetryIsolated&) {
+    all[index].status = Status::Error;
+  } catch (...) {
+    finish();
+    throw;
+  }
+  return finish();
 }
 
 void TrialPool::takePreparation(std::size_t index, const Preparation& preparation) {
@@ -129,6 +161,11 @@ void TrialPool::takePreparation(std::size_t index, const Preparation& preparatio
                                         {"sequence_length", model.sequenceLength},
                                         {"sample_count", model.sampleCount}});
   Value& inputs = record_.result().inputs;
+  if (model.newTokens) inputs.set("new_tokens", model.newTokens);
+  if (!model.newTokens && record_.result().objective.needsGeneration()) {
+    throw Error(Error::Kind::Usage, "not_generation", "The objective is about tokens, and no step calls generate().",
+                "Choose another objective, or measure generation.");
+  }
   if (model.tokensInBatch) inputs.set("tokens_in_batch", model.tokensInBatch);
   if (!model.adapter.isNull()) inputs.set("adapter", model.adapter);
   if (model.trainableParameterCount < model.parameterCount && record_.result().conditions.training()) {
@@ -140,6 +177,7 @@ void TrialPool::takePreparation(std::size_t index, const Preparation& preparatio
 void TrialPool::recordCompileFacts(std::size_t index, const CompileFacts& evidence) {
   record_[index].graphs = evidence.graphs;
   if (!evidence.partShares.entries().empty()) record_[index].partShares = evidence.partShares;
+  if (!evidence.modelShares.entries().empty()) record_[index].modelShares = evidence.modelShares;
   record_.addFindings(index, findFallbacks(record_[index].settings, evidence, environment_));
   record_.addFindings(index, noteCompileFacts(evidence));
   if (!evidence.diverged) return;

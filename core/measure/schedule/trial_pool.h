@@ -40,6 +40,11 @@ class TrialPool {
   /// Starts and warms up the candidate unless it is running. The first time, its outputs are checked, so the baseline
   /// must come first. A candidate with wrong outputs gets that status and is ended.
   void startAndCheck(std::size_t index);
+  /// Whether a variant of the candidate `original` runs, and agrees with the baseline, which must have been checked.
+  /// It is not timed, and leaves no trace but in that candidate's log. Invalidates references to candidates.
+  bool passesCheck(const Settings& settings, std::size_t original);
+  /// The baseline's modules, once it has been checked.
+  const ModuleTree& modules() const { return checker_.modules(); }
   TurnTimes timeTurn(std::size_t index);
   void measureLatency(std::size_t index);
   /// Records p95, compile events, latency and device health after timing. Call it for the baseline first.

@@ -81,7 +81,26 @@ void correctForTotals(const Rounds& reference, const Rounds& candidate, std::siz
   static_cast<Speedup&>(speedup) = judged(ratio, interval);
 }
 
+const TokenTime* tokenTimeFor(const CandidateResult& candidate, Goal goal) {
+  return goal == Goal::FirstToken ? &candidate.firstToken : goal == Goal::Token ? &candidate.token : nullptr;
+}
+
 }  // namespace
+
+Rounds Rounds::of(const CandidateResult& candidate, Goal goal) {
+  const TokenTime* time = tokenTimeFor(candidate, goal);
+  return time != nullptr ? Rounds{time->samplesMs, time->samplesMs} : Rounds{candidate.samplesMs, candidate.meanSamplesMs};
+}
+
+Rounds Rounds::ofBaselineBeside(const CandidateResult& candidate, Goal goal) {
+  const TokenTime* time = tokenTimeFor(candidate, goal);
+  return time != nullptr ? Rounds{time->baselineSamplesMs, time->baselineSamplesMs}
+                         : Rounds{candidate.baselineSamplesMs, candidate.baselineMeanSamplesMs};
+}
+
+std::optional<JobSpeedup> jobSpeedup(const CandidateResult& candidate, Goal goal, std::size_t together) {
+  return jobSpeedup(Rounds::ofBaselineBeside(candidate, goal), Rounds::of(candidate, goal), together);
+}
 
 std::optional<JobSpeedup> jobSpeedup(Rounds reference, Rounds candidate, std::size_t together) {
   const std::size_t count = candidate.mediansMs.size();

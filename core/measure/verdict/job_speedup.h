@@ -9,10 +9,9 @@ struct Rounds {
   std::vector<double> mediansMs;
   std::vector<double> meansMs;  // may be empty, in a stored result
 
-  static Rounds of(const CandidateResult& candidate) { return {candidate.samplesMs, candidate.meanSamplesMs}; }
-  static Rounds ofBaselineBeside(const CandidateResult& candidate) {
-    return {candidate.baselineSamplesMs, candidate.baselineMeanSamplesMs};
-  }
+  /// These are the times of a token if the goal is about one, and otherwise of a step.
+  static Rounds of(const CandidateResult& candidate, Goal goal);
+  static Rounds ofBaselineBeside(const CandidateResult& candidate, Goal goal);
 };
 
 struct JobSpeedup : Speedup {
@@ -24,5 +23,7 @@ struct JobSpeedup : Speedup {
 /// The speed-up that a long job would see: the median over rounds, corrected for slow outlier steps and for a trend.
 /// `together` is the number of simultaneous comparisons. Empty if there are too few rounds.
 std::optional<JobSpeedup> jobSpeedup(Rounds reference, Rounds candidate, std::size_t together = 1);
+/// A candidate's speed-up over the baseline beside it, in the time that the goal is about.
+std::optional<JobSpeedup> jobSpeedup(const CandidateResult& candidate, Goal goal, std::size_t together = 1);
 
 }  // namespace tb

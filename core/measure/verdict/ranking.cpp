@@ -23,7 +23,7 @@ bool isEligible(const RunResult& result, const CandidateResult& candidate) {
 }
 
 bool isAboutTime(const RunResult& result) {
-  return result.objective.goal == Goal::Latency || result.objective.goal == Goal::Throughput;
+  return result.objective.goal == Goal::Latency || result.objective.goal == Goal::Throughput || result.objective.isAboutAToken();
 }
 
 bool cannotBeToldApart(const RunResult& result, const CandidateResult& a, const CandidateResult& b) {
@@ -32,7 +32,7 @@ bool cannotBeToldApart(const RunResult& result, const CandidateResult& a, const 
   if (a.name == result.baseline || b.name == result.baseline)
     return a.verdict == Verdict::Tie || b.verdict == Verdict::Tie;
   if (a.baselineSamplesMs == b.baselineSamplesMs) {  // they shared their rounds
-    const auto speedup = jobSpeedup(Rounds::of(a), Rounds::of(b));
+    const auto speedup = jobSpeedup(Rounds::of(a, result.objective.goal), Rounds::of(b, result.objective.goal));
     // In a search, an extra setting must gain significantly more than the variation between processes.
     const double least = result.search ? 1 + kSmallestGap : 1;
     return speedup && (speedup->verdict == Verdict::Tie ||
@@ -49,7 +49,19 @@ double scaleOf(const CandidateResult& candidate, const CandidateResult* baseline
   return median(baseline->samplesMs) / median(candidate.baselineSamplesMs);
 }
 
-void summarise(CandidateResult& candidate, const CandidateResult* baseline, std::size_t rivals) {
+void summarise(TokenTime& time, const TokenTime* baseline) {
+  if (time.samplesMs.empty()) return;
+  const bool scales = baseline != nullptr && !baseline->samplesMs.empty() && !time.baselineSamplesMs.empty();
+  const double scale = scales ? median(baseline->samplesMs) / median(time.baselineSamplesMs) : 1;
+  time.ms = scale * median(time.samplesMs);
+  if (const auto ends = medianInterval(time.samplesMs)) time.interval = {scale * ends->low, scale * ends->high};
+}
+
+void summarise(CandidateResult& candidate, const CandidateResult* baseline, std::size_t rivals, Goal goal) {
+  for (TokenTime* time : {&candidate.firstToken, &candidate.token}) {
+    time->ms.reset();
+    time->interval.reset();
+  }
   candidate.meanMs.reset();
   candidate.verdict.reset();
   candidate.medianMs.reset();
@@ -61,24 +73,28 @@ void summarise(CandidateResult& candidate, const CandidateResult* baseline, std:
   const double scale = scaleOf(candidate, baseline);
   candidate.medianMs = scale * median(candidate.samplesMs);
   if (!candidate.meanSamplesMs.empty()) candidate.meanMs = scale * mean(candidate.meanSamplesMs);
+  summarise(candidate.firstToken, baseline != nullptr ? &baseline->firstToken : nullptr);
+  summarise(candidate.token, baseline != nullptr ? &baseline->token : nullptr);
   const bool screened = candidate.wasOnlyScreened();
   if (&candidate == baseline) {
     candidate.verdict = Verdict::Baseline;
     candidate.speedup = 1;
   } else if (const auto speedup =
-                 jobSpeedup(Rounds::ofBaselineBeside(candidate), Rounds::of(candidate), screened ? 1 : rivals)) {
+                 jobSpeedup(candidate, goal, screened ? 1 : rivals)) {
     candidate.verdict = candidate.has(kLostLeadCode) ? Verdict::Tie : speedup->verdict;
     candidate.speedup = speedup->ratio;
     candidate.speedupInterval = speedup->interval;
-  } else if (screened) {
-    candidate.speedup = median(candidate.baselineSamplesMs) / median(candidate.samplesMs);
+  } else if (const Rounds own = Rounds::of(candidate, goal); screened && !own.mediansMs.empty()) {
+    candidate.speedup = median(Rounds::ofBaselineBeside(candidate, goal).mediansMs) / median(own.mediansMs);
   }
 }
 
-void addStepsToRepay(CandidateResult& candidate, const CandidateResult& baseline) {
+void addStepsToRepay(CandidateResult& candidate, const CandidateResult& baseline, const RunResult& result) {
   const double extraSeconds = candidate.compileSeconds.value_or(0) - baseline.compileSeconds.value_or(0);
   if (candidate.verdict != Verdict::Faster || extraSeconds <= 0) return;
-  const double savedMs = *candidate.stepMs() * (*candidate.speedup - 1);
+  const double savedMs = result.objective.isAboutAToken() ? baseline.stepMs().value_or(0) - *candidate.stepMs()
+                                                          : *candidate.stepMs() * (*candidate.speedup - 1);
+  if (savedMs <= 0) return;
   candidate.stepsToRepay = static_cast<std::int64_t>(std::ceil(extraSeconds * 1000 / savedMs));
 }
 
@@ -159,14 +175,14 @@ void rank(RunResult& result) {
   const std::size_t rivals = rivalCount(result);
   const CandidateResult* baseline = result.find(result.baseline);
   for (CandidateResult& candidate : result.candidates) {
-    summarise(candidate, baseline, rivals);
+    summarise(candidate, baseline, rivals, result.objective.goal);
     addRates(candidate, result);
   }
   const CandidateResult* best = result.succeeded() && !withholdsWinner(result.conditions) ? leader(result) : nullptr;
   result.winner = best != nullptr ? std::optional(best->name) : std::nullopt;
   result.openQuestion = best != nullptr && best == baseline ? openQuestion(result, *baseline) : "";
   for (CandidateResult& candidate : result.candidates) {
-    if (baseline != nullptr) addStepsToRepay(candidate, *baseline);
+    if (baseline != nullptr) addStepsToRepay(candidate, *baseline, result);
     candidate.tiesWinner = best != nullptr && &candidate != best && isEligible(result, candidate) &&
                            cannotBeToldApart(result, candidate, *best);
   }

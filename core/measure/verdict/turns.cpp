@@ -39,7 +39,30 @@ TurnTimes TurnTimes::of(std::vector<double> passesMs, int discarded) {
   return times;
 }
 
+TurnTimes TurnTimes::ofRounds(const CandidateResult& candidate) {
+  TurnTimes times = of(candidate.samplesMs, 0);
+  if (!candidate.token.samplesMs.empty()) {
+    times.firstTokenMs = median(candidate.firstToken.samplesMs);
+    times.tokenMs = median(candidate.token.samplesMs);
+  }
+  return times;
+}
+
+TurnTimes TurnTimes::judgedBy(Goal goal) const {
+  TurnTimes judged = *this;
+  const auto ms = goal == Goal::FirstToken ? firstTokenMs : goal == Goal::Token ? tokenMs : std::nullopt;
+  if (ms) judged.medianMs = judged.meanMs = *ms;
+  return judged;
+}
+
 void addRound(CandidateResult& candidate, const TurnTimes& own, const TurnTimes* baseline) {
+  const auto addTokenTime = [&](TokenTime& time, std::optional<double> TurnTimes::* ms) {
+    if (!(own.*ms) || (baseline != nullptr && !(baseline->*ms))) return;
+    time.samplesMs.push_back(*(own.*ms));
+    if (baseline != nullptr) time.baselineSamplesMs.push_back(*(baseline->*ms));
+  };
+  addTokenTime(candidate.firstToken, &TurnTimes::firstTokenMs);
+  addTokenTime(candidate.token, &TurnTimes::tokenMs);
   candidate.samplesMs.push_back(own.medianMs);
   candidate.meanSamplesMs.push_back(own.meanMs);
   if (baseline == nullptr) return;

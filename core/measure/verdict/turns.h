@@ -29,8 +29,14 @@ struct TurnTimes {
   double meanMs = 0;  // includes lead-in spikes, or a cost that recurs once per turn could hide there
   std::int64_t steps = 0;
   bool disturbed = false;
+  std::optional<double> firstTokenMs = {};  // this and tokenMs: medians, in generation
+  std::optional<double> tokenMs = {};
 
   static TurnTimes of(std::vector<double> passesMs, int discarded);
+  /// The median of each of a candidate's rounds so far, as if they were one turn.
+  static TurnTimes ofRounds(const CandidateResult& candidate);
+  /// A copy whose median and mean are those of the time that the goal is about.
+  TurnTimes judgedBy(Goal goal) const;
 };
 
 /// Appends one round's times to a candidate, with the baseline's from that round. `baseline` is null for the baseline.

@@ -20,6 +20,7 @@ Headline headline(const RunResult& result);
 std::string speedupText(const CandidateResult& candidate);
 /// "1.81–1.88", or a dash.
 std::string intervalText(const CandidateResult& candidate);
+std::string tokenTimeText(const TokenTime& time);
 /// "winner", "slower", "fell back", "crashed" and so on.
 std::string outcomeText(const RunResult& result, const CandidateResult& candidate);
 

@@ -204,6 +204,8 @@ class FineTuningChecker {
 
 bool isInPlay(const Field& field, const Conditions& conditions) {
   if (needsTraining(field.key)) return conditions.training();
+  if (field.key == keys::workload::new_tokens || field.section() == "generation") return conditions.generating();
+  if (field.key == keys::workload::padding) return !conditions.generating();
   return !needsPadding(field.key) || conditions.isChanged(keys::workload::padding);
 }
 

@@ -24,6 +24,7 @@ class Checker {
       report("random_weights", "conflicting_weights", "The weights cannot both be random and come from a file.");
     if (isSet("loss") && !conditions_.training())
       report("loss", "loss_ignored", "workload.loss has no effect on inference.", Severity::Warning);
+    checkGenerating();
     if (model_) checkKind();
     std::ranges::move(checkFineTuning(model_, conditions_), std::back_inserter(found_));
     return std::move(found_);
@@ -39,6 +40,24 @@ class Checker {
                       .message = std::move(message),
                       .path = path,
                       .fix = Fix{"Remove it", {Edit::remove(path)}}});
+  }
+
+  void checkGenerating() {
+    if (model_ && model_->isCommand()) return;
+    if (!conditions_.generating()) {
+      if (isSet("new_tokens"))
+        report("new_tokens", "only_in_generation", "workload.new_tokens has no effect unless the task is generation.");
+      if (!found_.empty() && found_.back().code == "only_in_generation")
+        found_.back().fix = Fix{"Measure generation", {Edit::set({"workload", "task"}, "generation")}};
+      return;
+    }
+    if (model_ && (model_->kind == Exported || model_->kind == Library))
+      report("task", "cannot_generate", "An exported model or an image model has no generate().");
+    if (isSet("ranks")) report("ranks", "not_for_generation", "Generation is measured on one device.");
+    if (isSet("padding")) {
+      report("padding", "not_for_generation",
+             "workload.padding pads on the right, where tokens are generated. Give prompts in workload.inputs_file.");
+    }
   }
 
   void checkFiles() {

@@ -130,6 +130,13 @@ void prepend(const Path& where, Path& path) {
 
 }  // namespace
 
+void checkAll(RuleReport& report) {
+  for (const auto check : {checkCompile, checkAttention, checkPrecision, checkHardware, checkExecution, checkBackends,
+                           checkTorchConfig, checkSupport, checkScript, checkUpdate, checkGeneration}) {
+    check(report);
+  }
+}
+
 Settings readSettings(const Value& root, const Path& where, const RuleContext& context, Diagnostics& diagnostics) {
   const Value& mapping = *root.findPath(where);
   Settings settings;
@@ -138,12 +145,11 @@ Settings readSettings(const Value& root, const Path& where, const RuleContext& c
   respellBackend(settings, context.capabilities);
   keepUnknownQuantization(mapping, where, settings, diagnostics);
   if (context.isCommand == true) spellOutDefaults(mapping, settings);
+  readModuleEntries(mapping, where, settings, diagnostics);
 
   RuleReport report(settings, context);
-  for (const auto check : {checkCompile, checkAttention, checkPrecision, checkHardware, checkExecution, checkBackends,
-                           checkTorchConfig, checkSupport, checkScript, checkUpdate}) {
-    check(report);
-  }
+  checkAll(report);
+  checkModuleEntries(report);
   Settings inForce = withTargetDefaults(settings, mapping, context);
   if (!context.target.empty()) checkOverridden(report, mapping, inForce);
   if (inForce[keys::precision::grad_scaler] != settings[keys::precision::grad_scaler]) {

@@ -78,7 +78,13 @@ Value FieldValues::toValue() const {
 Words Settings::differencesFrom(const Settings& other) const {
   Words lines;
   for (const Field& each : fields()) {
-    if (differsAt(each.key, other)) lines.push_back(each.key + ": " + toYamlLine(valueAt(each.key)));
+    if (!differsAt(each.key, other)) continue;
+    if (each.key != keys::modules || !isChanged(keys::modules)) {
+      lines.push_back(each.key + ": " + toYamlLine(valueAt(each.key)));
+      continue;
+    }
+    for (const auto& [pattern, entry] : get(keys::modules).entries())
+      lines.push_back("in " + pattern + ": " + toYamlLine(entry));
   }
   return lines;
 }

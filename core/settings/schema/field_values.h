@@ -81,6 +81,7 @@ struct Conditions : TypedFields<Conditions> {
   Conditions() : TypedFields(studyFields()) {}
 
   bool training() const { return get(keys::workload::task) == "training"; }
+  bool generating() const { return get(keys::workload::task) == "generation"; }
 };
 
 }  // namespace tb

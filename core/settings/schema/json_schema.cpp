@@ -1,5 +1,6 @@
 #include "core/settings/schema/json_schema.h"
 
+#include "core/settings/schema/keys.h"
 #include "core/settings/schema/schema.h"
 
 namespace tb {
@@ -56,7 +57,29 @@ Value describeField(const Field& field, const Capabilities& capabilities) {
   schema.set("description", field.help);
   schema.set("default", field.defaultValue);
   if (field.key == keys::compile::options) schema.set("properties", inductorOptions(capabilities));
+  if (field.key == keys::modules) schema.set("additionalProperties", reference("module"));
   return schema;
+}
+
+/// In a module's entry, false stands for null, in a field and in a whole section.
+Value describeEntry(const Capabilities& capabilities) {
+  Value entry = closedMapping();
+  const auto orOff = [](const Value& schema) {
+    return Value::map({{"anyOf", Value::list({schema, Value::map({{"enum", Value::list({false, Value()})}})})}});
+  };
+  Value sections;
+  for (const Field& field : settingsFields()) {
+    if (field.scope != FieldScope::Module) continue;
+    const Value schema = orOff(describeField(field, capabilities));
+    if (field.path().size() == 1) {
+      entry.setPath({"properties", field.key}, schema);
+      continue;
+    }
+    if (sections[field.section()].isNull()) sections.set(field.section(), closedMapping());
+    sections.setPath({field.section(), "properties", field.path().back()}, schema);
+  }
+  for (const auto& [name, section] : sections.entries()) entry.setPath({"properties", name}, orOff(section));
+  return entry;
 }
 
 Value describeTable(const Fields& fields, const Capabilities& capabilities) {
@@ -89,7 +112,7 @@ Value jsonSchema(const Capabilities& capabilities) {
   study.set("oneOf",
             Value::list({Value::map({{"required", Words{"model"}}}), Value::map({{"required", Words{"command"}}})}));
 
-  const Value definitions = Value::map({{"settings", describeTable(settingsFields(), capabilities)}, {"study", study}});
+  const Value definitions = Value::map({{"settings", describeTable(settingsFields(), capabilities)}, {"module", describeEntry(capabilities)}, {"study", study}});
   return Value::map({{"$schema", "http://json-schema.org/draft-07/schema#"},
                      {"title", "tunebench settings or study"},
                      {"anyOf", Value::list({reference("settings"), reference("study")})},

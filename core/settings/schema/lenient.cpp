@@ -21,7 +21,8 @@ std::string canonicalChoice(std::string_view written) {
                                                                                  {"efficient_attention", "efficient"},
                                                                                  {"mem_efficient", "efficient"},
                                                                                  {"cudnn_attention", "cudnn"},
-                                                                                 {"train", "training"}};
+                                                                                 {"train", "training"},
+{"generate", "generation"}};
   std::string word = canonicalKey(written);
   if (word.starts_with("torch.")) word.erase(0, 6);
   for (const auto& [other, canonical] : kSpellings) {
@@ -84,8 +85,9 @@ Path spelledPath(const Value& root, const Path& path) {
   Path spelled = path;
   const Value* node = &root;
   for (std::size_t depth = 0; depth < spelled.size() && node != nullptr; ++depth) {
-    // The keys under `candidates` are the user's own names, in which case matters.
-    const bool isName = depth == 1 && path.front() == "candidates";
+    // The keys under `candidates` and `modules` are the user's own names, in which case matters.
+    const bool isName = (depth == 1 && path.front() == "candidates") ||
+                        (depth == (path.front() == "candidates" ? 3 : 1) && path[depth - 1] == "modules");
     if (!isName && node->find(path[depth]) == nullptr) {
       for (const auto& entry : node->entries()) {
         if (canonicalKey(entry.first) == path[depth]) spelled[depth] = entry.first;

@@ -23,6 +23,7 @@ struct RuleContext {
   bool hasAdapter = false;             // its weights stay in float32, whatever precision.weights is
   std::string optimizer = {};          // workload.optimizer
   std::int64_t accumulation = 1;
+  std::optional<bool> generating = {};
 
   /// Overrides the GPU and the model if `assumptions` has them, and takes its device and host counts.
   void adopt(const Assumptions& assumptions) {

@@ -5,6 +5,7 @@
 #include "core/settings/schema/field_reader.h"
 #include "core/settings/schema/lenient.h"
 #include "core/settings/sections/mesh.h"
+#include "core/settings/sections/module_entries.h"
 
 namespace tb {
 namespace {
@@ -122,6 +123,9 @@ class RankRules {
     } else if (settings_.isChanged(keys::cuda_graph::impl)) {
       refuse(pathOf(keys::cuda_graph::impl), "cuda_graph.impl cannot capture the collectives of several ranks.",
              removing("Do without CUDA graphs", "cuda_graph"));
+    } else if (isChangedAnywhere(settings_, keys::cuda_graph::impl)) {
+      refuse(pathOf(keys::modules), "cuda_graph.impl cannot capture the collectives of several ranks.",
+             removing("Remove the entries", keys::modules));
     }
     if (settings_.get(keys::precision::grad_scaler) && axisSize(settings_, "tp") > 1) {
       refuse(pathOf(keys::precision::grad_scaler),

@@ -115,6 +115,7 @@ class StudyReader {
                         .exportedModel = exportedModel()};
     if (study_.model) context.isCommand = study_.isCommand();
     if (study_.isCommand() && !conditions.training()) context.training.reset();  // the script will show
+    if (!study_.isCommand() || conditions.isChanged(keys::workload::task)) context.generating = conditions.generating();
     if (capabilities_.probed || conditions.isChanged(keys::workload::device)) context.onGpu = device() != "cpu";
     for (std::size_t index = 0; index < capabilities_.gpus.size(); ++index) {
       if (device() == "cuda:" + std::to_string(index)) context.gpu = capabilities_.gpus[index];
@@ -147,8 +148,12 @@ class StudyReader {
               .path = section});
     } else if (written.entries().empty()) {
       study_.candidates = defaultCandidates(study_.model ? study_.model->absoluteName() : "", device() != "cpu");
-      for (Candidate& candidate : study_.candidates)
+      // A static cache is transformers' own, and the user's code may build any model.
+      const bool hasCaches = study_.conditions.generating() && study_.model && !study_.model->isCode() && !study_.isCommand();
+      for (Candidate& candidate : study_.candidates) {
         candidate.settings = withTargetDefaults(candidate.settings, {}, context);
+        if (hasCaches && candidate.settings.compiles()) candidate.settings.set(keys::generation::cache, "static");
+      }
       study_.defaultCandidates = true;
     } else {
       for (const auto& entry : written.entries()) {

@@ -59,6 +59,23 @@ Edits turnOffSetting(const Study& study, const std::string& candidate, const Fie
   return edits;
 }
 
+Edits editModuleEntry(const Study& study, const std::string& candidate, const std::string& pattern,
+                      const Value::Map& changes) {
+  Edits edits;
+  Value root = writeOutCandidates(study, edits);
+  const Path section = spelledPath(root, {"candidates", candidate, keys::modules});
+  Path entry = section;
+  entry.push_back(pattern);
+  if (changes.empty() && root.findPath(entry) != nullptr)
+    edits.push_back(Edit::remove(root.findPath(section)->entries().size() == 1 ? section : entry));
+  for (const auto& [key, value] : changes) {
+    Path path = entry;
+    for (std::string& name : split(key, '.')) path.push_back(std::move(name));
+    edits.push_back(Edit::set(spelledPath(root, path), value));
+  }
+  return edits;
+}
+
 Edits chooseSource(const Study& study, const ModelSource& model, const fs::path& folder) {
   const Value entries = model.studyEntries(folder);
   Edits edits;

@@ -18,6 +18,9 @@ Edits editSetting(const Study& study, const std::string& candidate, const Field&
 Edits editCondition(const Study& study, const Field& field, const Value& value);
 /// Writes a setting's default out, which turns a script's own value off.
 Edits turnOffSetting(const Study& study, const std::string& candidate, const Field& field);
+/// Gives settings, by dotted key, to the modules that a pattern matches. With none, it removes that entry.
+Edits editModuleEntry(const Study& study, const std::string& candidate, const std::string& pattern,
+                      const Value::Map& changes);
 /// Names another model or command, in a study that is stored in `folder`. With no folder, paths are absolute.
 Edits chooseSource(const Study& study, const ModelSource& model, const fs::path& folder);
 

@@ -5,6 +5,7 @@
 #include "core/backends/backend.h"
 #include "core/document/python_literal.h"
 #include "core/settings/rules/rules.h"
+#include "core/settings/sections/module_entries.h"
 #include "core/targets/easydel/partition_script.h"
 #include "core/targets/python/snippet_code.h"
 
@@ -62,6 +63,11 @@ void plan(ExportPlan& plan) {
     if (field->key == "torch_config" &&
         !std::ranges::all_of(value.entries(), isDottedName, [](const auto& entry) { return entry.first; })) {
       plan.unsupported(field->key, "One of the flags does not have a Python name.");
+      continue;
+    }
+    const auto captures = [](const ModuleEntry& entry) { return entry.own.isChanged(keys::cuda_graph::impl); };
+    if (field->key == keys::modules && std::ranges::any_of(moduleEntries(plan.settings), captures)) {
+      plan.unsupported(field->key, "A snippet cannot capture an entry's CUDA graphs. The tunebench target can.");
       continue;
     }
     plan.set(field->path(), value);

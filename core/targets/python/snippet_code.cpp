@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "core/document/python_literal.h"
+#include "core/settings/sections/module_entries.h"
 
 namespace tb {
 namespace {
@@ -22,20 +23,42 @@ struct Transform {
   std::vector<std::size_t> pieces;
 
   bool isAskedFor(const Settings& settings) const {
-    return std::ranges::any_of(keys, [&](const std::string& key) {
-      return settings.isChangedAt(key) && (only.empty() || contains(only, settings.valueAt(key).text()));
-    });
+    const auto asks = [&](const Settings& own) {
+      return std::ranges::any_of(keys, [&](const std::string& key) {
+        return own.isChangedAt(key) && (only.empty() || contains(only, own.valueAt(key).text()));
+      });
+    };
+    return asks(settings) || std::ranges::any_of(moduleEntries(settings), asks, &ModuleEntry::own);
   }
 };
 
 #include "snippet_pieces.inc"
 
+std::string literalOf(const Field& field, const Value& value) {
+  return field.type == FieldType::ChoiceList ? "tuple(" + toPython(value) + ")" : toPython(value);
+}
+
+/// The entries as the package's reader leaves them: by attribute, and with Python's own defaults.
+std::string entriesLiteral(const Settings& settings) {
+  Words entries;
+  for (const ModuleEntry& entry : moduleEntries(settings)) {
+    Words arguments;
+    for (const Field& field : settingsFields()) {
+      if (!entry.spells(field.key)) continue;
+      arguments.push_back(field.attribute + "=" +
+                          (entry.own.isChangedAt(field.key) ? literalOf(field, entry.own.valueAt(field.key))
+                                                            : "Settings." + field.attribute));
+    }
+    entries.push_back(toPython(entry.pattern) + ": dict(" + join(arguments, ", ") + ")");
+  }
+  return "{" + join(entries, ", ") + "}";
+}
+
 std::string changedArguments(const Settings& settings) {
   Words arguments;
   for (const Field* field : settings.changedFields()) {
-    const std::string value = toPython(settings.valueAt(field->key));
     arguments.push_back(field->attribute + "=" +
-                        (field->type == FieldType::ChoiceList ? "tuple(" + value + ")" : value));
+                        (field->key == keys::modules ? entriesLiteral(settings) : literalOf(*field, settings.valueAt(field->key))));
   }
   return join(arguments, ", ");
 }

@@ -13,6 +13,7 @@
 #include "core/measure/schedule/comparison.h"
 #include "core/results/history.h"
 #include "core/search/search.h"
+#include "core/settings/sections/module_entries.h"
 #include "core/settings/study/study_edits.h"
 #include "core/workflows/resumption.h"
 #include "profiling/host/local/model_files.h"
@@ -29,7 +30,7 @@ Words worthPreloading(const Study& study, const Capabilities& known, bool search
   Words parts{"dynamo"};
   if (!study.model->isCode()) parts.emplace_back("transformers");
   if (searching || std::any_of(study.candidates.begin(), study.candidates.end(), [](const Candidate& one) {
-        return one.settings.compiles() || one.settings.get(keys::runtime) == "aoti";
+        return compilesAnywhere(one.settings) || one.settings.get(keys::runtime) == "aoti";
       })) {
     parts.emplace_back("inductor");
     if (known.resolveDevice(study.conditions.get(keys::workload::device)) == "cpu") parts.emplace_back("cpu_probe");

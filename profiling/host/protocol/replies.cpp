@@ -54,7 +54,8 @@ CompileFacts readCompileFacts(const Value& value) {
           .warnings = readNotes(value[wire::CompileFacts::warnings]),
           .diverged = get(value, wire::CompileFacts::diverged),
           .keepsCompiling = get(value, wire::CompileFacts::keeps_compiling),
-          .partShares = value[wire::CompileFacts::part_shares]};
+          .partShares = value[wire::CompileFacts::part_shares],
+.modelShares = value[wire::CompileFacts::model_shares]};
 }
 
 Footprint readFootprint(const Value& value) {
@@ -129,8 +130,8 @@ TraceFacts readTraceFacts(const Value& value) {
           std::move(kernelUs)};
 }
 
-std::vector<double> readSteps(const Value& value) {
-  return readNumbers(value[wire::Times::series_ms]["step"]);
+std::vector<double> readSteps(const Value& value, std::string_view series) {
+  return readNumbers(value[wire::Times::series_ms][series]);
 }
 
 std::vector<Hazard> readHazards(const Value& value) {

@@ -16,7 +16,7 @@ Sizing readSizing(const Value& value);
 Preparation readPreparation(const Value& value);
 OutputCheck readOutputCheck(const Value& value);
 TraceFacts readTraceFacts(const Value& value);
-std::vector<double> readSteps(const Value& value);
+std::vector<double> readSteps(const Value& value, std::string_view series = "step");
 std::vector<Hazard> readHazards(const Value& value);
 TrialFailure readFailure(const Value& value, const std::string& phase);
 

@@ -47,6 +47,7 @@ ComparePage::ComparePage(Workspace& workspace)
       frontPane_(new QWidget),
       front_(new FrontChart),
       sweep_(makeParagraph({}, Tone::Muted)),
+      sweepChart_(new SweepChart),
       footer_(makeParagraph({}, Tone::Muted)),
       placeholder_(new Placeholder(makeScrolling(makeContent()))) {
   makeColumn(this)->addWidget(placeholder_);
@@ -106,6 +107,7 @@ QWidget* ComparePage::makeContent() {
   column->addWidget(caveat_);
   column->addWidget(unmodelled_);
   column->addWidget(table_);
+  column->addWidget(sweepChart_);
   column->addWidget(partsPane_);
   column->addWidget(new WhyPane(workspace_));
   column->addLayout(evidence_, 1);
@@ -163,7 +165,10 @@ void ComparePage::showVerdict(const RunResult& result) {
   sizes.reserve(sweep.rows.size());
   for (const TableRow& row : sweep.rows) sizes.push_back(row.cells[2].text + " at " + row.cells[0].text);
   sweep_->setText(qs("Samples a second, by batch size: " + join(sizes, " · ")));
-  sweep_->setVisible(!sizes.empty());
+  const bool plotsSweep = !sizes.empty() && result.conditions.generating();
+  sweep_->setVisible(!sizes.empty() && !plotsSweep);
+  sweepChart_->setVisible(plotsSweep);
+  if (plotsSweep) sweepChart_->display(*result.search);
   export_->setVisible(result.winner && workspace_.study().find(*result.winner) != nullptr);
   export_->setText(plainCaption("Export " + qs(elided(result.winner.value_or(""), 24)) + "…"));
 }

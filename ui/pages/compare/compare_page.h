@@ -17,6 +17,7 @@ class UnmodelledList;
 class Placeholder;
 class ResultTable;
 class RoundChart;
+class SweepChart;
 class SplitBars;
 
 /// The Compare page: the verdict, the table of results, and the selected candidate's details and charts.
@@ -53,6 +54,7 @@ class ComparePage : public QWidget {
   QWidget* frontPane_;
   FrontChart* front_;
   QLabel* sweep_;
+  SweepChart* sweepChart_;
   QLabel* footer_;
   Placeholder* placeholder_;
 };

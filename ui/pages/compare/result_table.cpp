@@ -13,7 +13,7 @@
 namespace tb::ui {
 namespace {
 
-enum Column { kName, kChart, kMedian, kSpeedup, kCompile, kMemory, kOutputs, kColumnCount };
+enum Column { kName, kChart, kMedian, kFirstToken, kToken, kSpeedup, kCompile, kMemory, kOutputs, kColumnCount };
 
 /// The rows, best first. Until the run is complete they keep the study's order, so that they do not jump.
 std::vector<const CandidateResult*> inDisplayOrder(const RunResult& result) {
@@ -28,7 +28,7 @@ ResultTable::ResultTable(Workspace& workspace)
     : QTableWidget(0, kColumnCount), workspace_(workspace), chart_(new SampleChart(viewport())) {
   setAccessibleName("Results");
   setHorizontalHeaderLabels(
-      {"Candidate", "Step time in each round", "Median", "Speed-up", "Compile", "Peak memory", "Outputs"});
+      {"Candidate", "Step time in each round", "Median", "First token", "Each token", "Speed-up", "Compile", "Peak memory", "Outputs"});
   for (int column = 0; column < kColumnCount; ++column) {
     horizontalHeaderItem(column)->setTextAlignment((column >= kMedian ? Qt::AlignRight : Qt::AlignLeft) |
                                                    Qt::AlignVCenter);
@@ -69,6 +69,8 @@ void ResultTable::display(const RunResult& result) {
   const std::string selected = workspace_.selected() != nullptr ? workspace_.selected()->name : "";
   const QSignalBlocker quiet(this);
   names_.clear();
+  for (const int column : {kFirstToken, kToken}) setColumnHidden(column, !result.conditions.generating());
+  setColumnHidden(kMedian, result.conditions.generating());  // the chart has it
   setRowCount(static_cast<int>(rows.size()));
   clearSelection();
   for (const CandidateResult* candidate : rows) {
@@ -115,6 +117,11 @@ void ResultTable::fillRow(int row, const RunResult& result, const CandidateResul
                                : candidate.traceOverhead       ? ResultCells::traceOverhead(candidate) + " traced"
                                                                : "");
   time->setData(kSecondToneRole, static_cast<int>(disturbed ? Tone::Warning : Tone::Muted));
+  for (const auto& [column, own] : {std::pair(kFirstToken, &candidate.firstToken), {kToken, &candidate.token}}) {
+    const auto& ends = own->interval;
+    put(column, tokenTimeText(*own),
+        ends ? "± " + formatMilliseconds(std::max(ends->high - *own->ms, *own->ms - ends->low)) : "");
+  }
   const Tone speed = whyIneligible(result, candidate)       ? Tone::Muted
                      : candidate.verdict == Verdict::Faster ? Tone::Better
                      : candidate.verdict == Verdict::Slower ? Tone::Error

@@ -6,6 +6,7 @@
 #include <QScrollBar>
 
 #include "core/measure/findings/fact_sheet.h"
+#include "core/measure/findings/leaving_out.h"
 #include "core/measure/findings/remedies.h"
 #include "core/report/outline.h"
 #include "core/settings/study/study_edits.h"
@@ -81,12 +82,14 @@ void DiagnosticsPage::display() {
     QHBoxLayout* facts = makeRow(nullptr, {0, 4, 0, 12}, 32);
     column_->addLayout(facts);
     facts->addLayout(makeFacts(requestedAgainstRan(*candidate), {"Setting", "Requested", "Ran"}), 1);
-    facts->addLayout(makeFacts(furtherFigures(*candidate), {"Measured"}), 1);
+    facts->addLayout(makeFacts(furtherFigures(*candidate, result.conditions), {"Measured"}), 1);
   }
-  Findings findings = candidate->findings;
+  std::vector<const Finding*> findings;
+  findings.reserve(candidate->findings.size());
+  for (const Finding& finding : candidate->findings) findings.push_back(&finding);
   std::ranges::stable_sort(findings, std::greater(), &Finding::weight);
   column_->addWidget(makeSectionHeading(findings.empty() ? "No findings" : qs(counted(findings.size(), "finding"))));
-  for (const Finding& finding : findings) addFinding(*candidate, finding);
+  for (const Finding* finding : findings) addFinding(*candidate, *finding);
   addOthers(result, *candidate);
   column_->addStretch();
 }
@@ -96,7 +99,14 @@ void DiagnosticsPage::addFinding(const CandidateResult& candidate, const Finding
   column_->addWidget(notice);
   if (!finding.excerpt.empty()) column_->addWidget(makeCode("Source", numberedExcerpt(finding)));
   std::vector<Action> actions;
-  if (!finding.remedy.isNull()) {
+  const RunResult& result = *workspace_.run.result();
+  const CandidateResult* baseline = result.find(result.baseline);
+  if (&finding == candidate.mainFinding() && baseline != nullptr && mayBeRepaired(candidate, baseline->settings)) {
+    const auto repair = [this, name = candidate.name, objective = result.objective] {
+      workspace_.startSearch(objective, {.repair = name});
+    };
+    if (!workspace_.run.isRunning()) actions.push_back({"Try as new candidate", repair});
+  } else if (!finding.remedy.isNull()) {
     actions.push_back(
         {"Try as new candidate",
          [this, name = candidate.name, settings = mended(candidate.settings, finding)] { tryRemedy(name, settings); }});

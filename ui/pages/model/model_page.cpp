@@ -1,11 +1,9 @@
 #include "ui/pages/model/model_page.h"
 
 #include <QFileDialog>
-#include <QHeaderView>
 #include <QLineEdit>
 #include <QProgressBar>
 #include <QScrollArea>
-#include <QTreeWidget>
 
 #include "core/base/units.h"
 #include "core/document/scalar.h"
@@ -21,62 +19,14 @@
 #include "core/settings/study/study_edits.h"
 #include "ui/pages/model/adapter_form.h"
 #include "ui/pages/model/inputs_dialog.h"
+#include "ui/pages/model/module_view.h"
 #include "ui/state/candidate_summary.h"
-#include "ui/widgets/cell_delegate.h"
 #include "ui/widgets/field_form.h"
 #include "ui/widgets/parts.h"
 #include "ui/widgets/placeholder.h"
 #include "ui/widgets/step_parts.h"
 
 namespace tb::ui {
-namespace {
-
-enum TreeColumn { kName, kType, kParameters, kTrainable, kSize, kShare };
-constexpr int kRowsToOpenWith = 26;
-
-QTreeWidgetItem* makeItem(const ModuleInfo& module, std::int64_t allParameters) {
-  auto* item = new QTreeWidgetItem({qs(module.name), qs(module.type)});
-  item->setData(kType, kToneRole, static_cast<int>(Tone::Muted));
-  if (module.parameterCount == 0) return item;
-  const double share = static_cast<double>(module.parameterCount) / static_cast<double>(allParameters);
-  item->setText(kParameters, qs(formatExactCount(module.parameterCount)));
-  if (module.trainableParameterCount > 0)
-    item->setText(kTrainable, qs(formatExactCount(module.trainableParameterCount)));
-  item->setText(kSize, qs(formatBytes(static_cast<double>(module.parameterBytes))));
-  item->setText(kShare, QString::number(share * 100, 'f', 1) + "%");
-  item->setData(kShare, kShareRole, share);
-  for (const int column : {kParameters, kTrainable, kSize, kShare})
-    item->setData(column, Qt::TextAlignmentRole, Qt::AlignRight);
-  return item;
-}
-
-/// Opens the largest branches, and the first of a row of equal layers, until the page is about full.
-void expandLargest(QTreeWidget& tree) {
-  std::vector<QTreeWidgetItem*> closed;
-  closed.reserve(static_cast<std::size_t>(tree.topLevelItemCount()));
-  for (int row = 0; row < tree.topLevelItemCount(); ++row) closed.push_back(tree.topLevelItem(row));
-  for (auto shown = std::ssize(closed); !closed.empty() && shown < kRowsToOpenWith;) {
-    const auto largest = std::ranges::max_element(
-        closed, {}, [](QTreeWidgetItem* item) { return item->data(kShare, kShareRole).toDouble(); });
-    QTreeWidgetItem* item = *largest;
-    closed.erase(largest);
-    item->setExpanded(true);
-    shown += item->childCount();
-    for (int row = 0; row < item->childCount(); ++row) {
-      if (row == 0 || item->child(row)->text(kType) != item->child(row - 1)->text(kType))
-        closed.push_back(item->child(row));
-    }
-  }
-}
-
-/// Where the names need the room more, hides the columns that follow from the parameter count.
-void hideSpareColumns(QTreeWidget& tree, int pageWidth) {
-  const int lines = pageWidth / tree.fontMetrics().height();
-  tree.setColumnHidden(kSize, lines < 56);
-  tree.setColumnHidden(kShare, lines < (tree.isColumnHidden(kTrainable) ? 56 : 68));
-}
-
-}  // namespace
 
 ModelPage::ModelPage(Workspace& workspace)
     : workspace_(workspace),
@@ -85,7 +35,7 @@ ModelPage::ModelPage(Workspace& workspace)
       notes_(makeColumn(nullptr, {0, 6, 0, 0}, 4)),
       download_(makeLabel()),
       downloaded_(new QProgressBar),
-      tree_(new QTreeWidget),
+      tree_(new ModuleView(workspace)),
       overview_(new Placeholder(makeOverview())),
       source_(makeLineEdit("Model", "Hugging Face id, timm:NAME, folder or file")),
       codeNote_(makeParagraph({}, Tone::Muted)),
@@ -114,20 +64,6 @@ ModelPage::ModelPage(Workspace& workspace)
 }
 
 QWidget* ModelPage::makeOverview() {
-  tree_->setAccessibleName("Modules");
-  tree_->setHeaderLabels({"Module", "Type", "Parameters", "Trainable", "Size", "Share"});
-  tree_->setItemDelegate(new CellDelegate(tree_));
-  tree_->setUniformRowHeights(true);
-  tree_->setIndentation(14);
-  QHeaderView& header = *tree_->header();
-  header.setStretchLastSection(false);
-  for (const int column : {kName, kType}) header.setSectionResizeMode(column, QHeaderView::Stretch);
-  for (const int column : {kParameters, kTrainable, kSize}) {
-    header.setSectionResizeMode(column, QHeaderView::ResizeToContents);
-    tree_->headerItem()->setTextAlignment(column, Qt::AlignRight | Qt::AlignVCenter);
-  }
-  header.resizeSection(kShare, 130);
-
   auto* overview = new QWidget;
   QVBoxLayout* column = makeColumn(overview, kPageMargins, 2);
   column->addWidget(title_);
@@ -176,10 +112,6 @@ QWidget* ModelPage::makeSidePanel() {
   area->setFixedWidth(fontMetrics().height() * 20);
   area->setHorizontalScrollBarPolicy(Qt::ScrollBarAlwaysOff);
   return area;
-}
-
-void ModelPage::resizeEvent(QResizeEvent* /*event*/) {
-  hideSpareColumns(*tree_, width());
 }
 
 void ModelPage::setSource(const QString& text) {
@@ -293,8 +225,6 @@ void ModelPage::showInfo(const ModelInfo& info) {
   if (!info.adapter.isNull()) facts.push_back(adapterLabel(info.adapter));
   const bool isPartlyTrained = info.trainableParameterCount != info.parameterCount && info.task != "weights";
   if (isPartlyTrained) facts.push_back(formatCount(static_cast<double>(info.trainableParameterCount)) + " trainable");
-  tree_->setColumnHidden(kTrainable, !isPartlyTrained);
-  hideSpareColumns(*tree_, width());
   summary_->setText(capitalized(qs(join(facts, " · "))));
 
   clearLayout(notes_);
@@ -310,16 +240,7 @@ void ModelPage::showInfo(const ModelInfo& info) {
   }
   if (study.blocker && study.blocker->code == kOnlyWeightsCode) addNote(study.blocker->message, {});
 
-  tree_->clear();
-  std::vector<QTreeWidgetItem*> parents{tree_->invisibleRootItem()};
-  for (const ModuleInfo& module : info.modules) {
-    if (module.depth < 1) continue;
-    parents.resize(std::min(parents.size(), static_cast<std::size_t>(module.depth)));
-    QTreeWidgetItem* item = makeItem(module, info.parameterCount);
-    parents.back()->addChild(item);
-    parents.push_back(item);
-  }
-  expandLargest(*tree_);
+  tree_->display(info, isPartlyTrained);
 }
 
 void ModelPage::showScript(const Value& script) {

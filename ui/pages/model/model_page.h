@@ -8,21 +8,18 @@ class QLabel;
 class QLineEdit;
 class QProgressBar;
 class QPushButton;
-class QTreeWidget;
 class QVBoxLayout;
 
 namespace tb::ui {
 
 class FieldForm;
+class ModuleView;
 class Placeholder;
 
 /// The module tree, beside the model's source, inputs and workload.
 class ModelPage : public QWidget {
  public:
   explicit ModelPage(Workspace& workspace);
-
- protected:
-  void resizeEvent(QResizeEvent* event) override;
 
  private:
   QWidget* makeOverview();
@@ -46,7 +43,7 @@ class ModelPage : public QWidget {
   QVBoxLayout* notes_;
   QLabel* download_;
   QProgressBar* downloaded_;
-  QTreeWidget* tree_;
+  ModuleView* tree_;
   Placeholder* overview_;
   QLineEdit* source_;
   QLabel* codeNote_;

@@ -17,6 +17,7 @@ from tunebench import _input_checks, _packages
 from tunebench._configure import configure
 from tunebench._errors import SettingsError, UnsupportedSettingError
 from tunebench._graphs import capture
+from tunebench._modules import variants
 from tunebench._settings.reader import SettingsSource, load
 from tunebench._settings.schema import Settings
 from tunebench._transforms.base import Target, Wrapper
@@ -55,7 +56,8 @@ def export_model(
     """
     chosen = load(settings)
     samples = example_inputs if isinstance(example_inputs, list) else [example_inputs]
-    _check(chosen, samples)
+    for variant in variants(chosen):
+        _check(variant, samples)
     if chosen.runtime != "onnxruntime" and (chosen.graph_impl or chosen.tf32 is not None):
         warnings.warn("The program that loads the file must apply cuda_graph.impl and precision.tf32.", stacklevel=2)
     configure(Target(model.eval(), dataclasses.replace(chosen, runtime="python", graph_impl=None), samples[0]))
@@ -82,6 +84,8 @@ def _check(settings: Settings, samples: list[Any]) -> None:
     onnx = settings.runtime == "onnxruntime"
     for key, unusable in (
         ("compile.enabled", settings.compile),
+        ("generation", settings.cache or settings.compile_prefill),
+        ("An entry's cuda_graph.impl", any(entry.get("graph_impl") for entry in settings.modules.values())),
         ("attention.backends", settings.attention_backends),
         ("precision.grad_scaler", settings.grad_scaler),
         (f"cuda_graph.impl: {settings.graph_impl}", settings.graph_impl not in (None, "full_iteration")),

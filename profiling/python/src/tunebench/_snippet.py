@@ -23,7 +23,7 @@ TRANSFORMS: list[Transform] = []
 
 def configure(model: nn.Module, example_inputs: Any = None) -> nn.Module:
     """Call this once, before making the optimizer or wrapping the model for distributed training."""
-    run_transforms(TRANSFORMS, [Target(model, SETTINGS, example_inputs)])
+    run_transforms(TRANSFORMS, Target(model, SETTINGS, example_inputs))
     return model
 
 

@@ -94,7 +94,9 @@ class Calls:
         spec = WorkloadSpec(**workload)
         loaded = load_model(model, spec, weights=False)
         description = describe_model(loaded)
-        if model["kind"] == "file":  # a transformers model builds other masks on meta, so its config is used
+        if (
+            model["kind"] == "file" and spec.task != "generation"
+        ):  # a transformers model builds other masks on meta, so its config is used
             dropout = WORKLOADS[spec.task].has_backward
             description["attention"] = attention_calls(loaded.module, loaded.samples[0], with_dropout=dropout)
         return description

@@ -5,6 +5,7 @@ from __future__ import annotations
 import gc
 from collections.abc import Iterator
 
+from tunebench._modules import variants
 from tunebench._packages import require, version
 from tunebench._settings.schema import Applied, Settings
 from tunebench._transforms.base import Target, transform
@@ -21,7 +22,9 @@ def register_tensorrt(target: Target) -> Iterator[None]:
 
 def facts(settings: Settings) -> Applied:
     """Counts the TensorRT engines, since a graph that fails to convert falls back to PyTorch with only a log line."""
-    if not (settings.compile and register_tensorrt.is_asked_for(settings)):
+    if not any(
+        one.compile and one.backend.lower().replace("-", "_") in register_tensorrt.only for one in variants(settings)
+    ):
         return {}
     gc.collect()
     engines = sum(type(one).__name__.endswith("TorchTensorRTModule") for one in gc.get_objects())

@@ -182,6 +182,9 @@ class GraphedModule:
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_inference_graphs": {}, "_training_graphs": {}, "_own_gradients": {}}
 
+    def has_graphs(self) -> bool:
+        return bool(self._inference_graphs or self._training_graphs)
+
     def release(self) -> None:
         self._inference_graphs.clear()
         self._training_graphs.clear()

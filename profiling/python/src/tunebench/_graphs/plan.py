@@ -80,7 +80,7 @@ def check_combination(settings: Settings) -> None:
         raise SettingsError("cuda_graph.modules has moe, which includes moe_router. Keep one of them.")
 
 
-def plan(model: nn.Module, settings: Settings) -> list[Graphed]:
+def plan(model: nn.Module, settings: Settings, layers: list[nn.Module] | None = None) -> list[Graphed]:
     """Lists the modules to capture under the local and transformer_engine impls, without changing the model."""
     impl = settings.graph_impl
     if impl not in ("local", "transformer_engine"):
@@ -92,7 +92,7 @@ def plan(model: nn.Module, settings: Settings) -> list[Graphed]:
             f"cuda_graph.impl: {impl} cannot capture inside compiled code. Use compile.scope: layer with whole "
             "layers, or full_iteration."
         )
-    layers = repeated_layers(model)
+    layers = layers or repeated_layers(model)
     if not layers:
         raise UnsupportedSettingError(
             f"cuda_graph.impl: {impl} needs a ModuleList or Sequential of identical blocks, and this model has none. "

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Iterable
 from typing import Any
 
-from tunebench._errors import UnsupportedSettingError
+from tunebench._errors import SettingsError, UnsupportedSettingError
 from tunebench._settings.reader import changed_keys, load
 
 # These are sure to take effect, or to fail, at a model's first call. The others wait for something of the script's.
 _AT_FIRST_CALL = (
     *("compile.enabled", "attention.backends", "precision.autocast", "precision.weights", "precision.tf32"),
-    *("cuda_graph.modules", "cuda_graph.inference_scope", "cuda_graph.warmup_steps", "torch_config"),
+    *("cuda_graph.modules", "cuda_graph.inference_scope", "cuda_graph.warmup_steps", "torch_config", "modules"),
 )
 _NEEDS = {
     "attention.implementation": "the script calls no transformers model",
@@ -22,6 +23,8 @@ _NEEDS = {
     "precision.quantization": "the script trains all its models",
     "compile.scope": "no compiled model of the script has a stack of identical blocks",
     "cuda_graph.impl": "the script has no model that can be captured in this way",
+    "generation.cache": "the script has no transformers model with generate()",
+    "generation.compile_prefill": "the script has no model with generate()",
     "data.workers": "the script reads no DataLoader over a map-style data set",
     "data.prefetch": "the script reads no DataLoader that has workers",
     "data.pin_memory": "the script reads no DataLoader, or has no GPU",
@@ -41,6 +44,7 @@ class Choices:
             if key.startswith(("runtime", "onnxruntime.", "sharding.")):
                 raise UnsupportedSettingError(f"{key} cannot be applied to a script from outside. Remove that setting.")
         self._pending = self._changed - set(_AT_FIRST_CALL)
+        self.unmatched = list(self.settings.modules)  # patterns
         if self.settings.pin_memory is False:
             self._pending.discard("data.pin_memory")
 
@@ -54,7 +58,12 @@ class Choices:
     def took_effect(self, *keys: str) -> None:
         self._pending.difference_update(keys)
 
-    def require_all_in_effect(self) -> None:
+    def require_all_in_effect(self, models: Iterable[str]) -> None:
+        for pattern in self.unmatched:
+            raise SettingsError(
+                f'In modules, no path matches "{pattern}". In a script, a path starts with the model\'s name: '
+                f"{', '.join(models)}."
+            )
         for key in sorted(self._pending):
             reason = _NEEDS.get(key, "the script does not compile, and compile.enabled is not true")
             raise UnsupportedSettingError(f"{key} cannot take effect: {reason}. Remove that setting.")

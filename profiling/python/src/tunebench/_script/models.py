@@ -13,7 +13,9 @@ import torch
 from torch import nn
 
 from tunebench._configure import configure
+from tunebench._decoder import passes_arguments_on, token_argument
 from tunebench._layers import repeated_layers
+from tunebench._modules import is_set_anywhere, matching, variants
 from tunebench._script import conversions
 from tunebench._script.choices import Choices
 from tunebench._settings.schema import Settings
@@ -22,7 +24,7 @@ from tunebench._transforms.base import Target, device_type_of
 
 # The keys of the settings that are arguments of torch.compile, by the argument's name.
 COMPILE_ARGUMENTS = {name: f"compile.{name}" for name in ("backend", "mode", "fullgraph", "dynamic", "options")}
-_ADDED_BY_TRANSFORMS = ("forward", "_replicate_for_data_parallel")
+_ADDED_BY_TRANSFORMS = ("forward", "generate", "_replicate_for_data_parallel")
 _OURS = (*_ADDED_BY_TRANSFORMS, "__getstate__")
 
 
@@ -87,7 +89,7 @@ def _replaceable(module: nn.Module) -> dict[str, Any]:
 def _suited(module: nn.Module, choices: Choices, *, is_compiled: bool, is_trained: bool) -> Settings:
     """The settings without those that have nothing to act on in this module. The others are marked as in effect."""
     settings = choices.settings
-    has_layers = bool(repeated_layers(module))
+    has_layers, generates = bool(repeated_layers(module)), token_argument(module) is not None
     captures = not is_trained if settings.graph_impl == "full_iteration" else has_layers
     suits = {
         ("attention.implementation", "attention_implementation"): hasattr(module, "set_attn_implementation"),
@@ -96,6 +98,8 @@ def _suited(module: nn.Module, choices: Choices, *, is_compiled: bool, is_traine
         ("precision.quantization", "quantization"): not is_trained,
         ("compile.scope", "scope"): has_layers and (settings.compile or is_compiled),
         ("cuda_graph.impl", "graph_impl"): captures,
+        ("generation.cache", "cache"): generates and passes_arguments_on(module),
+        ("generation.compile_prefill", "compile_prefill"): generates,
     }
     choices.took_effect(*(key for (key, _), fits in suits.items() if fits))
     plain = Settings()
@@ -108,17 +112,37 @@ def _suited(module: nn.Module, choices: Choices, *, is_compiled: bool, is_traine
         changes["autocast"] = None  # precision.py has given the script's own block the chosen dtype
     if choices.turns_off("attention.backends") and restricted_attention():
         changes["attention_backends"] = ("flash", "efficient", "math", "cudnn")
+    if is_compiled:  # an entry's mode, say, then needs no compile.enabled of its own
+        changes["modules"] = {
+            pattern: ({"compile": True} if entry.keys() & COMPILE_ARGUMENTS else {}) | entry
+            for pattern, entry in settings.modules.items()
+        }
     return dataclasses.replace(settings, **changes)
 
 
-def configure_model(module: nn.Module, choices: Choices, *, is_compiled: bool, is_trained: bool) -> None:
+def _with_paths_through_wrapper(module: nn.Module, name: str, settings: Settings) -> Settings:
+    """Entries for a model inside torch.compile's wrapper, whose own name is in every path."""
+    depth, inside = name.count(".") + 1, {}
+    for pattern, entry in settings.modules.items():
+        if matching(unwrapped(module), pattern, name, anchored=True):
+            parts = pattern.split(".")
+            inside[pattern if "**" in parts[:depth] else ".".join([*parts[:depth], "_orig_mod", *parts[depth:]])] = (
+                entry
+            )
+    return dataclasses.replace(settings, modules=inside)
+
+
+def configure_model(module: nn.Module, name: str, choices: Choices, *, is_compiled: bool, is_trained: bool) -> None:
     settings = _suited(module, choices, is_compiled=is_compiled, is_trained=is_trained)
-    if settings.compile or is_compiled:
+    choices.unmatched = [one for one in choices.unmatched if not matching(unwrapped(module), one, name, anchored=True)]
+    if is_compiled_wrapper(module):
+        settings = _with_paths_through_wrapper(module, name, settings)
+    if is_set_anywhere(settings, "compile") or is_compiled:
         choices.took_effect(*COMPILE_ARGUMENTS.values(), "compile.recompile_limit", "compile.capture_scalar_outputs")
         compiling.configure_dynamo(settings)
-    if settings.memory_format:
+    if is_set_anywhere(settings, "memory_format"):
         conversions.let_safetensors_take_channels_last()
-    if "bfloat16" in (choices.settings.autocast, settings.weights):
+    if any("bfloat16" in (one.autocast, one.weights) for one in variants(choices.settings)):
         conversions.let_numpy_take_bfloat16()
     before = {part: _replaceable(part) for part in module.modules()}
     with torch.inference_mode(False), torch.no_grad():
@@ -131,7 +155,7 @@ def configure_model(module: nn.Module, choices: Choices, *, is_compiled: bool, i
         ):
             transformers_model: Any = module
             transformers_model.gradient_checkpointing_disable()
-        configure(Target(module, settings, is_trained=is_trained))
+        configure(Target(module, settings, is_trained=is_trained, path=name))
     for part, original in before.items():
         if _replaceable(part) != original:
             vars(part)["__getstate__"] = _StateWithoutWrappers(part, original)

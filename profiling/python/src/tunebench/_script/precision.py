@@ -42,8 +42,9 @@ class OwnPrecision:
         def on_enter(block: Any) -> Any:
             written = block._enabled, block.fast_dtype
             wanted = block.fast_dtype if block._enabled and block.fast_dtype != torch.float32 else None
-            self.dtype = wanted or self.dtype
-            if wanted and self._overrides():
+            is_scripts = not getattr(block, "is_from_settings", False)
+            self.dtype = (wanted if is_scripts else None) or self.dtype
+            if wanted and is_scripts and self._overrides():
                 chosen = self._choices().settings.autocast
                 block._enabled, block.fast_dtype = bool(chosen), getattr(torch, chosen) if chosen else wanted
             try:

@@ -10,6 +10,7 @@ import collections
 import contextlib
 import dataclasses
 import functools
+import inspect
 import json
 import os
 import re
@@ -27,16 +28,20 @@ from torch.optim import Optimizer
 from torch.utils.data import DataLoader, get_worker_info
 
 from tunebench import _allocator
+from tunebench._decoder import token_argument
 from tunebench._errors import SettingsError
 from tunebench._graphs import capture
+from tunebench._modules import variants
 from tunebench._script import precision
 from tunebench._script.choices import Choices
 from tunebench._script.compiling import OwnCompiles
 from tunebench._script.loaders import configure_loader
 from tunebench._script.models import as_written, configure_model, unwrapped, without_replication
+from tunebench._script.names import name_of
 from tunebench._script.optimizers import configure_optimizer
 from tunebench._settings.reader import SettingsSource, written_values
 from tunebench._transforms.compiling import uses_cuda_graphs
+from tunebench._transforms.generation import Generate
 from tunebench._transforms.optimizer import can_convert
 from tunebench._tree import map_each_once
 
@@ -63,6 +68,9 @@ class Listener:
         """Comes before its first update, and before it is converted."""
 
     def call_model(self, model: nn.Module, called: nn.Module | None, call: Call, args: Any, kwargs: Any) -> Any:
+        return call(*args, **kwargs)
+
+    def call_generate(self, model: nn.Module, call: Call, args: Any, kwargs: Any) -> Any:
         return call(*args, **kwargs)
 
     def before_update(self, optimizer: Optimizer, closure: Call | None) -> Call | None:
@@ -95,6 +103,7 @@ class Session:
         self.listener = Listener()
         self.optimizers = weakref.WeakKeyDictionary[Optimizer, "Call | None"]()  # each with its step, once converted
         self.attached: dict[str, Any] = {}  # what the script itself has given to attach()
+        self.names = weakref.WeakKeyDictionary[nn.Module, str]()  # of the models
         self._given = written
         self._calls = weakref.WeakKeyDictionary[nn.Module, int]()  # by model
         self._others = weakref.WeakSet[nn.Module]()  # called by the script, but no models
@@ -107,6 +116,7 @@ class Session:
         self.compiles = OwnCompiles(self)
         self.precision = precision.OwnPrecision(lambda: self.choices)
         self._hook_modules()
+        self._hook_generate()
         self._hook_optimizers()
         self._hook_loaders()
         for owner, name in ((torch.jit, "script"), (torch.jit, "trace"), (torch.export, "export")):
@@ -136,13 +146,17 @@ class Session:
         updated = {id(one) for each in self.optimizers for group in each.param_groups for one in group["params"]}
         return any(id(one) in updated and one.requires_grad for one in model.parameters())
 
+    def require_all_in_effect(self) -> None:
+        self.choices.require_all_in_effect(self.names.values())
+
     def call_compiled(self, modules: list[nn.Module], call: Call, args: Any, kwargs: Any) -> Any:
         models = [] if self._is_nested() else [one for one in map(self._model_of, modules) if one is not None]
         return self._call_model(models[0], None, call, args, kwargs) if models else call(*args, **kwargs)
 
     def _choose(self, written: dict[str, Any]) -> None:
         self.choices = Choices(written)
-        self._adds_cuda_graphs = uses_cuda_graphs(dataclasses.replace(self.choices.settings, compile=True))
+        compiled = (dataclasses.replace(one, compile=True) for one in variants(self.choices.settings))
+        self._adds_cuda_graphs = any(map(uses_cuda_graphs, compiled))
         if self.choices.turns_off("training.activation_checkpointing"):
             precision.turn_checkpointing_off()
 
@@ -161,6 +175,39 @@ class Session:
         # A module calls this attribute if it is set. A model's parts get None of their own, and so cost nothing.
         nn.Module._compiled_call_impl = on_call
 
+    def _hook_generate(self) -> None:
+        """A generate() is one call of its model, though it calls the encoder first and forward for each token."""
+        seen: set[type] = set()
+
+        def hook(owner: type) -> None:
+            generate = vars(owner)["generate"]
+
+            @functools.wraps(generate)
+            def on_generate(module: Any, /, *args: Any, **kwargs: Any) -> Any:
+                return self._generate(module, MethodType(generate, module), *args, **kwargs)
+
+            setattr(owner, "generate", on_generate)  # noqa: B010
+
+        def on_registration(module: nn.Module, _name: str, _child: object) -> None:
+            for owner in () if type(module) in seen else type(module).__mro__:
+                if owner not in seen and inspect.isfunction(vars(owner).get("generate")):
+                    hook(owner)
+                seen.add(owner)
+
+        nn.modules.module.register_module_module_registration_hook(on_registration)
+
+    def _generate(self, module: Any, generate: Call, /, *args: Any, **kwargs: Any) -> Any:
+        is_own = not torch.compiler.is_compiling() and not self._is_nested() and isinstance(module, nn.Module)
+        is_new = is_own and module not in self._calls
+        model = self._model_of(module) if is_own and token_argument(module) else None
+        if model is None:
+            return generate(*args, **kwargs)
+        if is_new and "generate" in vars(model):  # the settings have just replaced it
+            generate = model.generate  # type: ignore[assignment]
+        self._count_call(model)
+        with self.inside():
+            return self.listener.call_generate(model, generate, args, kwargs)
+
     def _is_nested(self) -> bool:
         in_backward = torch._C._current_graph_task_id() != -1
         return self.is_inside() or in_backward or get_worker_info() is not None
@@ -177,6 +224,7 @@ class Session:
             vars(module).setdefault("_compiled_call_impl", None)
             return None
         self._calls[model] = 0
+        self.names[model] = name_of(model, {*self.names.values()})
         if next(model.parameters()).device.type == "cpu":
             _allocator.fix_thresholds()
         self.leave_parts_unhooked(model)
@@ -185,8 +233,16 @@ class Session:
             if not self._is_settled:
                 is_compiled, is_trained = self.compiles.covers(model), self.is_trained(model)
                 configure_model(
-                    without_replication(module), self.choices, is_compiled=is_compiled, is_trained=is_trained
+                    without_replication(module),
+                    self.names[model],
+                    self.choices,
+                    is_compiled=is_compiled,
+                    is_trained=is_trained,
                 )
+        if isinstance(configured := vars(model).get("generate"), Generate):  # which the class's hook would be inside
+            vars(model)["generate"] = functools.update_wrapper(
+                functools.partial(self._generate, model, configured), configured, updated=()
+            )
         return model
 
     def _is_part(self, module: nn.Module) -> bool:
@@ -197,10 +253,13 @@ class Session:
             if part not in self._calls:
                 vars(part).setdefault("_compiled_call_impl", None)
 
-    def _call_model(self, model: nn.Module, called: nn.Module | None, call: Call, args: Any, kwargs: Any) -> Any:
+    def _count_call(self, model: nn.Module) -> None:
         self._calls[model] += 1
         if self._calls[model] == _FIRST_CALLS and not self.optimizers:
             self._settle(may_yet_train=seems_to_train())
+
+    def _call_model(self, model: nn.Module, called: nn.Module | None, call: Call, args: Any, kwargs: Any) -> Any:
+        self._count_call(model)
         if self._adds_cuda_graphs:
             call = functools.partial(_with_own_outputs, call)
         self._nesting.depth += 1
@@ -300,13 +359,13 @@ class Session:
     def _settle(self, *, may_yet_train: bool) -> None:
         self._is_settled = True
         if not may_yet_train:
-            self.choices.require_all_in_effect()
+            self.require_all_in_effect()
 
     def _warn_of_unused_settings(self) -> None:
         """For a script that ends within its first steps."""
         try:
             if self._counts["updates"] < _FIRST_UPDATES and self._calls and not hasattr(sys, "last_value"):
-                self.choices.require_all_in_effect()
+                self.require_all_in_effect()
         except SettingsError as error:
             print(f"tunebench: {error}", file=sys.stderr)
 

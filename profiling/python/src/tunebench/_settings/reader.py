@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
 from tunebench._errors import SettingsError, UnsupportedSettingError
+from tunebench._modules import variants
 from tunebench._settings.declare import Declaration, declarations
 from tunebench._settings.file import read_settings_file
 from tunebench._settings.schema import Settings
@@ -81,9 +82,42 @@ def _sizes(value: object) -> tuple[int, ...]:
 
 _DECLARED = {one.key: one for one in declarations(Settings)}
 _SECTIONS = {key.partition(".")[0] for key in _DECLARED if "." in key}
+_SWITCHES = ("compile.enabled", "cuda_graph.impl")  # without these, the rest of their sections has no effect
+
+
+def _says_off(value: object) -> bool:
+    return value is None or value is False or _WORDS.get(_key(value)) is False
+
+
+def _entry(pattern: object, written: object) -> dict[str, Any]:
+    """One entry of `modules`, by attribute. A default that it spells out is kept, as it turns the outer value off."""
+    if written is not None and not isinstance(written, Mapping):
+        raise SettingsError(f"In modules, {pattern} must be a mapping of settings, not {written!r}.")
+    given = {_key(key): value for key, value in (written or {}).items()}
+    off = {key for key, value in given.items() if key in _SECTIONS and _says_off(value)}
+    switches = (key for key, one in _DECLARED.items() if one.scope == "module" and key.partition(".")[0] in off)
+    flat = {key: None for key in switches if key in _SWITCHES or not key.startswith(("compile.", "cuda_graph."))}
+    entry = {}
+    for key, value in (flat | _flatten({key: value for key, value in given.items() if key not in off})).items():
+        if (declared := _DECLARED.get(key)) is None or declared.scope != "module":
+            raise SettingsError(f"In modules, {pattern} has {key}, which is not a setting for a single module.")
+        is_off = _is_unset(declared, value) or (declared.kind != "Flag" and _says_off(value))
+        entry[declared.attribute] = declared.default if is_off else _checked(declared, value)
+    return entry
+
+
+def _checked(declared: Declaration, value: object) -> object:
+    try:
+        return _read(declared, value)
+    except SettingsError:
+        raise
+    except ValueError as expected:
+        raise SettingsError(f"{declared.key} must be {expected}, not {value!r}.") from None
 
 
 def _read(declared: Declaration, value: object) -> object:
+    if declared.attribute == "modules":
+        return {str(pattern): _entry(pattern, entry) for pattern, entry in _mapping(value).items()}
     if declared.attribute == "axis_dims":
         return _sizes(value)
     if declared.attribute == "quantization":  # one of AITune's other schemes is valid, though it cannot be applied
@@ -127,7 +161,10 @@ def changed_keys(settings: Settings) -> set[str]:
 def written_values(source: SettingsSource) -> dict[str, Any]:
     """The values that the source spells out, by dotted key, as they are written."""
     if isinstance(source, Settings):
-        return {key: getattr(source, _DECLARED[key].attribute) for key in changed_keys(source)}
+        keys = {one.attribute: key for key, one in _DECLARED.items()}
+        entries = {pattern: {keys[name]: one[name] for name in one} for pattern, one in source.modules.items()}
+        values = {key: getattr(source, _DECLARED[key].attribute) for key in changed_keys(source)}
+        return values | ({"modules": entries} if entries else {})
     document = source if isinstance(source, Mapping) else read_settings_file(source)
     if "model" in document or "candidates" in document or "command" in document:
         raise SettingsError("This is a study or a result. Write one candidate's settings with `tunebench export`.")
@@ -149,15 +186,12 @@ def load(source: SettingsSource) -> Settings:
         elif not declared.supported:
             raise UnsupportedSettingError(f"This version cannot apply {path}: {value}. Remove that setting.")
         else:
-            try:
-                values[declared.attribute] = _read(declared, value)
-            except ValueError as expected:
-                raise SettingsError(f"{path} must be {expected}, not {value!r}.") from None
+            values[declared.attribute] = _checked(declared, value)
     if "compile" not in values and values.keys() & {"backend", "mode", "options", "fullgraph", "dynamic", "scope"}:
         warnings.warn("The compile settings have no effect without compile.enabled: true.", stacklevel=3)
     settings = Settings(**values)
     if settings.provider and settings.runtime != "onnxruntime":
         warnings.warn("onnxruntime.provider has no effect without runtime: onnxruntime.", stacklevel=3)
-    if settings.compile and settings.options and settings.mode not in (None, "default"):
+    if any(one.compile and one.options and one.mode not in (None, "default") for one in variants(settings)):
         raise SettingsError("torch.compile takes compile.mode or compile.options, not both. Remove one.")
     return settings

@@ -134,8 +134,8 @@ class Settings:
     quantization: Literal["int8wo", "int8dq", "fp8wo", "fp8dq", "int4wo"] | None = setting(
         "precision.quantization",
         "Quantization",
-        "Quantizes linear layers with torchao, for inference: wo the weights only, dq the activations too. It costs "
-        "accuracy, and is fast only when compiled.",
+        "Quantizes linear layers and a mixture's experts with torchao, for inference: wo the weights only, dq the "
+        "activations too. It costs accuracy, and is fast only when compiled.",
         "module",
         off=True,
     )
@@ -203,6 +203,19 @@ class Settings:
     graph_warm_ups: int = setting(
         "cuda_graph.warmup_steps", "Warm-up steps", "Eager steps before capture.", "module", default=3, minimum=0
     )
+    cache: Literal["dynamic", "static"] | None = setting(
+        "generation.cache",
+        "Cache",
+        "How a transformers model keeps keys and values in generate(). A dynamic cache grows with each token. A static "
+        "one has its full size from the start, so that one compiled step or CUDA graph serves every token.",
+        unset="As loaded",
+    )
+    compile_prefill: bool = setting(
+        "generation.compile_prefill",
+        "Compile prefill",
+        "Compiles the pass over the prompt too, and any encoder. Otherwise only the decoding step is compiled.",
+        default=False,
+    )
     provider: Literal["cpu", "cuda", "tensorrt"] | None = setting(
         "onnxruntime.provider",
         "Provider",
@@ -236,6 +249,29 @@ class Settings:
         "{torch.backends.cudnn.benchmark: true}.",
         default={},
     )
+    # Once read, each entry maps the names of this class's attributes to their values.
+    modules: dict[str, dict[str, Any]] = setting(
+        "modules",
+        "Entries",
+        "Settings for single modules, by a pattern of their paths, such as {'layers.*.rotary': {precision: {autocast: "
+        "null}}}. Null or false turns the outer setting off there.",
+        default={},
+    )
+
+
+class EntryFacts(TypedDict, total=False):
+    """What one step showed of the modules that an entry of `modules` matches."""
+
+    matched: int
+    called: int
+    graphs: int  # this and the rest are there only if the entry has the setting that they show
+    captured: int
+    matmul_dtypes: list[str]
+    attention_kernels: list[str]
+    attention_implementations: list[str]
+    quantized_layers: int
+    channels_last_convolutions: int
+    recomputed_modules: int
 
 
 class Applied(TypedDict, total=False):
@@ -246,12 +282,16 @@ class Applied(TypedDict, total=False):
     attention_implementations: list[str] | None
     quantized_layers: int | None
     linear_layers: int | None
+    quantized_share: float | None  # of all weights
     channels_last_convolutions: int | None
     convolutions: int | None
     recomputed_modules: int | None
     optimizer: str | None
     update_error: float | None
     cache_turned_off: bool
+    cache: str | None  # in generation: "dynamic", "static", "own" or "none"
+    recompiled_tokens: int | None
+    modules: dict[str, EntryFacts] | None  # by pattern
     loader_workers: int | None
     other_draws: bool  # the data set draws random numbers, and other workers draw other ones
     stand_in_loss: str  # the output whose mean square is trained, for lack of a loss

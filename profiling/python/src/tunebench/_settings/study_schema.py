@@ -43,10 +43,10 @@ Framework = Literal[
 class WorkloadSpec:
     """The `workload` section: what to run. The runner receives it with each model."""
 
-    task: Literal["inference", "training"] = setting(
+    task: Literal["inference", "training", "generation"] = setting(
         "workload.task",
         "Task",
-        "A step is a forward pass without gradients, or forward, backward and an update.",
+        "A step is a forward pass without gradients; or forward, backward and an update; or a call of generate().",
         default="inference",
     )
     batch_size: int | None = setting(
@@ -58,8 +58,16 @@ class WorkloadSpec:
     sequence_length: int | None = setting(
         "workload.sequence_length",
         "Sequence length",
-        "By default, 128 for a transformers model. A model file gets it as an argument of build().",
+        "In generation, the prompt's. By default, 128 for a transformers model. A model file gets it as an argument "
+        "of build().",
         unset="Auto",
+    )
+    new_tokens: int = setting(
+        "workload.new_tokens",
+        "New tokens",
+        "The tokens that generation adds to each prompt. It never stops early.",
+        default=32,
+        minimum=2,
     )
     padding: Literal["longest", "max_length"] | None = setting(
         "workload.padding",

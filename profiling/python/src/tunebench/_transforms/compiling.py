@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -11,11 +12,12 @@ import torch
 
 from tunebench._errors import SettingsError, UnsupportedSettingError
 from tunebench._layers import repeated_layers
+from tunebench._modules import overlaid
 from tunebench._settings.schema import Settings
 from tunebench._transforms.base import Target, Wrapper, transform
 
 # The attention.backends under which this process's compiled code was traced; None before the first compiled call.
-_traced_choice: tuple[str, ...] | None = None
+_traced_choice: str | None = None
 
 
 def compile_arguments(settings: Settings) -> dict[str, Any]:
@@ -56,9 +58,10 @@ def uses_cuda_graphs(settings: Settings) -> bool:
 
 
 @contextlib.contextmanager
-def keyed_compile_caches(backends: tuple[str, ...]) -> Iterator[None]:
+def keyed_compile_caches(settings: Settings) -> Iterator[None]:
     """Keys compiled code by attention backend, which neither Dynamo's guards nor the disk cache take into account."""
     global _traced_choice
+    backends = ",".join(settings.attention_backends)
     if _traced_choice not in (None, backends):
         warnings.warn(
             "attention.backends differs from that of the last compiled model, so compiled code is discarded. "
@@ -73,11 +76,15 @@ def keyed_compile_caches(backends: tuple[str, ...]) -> Iterator[None]:
     from torch.compiler import config
 
     users_tag = config.cache_key_tag
-    config.cache_key_tag = f"{users_tag}|attention={','.join(backends)}"
+    config.cache_key_tag = f"{users_tag}|attention={backends}"
     try:
         yield
     finally:
         config.cache_key_tag = users_tag
+
+
+def _graph_count() -> int:
+    return int(torch._dynamo.utils.counters["stats"]["unique_graphs"])
 
 
 class CompileWrapper(Wrapper):
@@ -87,6 +94,7 @@ class CompileWrapper(Wrapper):
         super().__init__(target)
         self._arguments = arguments
         self._compiled: Callable[..., Any] | None = None
+        self.graphs: int | None = None  # made by the first of its calls to make any; None before a call
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_compiled": None}
@@ -94,9 +102,14 @@ class CompileWrapper(Wrapper):
     def run(self, /, *args: Any, **kwargs: Any) -> Any:
         if self.settings.scope == "layer" and uses_cuda_graphs(self.settings):
             torch.compiler.cudagraph_mark_step_begin()  # or each layer would start a step, and free its own input
-        with keyed_compile_caches(self.settings.attention_backends):
+        with keyed_compile_caches(self.settings):
             self._compiled = self._compiled or self._compile()
-            return self._compiled(*args, **kwargs)
+            if self.graphs:
+                return self._compiled(*args, **kwargs)
+            before = _graph_count()
+            outputs = self._compiled(*args, **kwargs)
+            self.graphs = _graph_count() - before
+            return outputs
 
     def _compile(self) -> Callable[..., Any]:
         if self._arguments is None:
@@ -117,9 +130,26 @@ def configure_dynamo(settings: Settings) -> None:
         config.capture_scalar_outputs = settings.capture_scalar_outputs
 
 
+def _require_one_choice_of_kernels(target: Target) -> None:
+    """A choice inside compiled code is part of its graph, but one around it is not, so all must have the same."""
+    first = next(one for one in target.in_force.values() if one.compile)
+    if first.attention_backends != target.settings.attention_backends:
+        raise UnsupportedSettingError(
+            f"{target.path} is compiled apart, with other attention.backends than the rest. Give all the same."
+        )
+
+
 @transform("compile")
 def compile_module(target: Target) -> Iterator[None]:
+    if not target.settings.compile:
+        return
+    if (
+        target.outer and target.settings.scope == "layer" and "scope" not in target.own
+    ):  # the model's layers, not its own
+        target = dataclasses.replace(target, settings=overlaid(target.settings, {"scope": "model"}))
     settings, arguments = target.settings, compile_arguments(target.settings)
+    if target.outer:
+        _require_one_choice_of_kernels(target)
     if arguments.keys() & {"mode", "options"} and arguments["backend"].startswith(("eager", "aot_", "cudagraphs")):
         warnings.warn(f"The {arguments['backend']} backend ignores compile.mode and compile.options.", stacklevel=4)
     try:

@@ -7,19 +7,21 @@ import fnmatch
 import inspect
 import itertools
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextvars import ContextVar
 from typing import Any
 
 import torch
 from torch import nn
 
+from tunebench._decoder import CACHE_ARGUMENTS
+from tunebench._errors import UnsupportedSettingError
 from tunebench._transforms.base import Target, Wrapper, device_type_of, transform
 from tunebench._tree import as_call, clone_tensors, map_each_once, map_tensors, named_tensors
 from tunebench._weight_kinds import adapter_weights, dequantize_to, quantized_tensors
 
 # Inputs that are never cast: rounding would change regression targets, and a cache is updated in place.
-_UNCAST = ("label", "labels", "targets", "past_key_values", "cache_params")
+_UNCAST = ("label", "labels", "targets", *CACHE_ARGUMENTS)
 
 # Whether a step that scales its loss is under way.
 is_scaling: ContextVar[bool] = ContextVar("tunebench_scaling", default=False)
@@ -41,6 +43,23 @@ def _weight_dtypes(model: nn.Module) -> list[torch.dtype]:
     return [one.dtype for one in model.parameters() if one.is_floating_point() and id(one) not in kept]
 
 
+def loaded_dtype(target: Target) -> torch.dtype:
+    """The dtype of the module's weights before any cast or, if it has none, of those around it."""
+    return next(iter(_weight_dtypes(target.module)), loaded_dtype(target.outer) if target.outer else torch.float32)
+
+
+def dtype_in_force(target: Target) -> torch.dtype:
+    return getattr(torch, target.settings.weights) if target.settings.weights else loaded_dtype(target)
+
+
+def own_autocast(device: str, dtype: torch.dtype | None) -> torch.autocast:
+    """A block that turns autocast on or off, and which the hooks for a script's own blocks leave alone."""
+    block = torch.autocast(device, dtype, enabled=dtype is not None)
+    if not torch.compiler.is_compiling():
+        vars(block)["is_from_settings"] = True
+    return block
+
+
 def new_weights_dtype(target: Target) -> torch.dtype | None:
     """The dtype to cast the weights to, or None if they need no cast."""
     wanted = getattr(torch, target.settings.weights) if target.settings.weights else None
@@ -60,13 +79,25 @@ def _kept_by_transformers(model: nn.Module, dtype: torch.dtype) -> list[torch.Te
     return kept
 
 
+def _tensors_of(modules: Iterable[nn.Module]) -> set[int]:
+    held = (itertools.chain(one.parameters(recurse=False), one.buffers(recurse=False)) for one in modules)
+    return {id(tensor) for tensors in held for tensor in tensors}
+
+
 @transform("weights")
 def cast_weights(target: Target) -> Iterator[None]:
     """Casts floating-point parameters and buffers. It leaves complex tensors, quantized ones and adapters alone."""
     dtype = new_weights_dtype(target)
+    spared = _tensors_of(one for one in target.whole_model().modules() if not target.shares(one, "weights"))
+    for path, module in target.module.named_modules(prefix=target.path) if target.outer else ():
+        if target.shares(module, "weights") and _tensors_of([module]) & spared:
+            raise UnsupportedSettingError(
+                f"{path} shares a weight with a module that has other precision.weights. Give both the same."
+            )
     yield
     if dtype is not None:
-        kept = {id(tensor) for tensor in _kept_by_transformers(target.module, dtype)} | _never_cast(target.module)
+        kept = {id(tensor) for tensor in _kept_by_transformers(target.whole_model(), dtype)}
+        kept |= _never_cast(target.module) | spared
         dequantize_to(target.module, dtype)
         target.module._apply(lambda one: one.to(dtype) if one.is_floating_point() and id(one) not in kept else one)
 
@@ -102,7 +133,7 @@ class PrecisionWrapper(Wrapper):
         super().__init__(target)
         self.autocast = getattr(torch, target.settings.autocast) if target.settings.autocast else None
         self.weights = new_weights_dtype(target)
-        self._original = next(iter(_weight_dtypes(self.module)), torch.float32)
+        self._original = loaded_dtype(target)
         names = inspect.signature(self.inner).parameters if inspect.ismethod(self.inner) else ()
         self._uncast = (*(index for index, name in enumerate(names) if name in _UNCAST), *_UNCAST)
         learns = target.example_inputs is not None and (self.autocast or self.weights)
@@ -115,7 +146,7 @@ class PrecisionWrapper(Wrapper):
             given |= map_each_once(self._cast_input, chosen, in_objects=True)
             args, kwargs = tuple(given[index] for index in range(len(args))), {name: given[name] for name in kwargs}
         # The device is looked up on each call, as the model may be moved later.
-        with torch.autocast(device_type_of(self.module), self.autocast) if self.autocast else contextlib.nullcontext():
+        with own_autocast(device_type_of(self.module), self.autocast) if self.autocast else contextlib.nullcontext():
             outputs = self.inner(*args, **kwargs)
         return map_tensors(self._cast_back, outputs)
 
@@ -130,6 +161,8 @@ class PrecisionWrapper(Wrapper):
 
 @transform("autocast", "weights")
 def compute_in_precision(target: Target) -> Iterator[None]:
+    if target.outer:  # see entries.py
+        return
     wrapper = PrecisionWrapper(target)
     yield
     if wrapper.autocast or wrapper.weights:

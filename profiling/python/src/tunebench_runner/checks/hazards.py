@@ -19,13 +19,16 @@ from tunebench_runner.workloads.workload import Workload
 _MAX_HAZARDS = 50
 _INDEXING = ("index", "index_put", "index_put_")
 
-Found = dict[tuple[object, object], Hazard]
+
+class Found(dict[tuple[object, object], Hazard]):
+    def __init__(self, workload: Workload) -> None:
+        self.matters_now = workload.is_in_captured_part
 
 
 def _note(found: Found, kind: str, operation: str) -> None:
     stack = traceback.walk_stack(sys._getframe())
     place = frames.user_location((frame.f_code.co_filename, line) for frame, line in stack)
-    if place:
+    if place and found.matters_now():
         found.setdefault((place["file"], place["line"]), {"kind": kind, "message": operation, **place})
 
 
@@ -66,7 +69,7 @@ class _Transfers(TorchFunctionMode):
 
 def find(workload: Workload) -> list[Hazard]:
     workload.step_without_update(workload.fresh_sample(0))  # what a model sets up in its first call is never captured
-    found: Found = {}
+    found = Found(workload)
     # Libraries such as transformers leave their own checks out of a capture.
     with replaced(torch.cuda, "is_current_stream_capturing", lambda: True):
         for index in range(len(workload.samples)):

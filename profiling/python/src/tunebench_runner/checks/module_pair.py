@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 
+from tunebench._modules import is_set_anywhere
 from tunebench._settings.schema import Settings
 from tunebench_runner.checks import module_check, process_flags, taps
 from tunebench_runner.checks.output_capture import OutputCapture
@@ -46,4 +47,6 @@ def compare(
             module_check.compare(functools.partial(step_other, index), functools.partial(step_own, index), room)
             for index in range(own.sample_count())
         ]
-        return samples, own.replay_rows(without_dropout=without_dropout) if settings.graph_impl else []
+        return samples, own.replay_rows(without_dropout=without_dropout) if is_set_anywhere(
+            settings, "graph_impl"
+        ) else []

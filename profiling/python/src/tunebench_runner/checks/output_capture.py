@@ -14,7 +14,7 @@ from tunebench_runner.checks import draws, taps
 from tunebench_runner.checks.new_inputs import varied
 from tunebench_runner.checks.output_comparison import StepOutputs, differs, drain, gradient_rows, output_rows
 from tunebench_runner.checks.outputs import comparable, without_padding
-from tunebench_runner.checks.sketch import sketch
+from tunebench_runner.checks.sketch import Keeper, sketch
 from tunebench_runner.loading.samples import named_inputs
 from tunebench_runner.protocol.messages import Distance
 from tunebench_runner.system import collectives
@@ -119,7 +119,9 @@ class OutputCapture:
             used = clone_tensors(sample)
             self._before_step(workload.loss_scale())
             with self._draws():
-                returned = workload.step_without_update(used if self._is_tapped else workload.repeated(used))
+                returned = workload.checked_step(
+                    used if self._is_tapped else workload.repeated(used), f"{index}-{new}", Keeper()
+                )
             outputs, self.unreachable = comparable(returned)
             del returned
             self.uses_randomness |= workload.device.random_state() != random_state

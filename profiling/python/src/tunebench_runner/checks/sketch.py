@@ -25,6 +25,7 @@ _CHUNK_SIGNS = 4096  # beyond 2e9 elements they repeat, which costs only a littl
 _MAX_INTEGERS = 1 << 17
 _LARGEST = 1e100  # so that squares stay finite
 _MAX_SAMPLED = 1 << 18
+_MAX_KEPT_BYTES = 256 << 20
 # Thresholds that tell mask values from the rest: a mask is huge, and a wide gap separates it from real values.
 _LEAST_MASK = 64
 _LEAST_UNMASKED = 1e-3
@@ -135,6 +136,18 @@ def sketch_output(tensor: torch.Tensor, expected: Sketch | None = None) -> Sketc
         if cap := _cap(flat) if expected is None else expected.cap:
             made.cap, made.capped = cap, _buckets(flat, lambda piece: piece.double().where(piece.abs() < cap, 0))
     return made
+
+
+class Keeper:
+    """Copies tensors that are held until a step ends. Once they are large, it gives their buckets in their place."""
+
+    def __init__(self) -> None:
+        self._bytes = 0
+
+    def __call__(self, tensor: torch.Tensor) -> torch.Tensor:
+        self._bytes += tensor.nbytes
+        made = sketch_output(tensor) if self._bytes > _MAX_KEPT_BYTES else None
+        return made.values if made and made.specials is None and made.cap is None else tensor.clone()
 
 
 def _relative(actual: torch.Tensor, expected: torch.Tensor, floor: float = 0) -> float:

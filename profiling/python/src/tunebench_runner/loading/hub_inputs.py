@@ -32,7 +32,9 @@ class Batch:
 class InputMaker:
     """Makes random inputs, and optionally labels, for a transformers model, which may be on the meta device."""
 
-    def __init__(self, module: Any, task: str, *, labelled: bool) -> None:
+    def __init__(self, module: Any, task: str, *, labelled: bool, new_tokens: int = 0) -> None:
+        """With `new_tokens`, the inputs are a prompt for generate()."""
+        self._new_tokens = new_tokens
         self._module = module
         self._config = module.config
         self._task = task
@@ -74,13 +76,25 @@ class InputMaker:
         if not batch.inputs:
             return batch
         writes_text = self._task in ("seq2seq_lm", "speech_seq2seq", "image_text_to_text", "feature_extraction")
-        if writes_text and self._config.is_encoder_decoder and "decoder_input_ids" in self._accepted:
+        if self._new_tokens:
+            self._make_prompt(batch)
+        elif writes_text and self._config.is_encoder_decoder and "decoder_input_ids" in self._accepted:
             self._add_tokens(batch, "decoder_input_ids", batch.length or length)
         if length is not None and batch.length is None:
             raise KnownError("bad_workload", "workload.sequence_length is set, but this model takes no tokens")
         if self._labelled:
             batch.inputs |= self._labels(batch)
         return batch
+
+    def _make_prompt(self, batch: Batch) -> None:
+        limit = position_limit(self._config.get_text_config())
+        total = self._new_tokens + (0 if self._config.is_encoder_decoder else batch.length or 0)
+        if limit is not None and total > limit:
+            raise KnownError(
+                "bad_workload", f"with the new tokens there are {total}, but the model takes at most {limit}"
+            )
+        if "input_ids" in batch.inputs:  # or generate() would take some of the random tokens for padding
+            batch.inputs.setdefault("attention_mask", torch.ones_like(batch.inputs["input_ids"]))
 
     def _main_input(self) -> str:
         if self._task == "image_classification":

@@ -16,7 +16,7 @@ from tunebench_runner.loading.hub_files import Repository
 from tunebench_runner.loading.hub_inputs import InputMaker, position_limit
 from tunebench_runner.loading.hub_tasks import bind_task
 from tunebench_runner.loading.library_model import load_timm_repository
-from tunebench_runner.loading.loaded_model import LoadedModel
+from tunebench_runner.loading.loaded_model import LoadedModel, require_generate
 from tunebench_runner.loading.padding import padded_batches
 from tunebench_runner.protocol.failures import KnownError, require_package
 
@@ -141,8 +141,9 @@ def load_hub_model(
     if getattr(config, "quantization_config", None):
         quantized.import_without_hub_kernel()
     task, loader = bind_task(config, workload.model_task)
-    keeps_cache = task == "causal_lm" and not workload.has_loss and getattr(config, "use_cache", False)
-    for part in () if keeps_cache else (config, config.get_text_config()):
+    generates = workload.task == "generation"
+    keeps_cache = task == "causal_lm" and workload.task == "inference" and getattr(config, "use_cache", False)
+    for part in () if keeps_cache or generates else (config, config.get_text_config()):
         part.use_cache = False  # a step is one whole forward pass, not generation
     if task == "sequence_classification" and getattr(config, "pad_token_id", None) is None:
         config.pad_token_id = 0  # decoders refuse a batch without one
@@ -152,7 +153,9 @@ def load_hub_model(
     # The inputs come first, so that a workload that does not fit costs no download.
     with torch.device("meta"):
         outline = _build(loader, config, trusted)
-    maker = InputMaker(outline, task, labelled=workload.has_loss)
+    if generates:
+        require_generate(outline)
+    maker = InputMaker(outline, task, labelled=workload.has_loss, new_tokens=workload.new_tokens if generates else 0)
     length = workload.sequence_length
     if length and workload.padding == "longest":  # a job's length then only truncates, and may exceed the model's
         length = min(length, position_limit(config.get_text_config()) or length)

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from torch import nn
 
+from tunebench._modules import is_set_anywhere
 from tunebench._settings.schema import Settings
 from tunebench_runner.protocol.messages import Distance
 
@@ -18,7 +19,8 @@ _OUTPUTS = ("cache.", "past_key_values", "cache_params")
 def can_stay_enabled(settings: Settings) -> bool:
     """Whether the KV cache can stay on. Graphs and exports cannot track it, and it makes each layer recompile."""
     by_layer = settings.compile and settings.scope == "layer"
-    return not (by_layer or settings.graph_impl or settings.runtime != "python")
+    by_entry = is_set_anywhere(settings, "compile") and any("compile" in one for one in settings.modules.values())
+    return not (by_layer or by_entry or is_set_anywhere(settings, "graph_impl") or settings.runtime != "python")
 
 
 def turn_off(model: nn.Module) -> None:

@@ -7,7 +7,9 @@ from typing import Any
 
 import torch
 
+from tunebench._decoder import token_argument
 from tunebench._settings.study_schema import WorkloadSpec
+from tunebench_runner.protocol.failures import KnownError
 
 
 @dataclass
@@ -36,3 +38,8 @@ class LoadedModel:
     unloaded_parameters: list[str] = field(default_factory=list)  # parameters missing from the checkpoint
     workload: WorkloadSpec = field(default_factory=WorkloadSpec)  # what it was loaded for
     adapter: dict[str, Any] | None = None  # as peft made it, with the keys of workload.adapter
+
+
+def require_generate(module: torch.nn.Module) -> None:
+    if token_argument(module) is None:
+        raise KnownError("cannot_generate", type(module).__name__)

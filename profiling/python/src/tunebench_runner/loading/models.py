@@ -14,6 +14,7 @@ from pathlib import Path
 import torch
 
 from tunebench._settings.study_schema import WorkloadSpec
+from tunebench._tree import named_tensors
 from tunebench_runner.loading import adapters, frozen, losses, quantized
 from tunebench_runner.loading.exported_model import AotiPackage, load_exported_model
 from tunebench_runner.loading.file_model import load_file_model, materialize
@@ -21,7 +22,7 @@ from tunebench_runner.loading.hub_files import Repository
 from tunebench_runner.loading.hub_model import load_hub_model
 from tunebench_runner.loading.input_edits import edit_inputs
 from tunebench_runner.loading.library_model import LIBRARIES, load_library_model
-from tunebench_runner.loading.loaded_model import LoadedModel
+from tunebench_runner.loading.loaded_model import LoadedModel, require_generate
 from tunebench_runner.loading.samples import named_inputs, steps_in_pass
 from tunebench_runner.loading.saved_adapter import load_saved_adapter
 from tunebench_runner.loading.tensor_plan import describe_tensor_plan
@@ -102,6 +103,10 @@ def load_model(
     _fine_tune(model, workload)
     require_unchanged_links()  # again, in case one changed while it was read
     model.samples = model.samples or [()]
+    if workload.task == "generation":
+        require_generate(model.module)
+        rows = (len(one) for one in named_tensors(model.samples[0]).values() if one.dim() > 1)
+        model.batch_size = next(rows, model.batch_size)
     model.resize = None  # it may hold a second copy of the module tree
     return model
 
@@ -180,6 +185,7 @@ def describe_model(model: LoadedModel) -> ModelDescription:
         "dtypes": dtypes,
         "batch_size": model.batch_size,
         "sequence_length": model.sequence_length,
+        "new_tokens": model.workload.new_tokens if model.workload.task == "generation" else None,
         "sample_count": len(model.samples),
         "steps_in_pass": steps_in_pass(len(model.samples), model.workload.accumulation),
         "tokens_in_batch": sum(tokens) / len(tokens) if tokens else None,

@@ -55,6 +55,7 @@ class CompileFacts(TypedDict, total=False):
     diverged: bool
     keeps_compiling: bool  # a script's timed steps still met new shapes
     part_shares: dict[str, float]  # of a script's step, so far
+    model_shares: dict[str, float]  # likewise, for each model's calls
 
 
 class Failure(Note, total=False):
@@ -137,7 +138,7 @@ class ScriptModel(TypedDict):
 class Script(TypedDict, total=False):
     """What a command was seen to do."""
 
-    task: Literal["inference", "training"]
+    task: Literal["inference", "training", "generation"]
     step: str  # the optimizer or the model that marks a step
     ranks: int
     models: list[ScriptModel]
@@ -158,6 +159,7 @@ class ModelDescription(TypedDict, total=False):
     dtypes: dict[str, int]
     batch_size: int | None
     sequence_length: int | None
+    new_tokens: int | None
     sample_count: int
     steps_in_pass: int
     tokens_in_batch: float | None  # of padded batches: the mean, without the padding

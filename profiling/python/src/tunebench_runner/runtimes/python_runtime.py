@@ -8,12 +8,15 @@ import os
 import traceback
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 from tunebench import _allocator
 from tunebench._backends import backend_facts
+from tunebench._modules import is_set_anywhere, variants
 from tunebench._settings.schema import Settings
 from tunebench._transforms import compiling
 from tunebench_runner.checks import applied_settings, module_check, module_pair, process_flags
+from tunebench_runner.checks.entry_facts import add_compiled_and_captured
 from tunebench_runner.checks.optimizer_watch import OptimizerWatch
 from tunebench_runner.checks.output_capture import OutputCapture
 from tunebench_runner.checks.output_comparison import StepOutputs
@@ -49,9 +52,9 @@ class PythonRuntime:
         # Attach the collector before any graph is captured, or CUPTI would miss its kernels.
         collects = config.purpose == "tracing" and config.device.is_cuda  # on a CPU, torch sends no NVTX ranges
         self._collector = Collector.attach(config.scratch, config.device) if collects else None
-        self._compiles = config.settings.compile
+        self._compiles = is_set_anywhere(config.settings, "compile")
         # FlexAttention compiles itself, and in eager mode would materialise every attention score.
-        self._flex = config.settings.attention_implementation == "flex_attention"
+        self._flex = any(one.attention_implementation == "flex_attention" for one in variants(config.settings))
         self._traits = applied_settings.traits(model.module)
         self._onnx: OnnxModel | None = None
         if config.settings.runtime == "onnxruntime":
@@ -62,6 +65,8 @@ class PythonRuntime:
             )
         self._flags_before = process_flags.read(process_flags.names_in(config.settings))
         self._workload = config.workload(model, config.device, config.settings, self.placement_type)
+        self._workload.shared, self._workload.compilations = config.scratch, events.activity
+        self._traits += self._workload.traits
         optimizer = self._workload.optimizer if config.settings.optimizer else None
         self._may_compile = self._compiles or self._flex or bool(optimizer and config.settings.optimizer == "compiled")
         if self._may_compile:
@@ -70,7 +75,7 @@ class PythonRuntime:
         if config.purpose == "checking":
             self._capture = self.capture_type(self._workload, new_inputs=config.new_inputs)
         on_gpu = config.device.is_cuda
-        captures = on_gpu and compiling.uses_cuda_graphs(config.settings)
+        captures = on_gpu and any(map(compiling.uses_cuda_graphs, variants(config.settings)))
         self._parking = Parking(self._workload, moves_weights=on_gpu, compiler_captures=captures)
         self._prepared: Preparation = {"compile_s": None, "applied": {"traits": self._traits}}
         self._has_diverged = False
@@ -101,7 +106,11 @@ class PythonRuntime:
         checks = config.purpose == "checking" and self._onnx is None
         if checks:
             self._prepared["applied"] |= applied_settings.watch(
-                workload.module, workload.samples[0], config.settings, has_backward=workload.has_backward
+                workload.module,
+                workload.samples[0],
+                config.settings,
+                has_backward=workload.has_backward,
+                method=workload.call_model,
             )
         passes = _COMPILING_PASSES if self._compiles or self._flex else _ONE_PASS
         self._prepared["compile_s"] = timing.warm_up(
@@ -112,8 +121,9 @@ class PythonRuntime:
             lambda: config.on_phase("warming up"),
             seconds_lost,
         ).compile_s
-        self._prepared["applied"] |= workload.stand_ins
+        self._prepared["applied"] |= workload.facts()
         if checks:
+            add_compiled_and_captured(self._prepared["applied"].get("modules"), workload.module, config.settings)
             self._prepared["applied"] |= backend_facts(config.settings)
         if self._onnx is not None:
             self._prepared = self._onnx.add_onnx_facts(self._prepared)
@@ -167,18 +177,21 @@ class PythonRuntime:
         if self._onnx is not None:
             raise KnownError("not_comparable", "an exported model has no modules left")
         config, own = self._config, self._capture
-        baseline = dataclasses.replace(
-            baseline, runtime="python", compile=False, graph_impl=None, optimizer=None, checkpointing=False
-        )
+        eager: dict[str, Any] = {"compile": False, "graph_impl": None, "checkpointing": False}
+        entries = {
+            pattern: {name: value for name, value in entry.items() if name not in eager}
+            for pattern, entry in baseline.modules.items()
+        }
+        baseline = dataclasses.replace(baseline, runtime="python", optimizer=None, modules=entries, **eager)
         names = [*self._flags_before, *process_flags.names_in(baseline)]
         self._workload.module.zero_grad(set_to_none=True)
         with process_flags.held(process_flags.read(names) | self._flags_before):
             model = load_again()
             if set(map(id, model.module.modules())) & set(map(id, self._workload.module.modules())):
                 raise KnownError("not_comparable", "its function gives the same modules each time that it is called")
-            other = self.capture_type(
-                config.workload(model, config.device, baseline, self.placement_type), new_inputs=False
-            )
+            second = config.workload(model, config.device, baseline, self.placement_type)
+            second.shared = config.scratch
+            other = self.capture_type(second, new_inputs=False)
             flags = process_flags.read(names)
 
         samples, replays = module_pair.compare(
@@ -210,7 +223,7 @@ class PythonRuntime:
 
     def _may_use_tf32(self) -> bool:
         chosen = self._config.settings
-        if self._onnx is not None or (chosen.compile and chosen.backend != "inductor"):
+        if self._onnx is not None or any(one.compile and one.backend != "inductor" for one in variants(chosen)):
             return chosen.tf32 is not False  # TensorRT and ONNX Runtime use it by default
         return applied_settings.allows_tf32(self._workload.module)
 

@@ -33,6 +33,7 @@ class _Agent:
         observer.on_error = self.report_failure
         self._calls = ScriptCalls(observer, order)
         self._plan = order["plan"]
+        observer.repeats_after = self._plan and self._plan["repeats_after"]
         self._finder = StepFinder(
             lambda: len(own.optimizers), may_train=session.seems_to_train(), must_train=order["must_train"]
         )
@@ -51,7 +52,11 @@ class _Agent:
         if self._channel is not None and self._pid == os.getpid():
             if self._calls.unfinished is not None:
                 self._channel.send({"event": "reply", "result": self._calls.unfinished()})
-        elif self._plan is None and self._order["marker"] is None and (plan := self._finder.at_the_end()):
+        elif (
+            self._plan is None
+            and self._order["marker"] is None
+            and (plan := self._finder.at_the_end(self._observer.generations.models))
+        ):
             (orders.folder() / orders.FOUND_FILE).write_text(json.dumps(plan))
 
     def _on_event(self, event: Event, source: object) -> None:

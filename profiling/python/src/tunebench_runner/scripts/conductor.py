@@ -159,7 +159,11 @@ class ScriptConductor:
         self._evidence = now | {"recompile_limit": limit}
         parts = self._timer.mean_parts_ms()
         shares = {name: ms / sum(parts.values()) for name, ms in parts.items()}
-        return self._evidence | {"keeps_compiling": self._timer.keeps_compiling(), "part_shares": shares}
+        return self._evidence | {
+            "keeps_compiling": self._timer.keeps_compiling(),
+            "part_shares": shares,
+            "model_shares": self._timer.model_shares(),
+        }
 
     def health(self) -> Health:
         return self._watch.report(self._timer) if self._running.hellos[0]["gpu"] else {}

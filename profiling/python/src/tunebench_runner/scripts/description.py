@@ -18,6 +18,7 @@ from tunebench_runner.scripts import orders
 from tunebench_runner.scripts.history import History
 from tunebench_runner.scripts.observer import Observer
 from tunebench_runner.system import occupancy
+from tunebench_runner.workloads.generation import generation_traits
 
 
 class Description(TypedDict):
@@ -42,13 +43,19 @@ def _traits(observer: Observer, script: Script) -> list[str]:
         "uncompiled": "compile" not in own,
     }
     of_models = {trait for model in observer.models.values() for trait in applied_settings.traits(model)}
+    if script["task"] == "generation":
+        of_models.update(generation_traits(observer.models[script["step"]]))
     return sorted(of_models | {trait for trait, holds in found.items() if holds})
 
 
 def describe(observer: Observer, history: History, plan: orders.StepPlan) -> Description:
     models = dict(observer.models)
+    trains = plan["is_update"] or observer.has_gone_backward
+    sizes: ModelDescription = (
+        {} if trains or plan["name"] not in observer.generations.models else observer.generations.sizes()
+    )
     script: Script = {
-        "task": "training" if plan["is_update"] or observer.has_gone_backward else "inference",
+        "task": "training" if trains else "generation" if sizes else "inference",
         "step": plan["name"],
         "models": [
             {
@@ -82,7 +89,7 @@ def describe(observer: Observer, history: History, plan: orders.StepPlan) -> Des
     described["architecture"] = " + ".join(dict.fromkeys(type(model).__name__ for model in models.values()))
     shapes = repr([(row["name"], row["shape"]) for row in described["parameters"]])
     return {
-        "model": described | {"script": script},
+        "model": described | sizes | {"script": script},
         "traits": _traits(observer, script),
         "identity": identity.of_code({"fingerprint": shapes, "sources": {}}),
         "room": occupancy.room(observer.device, orders.folder()),

@@ -5,6 +5,7 @@ from __future__ import annotations
 import collections
 import contextlib
 import functools
+import itertools
 import os
 import threading
 import traceback
@@ -18,19 +19,23 @@ from torch import nn
 from torch.optim import Optimizer
 from torch.utils.data import DataLoader
 
+from tunebench._modules import is_set_anywhere
+from tunebench._script.names import name_of
 from tunebench._script.session import Call, Listener, Session
 from tunebench._tree import clone_tensors
 from tunebench_runner.checks import process_flags
+from tunebench_runner.checks.sketch import Keeper
 from tunebench_runner.loading.models import seed_everything
 from tunebench_runner.scripts import orders, updates
 from tunebench_runner.scripts.batches import FLAGS_FILE, Batches
-from tunebench_runner.scripts.names import name_of
+from tunebench_runner.scripts.generating import Generations, without_early_stop
 from tunebench_runner.scripts.own_settings import OwnSettings
 from tunebench_runner.scripts.recording import StepRecord
 from tunebench_runner.scripts.replay import RecordedCall, copy_on_host
 from tunebench_runner.scripts.step_finder import Event
 from tunebench_runner.scripts.stopwatch import Stopwatch
 from tunebench_runner.system.device import Device
+from tunebench_runner.workloads.decoding import Teacher, Watch
 
 # A loss scale that starts higher overflows, and so skips updates, in the very steps that are checked.
 _LARGEST_FIRST_SCALE = 1024.0
@@ -67,6 +72,8 @@ class Observer(Listener):
         self.calls = collections.Counter[CallKind]()  # since the start
         self.recorded: dict[str, RecordedCall] | None = {}  # one call of each model, until it is set to None
         self.update_errors: list[float | None] | None = None  # updates are checked while this is a list
+        self.generations = Generations()
+        self.repeats_after: int | None = None  # the script's last call of generate(), after which all are made again
         self.has_gone_backward = False
         self.device = Device("cpu")
         self.on_model: Callable[[], None] = lambda: None
@@ -74,13 +81,14 @@ class Observer(Listener):
         self._on_event = on_event
         self._names = weakref.WeakKeyDictionary[object, str]()
         self._owner: tuple[int, int] | None = None
+        self._to_repeat: list[tuple[nn.Module, Call, Any]] = []
         self._update_check: updates.UpdateCheck | None = None
         self._updates = self._calls_since_update = 0
         self._hook_backward()
         self._lower_first_loss_scale()
 
     def found_model(self, model: nn.Module) -> None:
-        name = self._names[model] = name_of(model, {*self.models, *self.optimizers})
+        name = self._names[model] = self.session.names[model]
         self.models[name] = model
         self.own.see_model(model)
         if (
@@ -92,7 +100,7 @@ class Observer(Listener):
         settings = self.session.choices.settings
         if self.checking:
             self.checking.flags = process_flags.read(process_flags.names_in(settings)) | self.checking.flags
-            if settings.weights or settings.attention_implementation:
+            if is_set_anywhere(settings, "weights", "attention_implementation"):
                 with contextlib.suppress(Exception), torch.inference_mode(False):  # then modules cannot be compared
                     self.checking.untouched[name] = copy_on_host(model)
         self.on_model()
@@ -116,11 +124,25 @@ class Observer(Listener):
         try:
             if self.checking:
                 return self._checked_call(self.checking, name, call, args, kwargs)
-            with self.watch.part("forward"):
+            with self.watch.part("forward", name):
                 return call(*args, **kwargs)
         except Exception as error:  # a launcher may catch it before Python's own hook does
             self.on_error(error)
             raise
+
+    def call_generate(self, model: nn.Module, call: Call, args: Any, kwargs: Any) -> Any:
+        if not self._is_owner():
+            return call(*args, **kwargs)
+        self.generations.models.add(self._names[model])
+        if not self.session.optimizers:  # a job that trains on its samples needs them as they are
+            kwargs = without_early_stop(model, kwargs)
+        if self.repeats_after is not None:
+            self._to_repeat.append((model, call, clone_tensors((args, kwargs))))
+        outputs = self._generate(model, call, args, kwargs)
+        if len(self._to_repeat) == self.repeats_after:
+            for again, its_call, inputs in itertools.cycle(self._to_repeat):  # until the conductor ends the process
+                self._generate(again, its_call, *clone_tensors(inputs))
+        return outputs
 
     def before_update(self, optimizer: Optimizer, closure: Call | None) -> Call | None:
         if not self._is_owner():
@@ -153,6 +175,31 @@ class Observer(Listener):
             self._reseed()
         self._on_event(Event(True, self._names[optimizer]), optimizer)
 
+    def _generate(self, model: nn.Module, call: Call, args: Any, kwargs: Any) -> Any:
+        name = self._names[model]
+        self._on_event(Event(False, name), model)
+        self.calls[CallKind(name, False, model.training)] += 1
+        if self.recorded is not None and name not in self.recorded:
+            self._record_call(self.recorded, name, model, (args, kwargs), generates=True)
+        checking = self.checking
+        record = checking.record if checking else None
+        teacher = Teacher(record.choices_for(name), Keeper()) if record else None
+        watch = Watch(self.device, self.generations.compilations, teacher, names_ranges=self.watch.names_ranges)
+        if checking:
+            self._reseed()
+        if record:
+            record.align_inputs(name, (args, kwargs))
+        try:
+            with self.watch.part("forward", name), watch.around(model):
+                outputs = call(*args, **kwargs)
+        except Exception as error:
+            self.on_error(error)
+            raise
+        self.generations.add(watch, (args, kwargs))
+        if record and teacher:
+            record.add_outputs(name, teacher.logits or outputs)
+        return outputs
+
     def _is_owner(self) -> bool:
         """Whether this is the thread that ran the first model. A process that is forked after that is not."""
         if self._owner is None:
@@ -160,12 +207,16 @@ class Observer(Listener):
             self.watch.follow_this_thread()
         return self._owner == (os.getpid(), threading.get_ident())
 
-    def _record_call(self, recorded: dict[str, RecordedCall], name: str, called: nn.Module, inputs: Any) -> None:
+    def _record_call(
+        self, recorded: dict[str, RecordedCall], name: str, called: nn.Module, inputs: Any, *, generates: bool = False
+    ) -> None:
         if name in recorded and recorded[name].has_gradients >= torch.is_grad_enabled():
             return
-        has_gradients, asked_for = torch.is_grad_enabled(), self.session.precision.asked_for
+        has_gradients, asked_for = torch.is_grad_enabled() and not generates, self.session.precision.asked_for
         with contextlib.suppress(Exception), torch.inference_mode(False):  # an input may refuse to be copied
-            recorded[name] = RecordedCall(called, clone_tensors(inputs), has_gradients, next(reversed(asked_for), None))
+            recorded[name] = RecordedCall(
+                called, clone_tensors(inputs), has_gradients, next(reversed(asked_for), None), [] if generates else None
+            )
 
     def _reseed(self) -> None:
         """Compiled code draws other amounts of random numbers, which must not shift the script's own later draws."""

@@ -23,6 +23,7 @@ class StepPlan(TypedDict):
     is_update: bool
     name: str
     held_at: int  # how many such points pass before the script is first held
+    repeats_after: int | None  # the number of its calls of generate(), if they are so few that they are made again
 
 
 class Order(TypedDict):

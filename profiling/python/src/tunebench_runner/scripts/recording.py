@@ -17,6 +17,7 @@ from tunebench_runner.checks.outputs import comparable
 from tunebench_runner.checks.sketch import Sketch, sketch, sketch_output
 from tunebench_runner.protocol.messages import Distance
 from tunebench_runner.system.device import local
+from tunebench_runner.workloads.decoding import Choices
 
 _CALLS_OF_EACH = 8  # in one step
 _MAX_INPUT_BYTES = 1 << 30  # of one step
@@ -30,6 +31,7 @@ class StepRecord:
     unreachable: list[str] = field(default_factory=list)
     calls: collections.Counter[str] = field(default_factory=collections.Counter)
     inputs: dict[str, torch.Tensor] | None = None  # only in inference
+    tokens: dict[str, Choices] = field(default_factory=dict)
 
     def align_inputs(self, model: str, given: Any) -> None:
         """Keeps the baseline's inputs, or overwrites a candidate's with them.
@@ -47,6 +49,11 @@ class StepRecord:
             elif (saved := (self.expected.inputs or {}).get(path)) is not None and saved.shape == tensor.shape:
                 with contextlib.suppress(RuntimeError), torch.inference_mode():  # an expanded view cannot be written
                     tensor.copy_(saved)
+
+    def choices_for(self, model: str) -> Choices:
+        """The baseline's tokens in the model's next call of generate(). For the baseline, a list to put them in."""
+        name = f"{model} {self.calls[model]}"
+        return list(self.expected.tokens.get(name, [])) if self.expected else self.tokens.setdefault(name, [])
 
     def add_outputs(self, model: str, returned: Any) -> None:
         self.calls[model] += 1
@@ -76,13 +83,15 @@ class StepRecord:
 
 def save(file: Path, steps: list[StepRecord], batches: list[str]) -> None:
     plain = [[{path: vars(one) for path, one in part.items()} for part in (s.outputs, s.gradients)] for s in steps]
-    torch.save({"steps": plain, "inputs": [step.inputs for step in steps], "batches": batches}, file)
+    given = [{"inputs": step.inputs, "tokens": step.tokens} for step in steps]
+    torch.save({"steps": plain, "given": given, "batches": batches}, file)
 
 
 def load(file: Path) -> tuple[list[StepRecord], list[str]]:
     saved = torch.load(file, weights_only=True)
     steps = [[{path: Sketch(**one) for path, one in part.items()} for part in step] for step in saved["steps"]]
-    pairs = zip(steps, saved["inputs"], strict=True)
-    return [StepRecord(None, outputs, gradients, inputs=inputs) for (outputs, gradients), inputs in pairs], saved[
-        "batches"
+    records = [
+        StepRecord(None, outputs, gradients, **given)
+        for (outputs, gradients), given in zip(steps, saved["given"], strict=True)
     ]
+    return records, saved["batches"]

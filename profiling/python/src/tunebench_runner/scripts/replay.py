@@ -18,6 +18,7 @@ from tunebench._tree import named_tensors
 from tunebench_runner.loading import losses
 from tunebench_runner.loading.loaded_model import LoadedModel
 from tunebench_runner.system.device import Device, local
+from tunebench_runner.workloads.decoding import Choices, Teacher, Watch
 from tunebench_runner.workloads.placement import Named, Placement
 from tunebench_runner.workloads.workload import Workload
 
@@ -30,6 +31,17 @@ class RecordedCall:
     inputs: tuple[Any, dict[str, Any]]
     has_gradients: bool
     autocast: torch.dtype | None  # what the script's block around the call asks for
+    choices: Choices | None = None  # for a call of generate(): the tokens of the first copy of the model to make it
+
+
+def _outputs_of(call: RecordedCall, args: Any, kwargs: dict[str, Any]) -> Any:
+    if call.choices is None:
+        return call.called(*args, **kwargs)
+    model: Any = call.called
+    teacher = Teacher(call.choices)
+    with Watch(Device("cpu"), teacher=teacher).around(model):
+        model.generate(*args, **(kwargs | ({"streamer": None} if "streamer" in kwargs else {})))
+    return teacher.logits
 
 
 class Models(nn.Module):
@@ -47,7 +59,7 @@ class Models(nn.Module):
             for name, call in self._calls.items():
                 autocast = torch.autocast(device_type_of(call.called), call.autocast, enabled=call.autocast is not None)
                 with autocast, torch.set_grad_enabled(call.has_gradients):
-                    outputs[name] = call.called(*inputs[name][0], **inputs[name][1])
+                    outputs[name] = _outputs_of(call, *inputs[name])
         return outputs
 
 

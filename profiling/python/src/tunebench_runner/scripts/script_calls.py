@@ -18,10 +18,12 @@ from torch import nn
 from torch.profiler import record_function
 
 from tunebench._backends import backend_facts
+from tunebench._modules import is_set_anywhere, variants
 from tunebench._settings.schema import Applied
 from tunebench._transforms import compiling
 from tunebench._transforms.optimizer import kind_of
 from tunebench_runner.checks import applied_settings, draws, hazards, module_check, module_pair
+from tunebench_runner.checks.entry_facts import add_compiled_and_captured
 from tunebench_runner.checks.output_capture import OutputCapture
 from tunebench_runner.compiler import compile_cache
 from tunebench_runner.compiler.compile_events import CompileEvents
@@ -30,13 +32,15 @@ from tunebench_runner.profiling.collector import Collector
 from tunebench_runner.protocol.failures import KnownError, describe_failure
 from tunebench_runner.protocol.messages import CompileFacts, Footprint, OutputCheck, Preparation, Survey, TraceFacts
 from tunebench_runner.scripts import description, orders, recording
+from tunebench_runner.scripts.generating import token_times_ms
 from tunebench_runner.scripts.history import History
 from tunebench_runner.scripts.observer import Checking, Observer
 from tunebench_runner.scripts.replay import Replay
 from tunebench_runner.scripts.step_finder import Event
-from tunebench_runner.scripts.stopwatch import Marks, parts_ms
+from tunebench_runner.scripts.stopwatch import Marks, models_ms, parts_ms
 from tunebench_runner.system import occupancy
 from tunebench_runner.system.device import byte_count
+from tunebench_runner.workloads.decoding import Watch
 from tunebench_runner.workloads.parking import Parking
 
 Result = TypeVar("Result")
@@ -55,6 +59,8 @@ class Hello(TypedDict):
 
 class TimedStep(TypedDict):
     parts_ms: dict[str, float]
+    models_ms: dict[str, float]
+    tokens_ms: dict[str, float]  # first_token and token, if it called generate()
     compiled: bool
     evaluated: bool
 
@@ -87,6 +93,7 @@ class ScriptCalls:
         self._parking: Parking | None = None
         self._rank = 0
         observer.on_model = self._prepare_for_model
+        observer.generations.compilations = self._events.activity
 
     def hello(self, plan: orders.StepPlan) -> Hello:
         self._plan = plan
@@ -99,7 +106,7 @@ class ScriptCalls:
         return {"pid": os.getpid(), "rank": self._rank, "ranks": ranks, "plan": plan, "gpu": gpu}
 
     def describe(self) -> description.Description:
-        self._session.choices.require_all_in_effect()
+        self._session.require_all_in_effect()
         return description.describe(self._observer, self.history, self._plan)
 
     def check(self, without_dropout: bool, saves: bool) -> Steps[OutputCheck]:
@@ -136,9 +143,8 @@ class ScriptCalls:
         called = {kind.model for kind in self.history.usual}
         if not called <= (self._observer.recorded or {}).keys():
             return {"obstacle": "the script calls its model inside a compiled function"}
-        if settings.quantization or (
-            (settings.weights or settings.attention_implementation) and not checking.untouched
-        ):
+        is_changed = is_set_anywhere(settings, "weights", "attention_implementation")
+        if is_set_anywhere(settings, "quantization") or (is_changed and not checking.untouched):
             return {"obstacle": "there is no copy of the model as the script had it"}
         try:
             with own.apart_from_script(), self._only_for_the_check():
@@ -167,7 +173,9 @@ class ScriptCalls:
         if observer.checking and observer.recorded:
             with replay.apart_from_script():
                 facts = applied_settings.watch(replay.module, replay.samples[0], settings, has_backward=replay.trains)
+            add_compiled_and_captured(facts.get("modules"), replay.module, settings)
         if observer.checking:
+            facts |= observer.generations.facts(compiles=settings.compile)
             facts |= backend_facts(settings)
             if settings.workers is not None:
                 facts |= {"loader_workers": observer.batches.workers, "other_draws": observer.batches.has_drawn()}
@@ -190,16 +198,24 @@ class ScriptCalls:
     def run(self, steps: int, singly: bool = False) -> Steps[Run]:
         """Times the next steps. With `singly`, the device is idle at the end of each."""
         observer, device = self._observer, self._observer.device
-        taken: list[tuple[Marks, bool, bool]] = []
+        taken: list[tuple[Marks, list[Watch], bool, bool]] = []
         batches = observer.batches.count
 
         def so_far() -> Run:
             device.synchronize()
             observer.watch.stop()
+            observer.generations.timed = None
             in_step = (observer.batches.count - batches) / max(1, len(taken))
             return {
                 "steps": [
-                    {"parts_ms": parts_ms(device, marks), "compiled": a, "evaluated": b} for marks, a, b in taken
+                    {
+                        "parts_ms": parts_ms(device, marks),
+                        "models_ms": models_ms(device, marks),
+                        "tokens_ms": token_times_ms(device, watches),
+                        "compiled": compiled,
+                        "evaluated": evaluated,
+                    }
+                    for marks, watches, compiled, evaluated in taken
                 ],
                 "workers": observer.batches.workers if in_step else 0,
                 "steps_in_flight": observer.batches.in_flight / in_step if in_step else 0,
@@ -209,11 +225,14 @@ class ScriptCalls:
         device.reset_peak()
         observer.watch.start(device)
         for _ in range(steps):
-            before = self._events.activity()
+            before, watches = self._events.activity(), list[Watch]()
+            observer.generations.timed = watches
             yield
             if singly:
                 device.synchronize()
-            taken.append((observer.watch.lap(), self._events.activity() != before, self.history.last_step_evaluated()))
+            taken.append(
+                (observer.watch.lap(), watches, self._events.activity() != before, self.history.last_step_evaluated())
+            )
         self.unfinished = None
         if self.history.has_updated and not self._plan["is_update"] and self._order["marker"] is None:
             raise KnownError("trains_later", "")
@@ -284,8 +303,14 @@ class ScriptCalls:
 
     def _prepare_for_model(self) -> None:
         settings, device = self._session.choices.settings, self._observer.device
-        compiles = settings.compile or settings.optimizer == "compiled" or self._session.compiles.arguments is not None
-        if not self._may_compile and (compiles or settings.attention_implementation == "flex_attention"):
+        compiles = (
+            is_set_anywhere(settings, "compile")
+            or settings.optimizer == "compiled"
+            or self._session.compiles.arguments is not None
+        )
+        if not self._may_compile and (
+            compiles or any(one.attention_implementation == "flex_attention" for one in variants(settings))
+        ):
             self._may_compile = True
             self._events.watch_compiler()
             compile_cache.write_atomically()
@@ -310,7 +335,8 @@ class ScriptCalls:
         return {name: untouched[name] if untouched else copy.deepcopy(self._observer.models[name]) for name in names}
 
     def _parked(self) -> Parking:
-        captures = compiling.uses_cuda_graphs(dataclasses.replace(self._session.choices.settings, compile=True))
+        compiled = (dataclasses.replace(one, compile=True) for one in variants(self._session.choices.settings))
+        captures = any(map(compiling.uses_cuda_graphs, compiled))
         captures |= (self._session.compiles.arguments or {}).get("mode") in ("reduce-overhead", "max-autotune")
         self._parking = self._parking or Parking(self._replay(), moves_weights=True, compiler_captures=captures)
         return self._parking

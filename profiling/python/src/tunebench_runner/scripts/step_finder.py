@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import collections
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 from tunebench_runner.scripts.orders import LEAD_IN_STEPS, StepPlan
@@ -41,14 +41,16 @@ class StepFinder:
             is_marker = event == (self._last_update(is_late=is_late) if event.is_update else self._first_call(is_late))
         return self._plan(event, self._counts[event]) if is_marker else None
 
-    def at_the_end(self) -> StepPlan | None:
-        """The best plan for a script that has ended first."""
+    def at_the_end(self, generating: Collection[str] = ()) -> StepPlan | None:
+        """The best plan for a script that has ended first. If all it did was a few calls of generate(), they repeat."""
+        if len(self._counts) == 1 and self._events[0].name in generating and not self._must_train:
+            return self._plan(self._events[0], LEAD_IN_STEPS) | {"repeats_after": len(self._events)}
         marker = self._last_update(is_late=True) or (None if self._must_train else self._recurring_call())
         return marker and self._plan(marker, LEAD_IN_STEPS)
 
     @staticmethod
     def _plan(marker: Event, held_at: int) -> StepPlan:
-        return {"is_update": marker.is_update, "name": marker.name, "held_at": held_at}
+        return {"is_update": marker.is_update, "name": marker.name, "held_at": held_at, "repeats_after": None}
 
     def _last_update(self, *, is_late: bool) -> Event | None:
         """A step has every optimizer's update, so it ends with the rarest; of several, with the one that comes last."""

@@ -37,8 +37,8 @@ class Stopwatch:
         self._marks: Marks = []
         self._ranges: dict[int, record_function] = {}  # by depth
 
-    def part(self, name: str) -> _Part:
-        return _Part(self, name)
+    def part(self, name: str, model: str = "") -> _Part:
+        return _Part(self, f"{name}:{model}" if model else name)
 
     def follow_this_thread(self) -> None:
         self._thread = threading.get_ident()
@@ -59,7 +59,7 @@ class Stopwatch:
         if threading.get_ident() == self._thread:
             self._open.append(name)
             if self.names_ranges:
-                self._ranges.setdefault(len(self._open), record_function(name)).__enter__()
+                self._ranges.setdefault(len(self._open), record_function(name.partition(":")[0])).__enter__()
             self._mark()
 
     def leave(self) -> None:
@@ -78,5 +78,14 @@ def parts_ms(device: Device, marks: Marks) -> dict[str, float]:
     """The device must have reached the last mark."""
     parts = dict.fromkeys(PARTS, 0.0)
     for (name, start), (_, end) in itertools.pairwise(marks):
-        parts[name] += device.ms_between(start, end)
+        parts[name.partition(":")[0]] += device.ms_between(start, end)
     return parts
+
+
+def models_ms(device: Device, marks: Marks) -> dict[str, float]:
+    """The time in each model's calls."""
+    models: dict[str, float] = {}
+    for (name, start), (_, end) in itertools.pairwise(marks):
+        if model := name.partition(":")[2]:
+            models[model] = models.get(model, 0) + device.ms_between(start, end)
+    return models

@@ -54,6 +54,13 @@ class Timer:
         names = self._recent[0]["parts_ms"] if self._recent else ()
         return {name: statistics.fmean(step["parts_ms"][name] for step in self._recent) for name in names}
 
+    def model_shares(self) -> dict[str, float]:
+        """The share of the warm-up's steps that each model's calls took."""
+        totals = collections.Counter[str]()
+        for step in self._recent:
+            totals.update(step["models_ms"])
+        return {name: ms / sum(map(_ms, self._recent)) for name, ms in totals.items()}
+
     def again_if_ended(self, action: Callable[[], Result]) -> Result:
         """Tries once more in a new start of the script, should it run to its end."""
         with contextlib.suppress(ScriptEndedError):
@@ -100,7 +107,11 @@ class Timer:
         for step in steps:
             self._totals_ms.update(step["parts_ms"])
         self._timed += len(steps)
-        return {"step": [statistics.fmean(map(_ms, steps[at : at + size])) for at in range(0, len(steps), size)]}
+        times = {"step": list(map(_ms, steps))}
+        if all(step["tokens_ms"] for step in steps):
+            times |= {name: [step["tokens_ms"][name] for step in steps] for name in steps[0]["tokens_ms"]}
+        starts = range(0, len(steps), size)
+        return {name: [statistics.fmean(ms[at : at + size]) for at in starts] for name, ms in times.items()}
 
     def _restart(self) -> None:
         self._start_again()

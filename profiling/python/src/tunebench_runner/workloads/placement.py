@@ -26,9 +26,11 @@ class Placement:
     def __init__(self, model: LoadedModel, device: Device, settings: Settings) -> None:
         self._device, self._settings = device, settings
         self.samples = self._on_device(model.samples)
+        self._generates = model.workload.task == "generation"  # its samples are then not forward's
 
     def configure(self, module: nn.Module) -> None:
-        tunebench.apply(module.to(self._device.torch_device), self._settings, example_inputs=self.samples[0])
+        example = None if self._generates else self.samples[0]
+        tunebench.apply(module.to(self._device.torch_device), self._settings, example_inputs=example)
 
     def whole(self, gradients: Named) -> Named:
         return gradients

@@ -50,7 +50,7 @@ def time_run(workload: Workload, passes: int) -> Series:
     device.synchronize()
     end = device.mark()
     device.synchronize()
-    times = {name: [device.ms_between(*one[name]) for one in marks] for name in marks[0]}
+    times = {name: [device.ms_between(*one[name]) / workload.repeats_in(name) for one in marks] for name in marks[0]}
     if device.is_cuda:  # work that a step left on another stream is in no pair of marks
         tail_ms = device.ms_between(marks[-1]["step"][1], end) / len(marks)
         times["step"] = [one + tail_ms for one in times["step"]]

@@ -5,7 +5,8 @@ from __future__ import annotations
 import abc
 import contextlib
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import Any, ClassVar
 
 import torch
@@ -30,6 +31,10 @@ class Workload(abc.ABC):
     optimizer: torch.optim.Optimizer | None = None
     accumulation = 1
     is_padded = False
+    traits: Sequence[str] = ()  # what it adds to the model's, for a search
+    # The runtime sets these two.
+    shared: Path  # a folder that the run's workers share
+    compilations: Callable[[], int] = int  # how often Dynamo has compiled
 
     def __init__(
         self, model: LoadedModel, device: Device, settings: Settings, placement: type[Placement] = Placement
@@ -45,6 +50,14 @@ class Workload(abc.ABC):
     @abc.abstractmethod
     def step(self, sample: Any) -> Any: ...
 
+    def call_model(self, /, *args: Any, **kwargs: Any) -> Any:
+        """The least that runs all of the model's forward code."""
+        return self.module(*args, **kwargs)
+
+    def checked_step(self, sample: Any, name: str, keep: Callable[[torch.Tensor], torch.Tensor]) -> Any:
+        """The step whose outputs are compared. `name` is the sample's; `keep` shrinks an output that must wait."""
+        return self.step_without_update(sample)
+
     def step_without_update(self, sample: Any) -> Any:
         """Runs the timed step without the optimizer's update. Returns the outputs, and leaves the gradients."""
         return self.step(sample)
@@ -54,6 +67,18 @@ class Workload(abc.ABC):
         before = self.device.mark()
         self.step(sample)
         return {"step": (before, self.device.mark())}
+
+    def repeats_in(self, series: str) -> int:
+        """How many of the things that a series times lie between its marks."""
+        return 1
+
+    def facts(self) -> Applied:
+        """What the steps so far have shown."""
+        return self.stand_ins
+
+    def is_in_captured_part(self) -> bool:
+        """Whether the code that is running now is what a CUDA graph would hold."""
+        return True
 
     def traced_step(self, sample: Any) -> None:
         """Runs a step with a profiler range around each of its phases."""

@@ -3,22 +3,30 @@
 from __future__ import annotations
 
 import sys
+import sysconfig
 import traceback
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from torch import nn
 
 from tunebench._script.models import unwrapped
-from tunebench_runner.protocol import frames
 
 _MAX_ATTRIBUTES = 500
+_OURS = str(Path(__file__).parents[1])  # the runner's folder starts in the same way
+
+
+def _is_machinery(file: str) -> bool:
+    if file.startswith((f"{_OURS}/", f"{_OURS}_runner/")) or "-packages/" in file:
+        return "-packages/torch/" in file or file.startswith(_OURS)
+    return file.startswith(("<frozen", sysconfig.get_path("stdlib")))
 
 
 def _variables() -> Iterator[tuple[str, Any]]:
     """Those of the stack's frames, innermost first, and the user's own before a library's."""
     stack = [frame for frame, _ in traceback.walk_stack(sys._getframe())]
-    outside = [frame for frame in stack if frames.user_location([(frame.f_code.co_filename, None)])]
+    outside = [frame for frame in stack if not _is_machinery(frame.f_code.co_filename)]
     for frame in sorted(outside, key=lambda frame: "-packages/" in frame.f_code.co_filename):
         yield from (*frame.f_locals.items(), *frame.f_globals.items())
 
