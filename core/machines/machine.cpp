@@ -9,7 +9,8 @@ std::optional<SearchRequest> SearchRequest::fromValue(const Value& value) {
 }
 
 Value SearchRequest::toValue() const {
-  return Value::map({{"budget_s", budgetSeconds}, {"exhaustive", exhaustive}, {"job_text", jobText}, {"repair", repair}});
+  return Value::map(
+      {{"budget_s", budgetSeconds}, {"exhaustive", exhaustive}, {"job_text", jobText}, {"repair", repair}});
 }
 
 }  // namespace tb

@@ -21,7 +21,7 @@ struct ModelFacts {
   std::vector<AttentionCall> attention;
   std::optional<std::int64_t> experts;  // 0 for a dense model
   bool shapesVary = false;
-  bool isAdapter = false;  // a saved adapter; the other facts are its base model's
+  bool isAdapter = false;                     // a saved adapter; the other facts are its base model's
   std::shared_ptr<const ModuleTree> modules;  // known only once the model is loaded
 
   /// Reads a config.json that is already on this machine, in the model's folder or the Hub's cache. Runs no code.

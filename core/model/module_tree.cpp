@@ -1,8 +1,8 @@
 #include "core/model/module_tree.h"
 
-#include <fnmatch.h>
-
 #include <span>
+
+#include <fnmatch.h>
 
 namespace tb {
 namespace {
@@ -88,7 +88,8 @@ Words ModuleTree::partsOf(std::string_view pattern) const {
   if (nodes_.empty()) return {};
   if (pattern.empty() && !nodes_.front().path.empty()) return {nodes_.front().pattern};
   std::vector<bool> isOpen(nodes_.size());
-  for (const std::size_t index : pattern.empty() ? std::vector<std::size_t>{0} : matching(pattern)) isOpen[index] = true;
+  for (const std::size_t index : pattern.empty() ? std::vector<std::size_t>{0} : matching(pattern))
+    isOpen[index] = true;
   Words parts;
   for (std::size_t index = 1; index < nodes_.size(); ++index) {
     const Node& node = nodes_[index];
@@ -111,7 +112,8 @@ std::string ModuleTree::guess(std::string_view pattern) const {
     lastNames.push_back(split(node.pattern, '.').back());
   }
   if (auto whole = closest(pattern, patterns)) return *whole;
-  const auto name = std::ranges::find(lastNames, contains(lastNames, last) ? last : closest(last, lastNames).value_or(""));
+  const auto name =
+      std::ranges::find(lastNames, contains(lastNames, last) ? last : closest(last, lastNames).value_or(""));
   return name != lastNames.end() && *name != "*" ? patterns[static_cast<std::size_t>(name - lastNames.begin())] : "";
 }
 

@@ -15,7 +15,8 @@ class ModuleTree {
  public:
   struct Node {
     std::string path = {};
-    std::string pattern = {};  // with * for the number of each repeated layer, so that it names this module in all of them
+    std::string pattern =
+        {};  // with * for the number of each repeated layer, so that it names this module in all of them
     std::ptrdiff_t parent = -1;
     bool isList = false;  // a container that is never called
   };

@@ -106,8 +106,8 @@ std::string htmlReport(const RunResult& result, const ResultFolder* folder) {
   std::string out = kHead + element("title", verdict.title) + "\n<body>" + element("h1", verdict.title) +
                     element("p", verdict.detail);
   out += element("p", join(verdict.notes, " "), "muted");
-  out += htmlTable(resultTable(result)) + htmlTable(sweepTable(result)) + sweepChart(result) + htmlTable(stepPartsTable(result)) +
-         sampleChart(result) + frontChart(result);
+  out += htmlTable(resultTable(result)) + htmlTable(sweepTable(result)) + sweepChart(result) +
+         htmlTable(stepPartsTable(result)) + sampleChart(result) + frontChart(result);
   if (const auto explanation = folder != nullptr ? explainByTraces(result, *folder) : std::nullopt)
     out += sectionOf(*explanation);
   out += htmlTable(unmodelledTable(unmodelledIn(result.conditions)));

@@ -37,7 +37,8 @@ Table resultTable(const RunResult& result) {
     if (hasRanks) row.emplace_back("Mesh", meshText(one.settings));
     row.insert(row.end(), {{"Outcome", outcomeText(result, one)}, {">Median", cells.median(one)}});
     if (result.conditions.generating()) {
-      row.insert(row.end(), {{">First token", tokenTimeText(one.firstToken)}, {">Each token", tokenTimeText(one.token)}});
+      row.insert(row.end(),
+                 {{">First token", tokenTimeText(one.firstToken)}, {">Each token", tokenTimeText(one.token)}});
     } else {
       row.emplace_back(">Mean", cells.mean(one));
     }
@@ -88,7 +89,8 @@ Table sweepTable(const RunResult& result) {
     Words row{std::to_string(point.batchSize), formatMilliseconds(point.tokenMs.value_or(point.medianMs)),
               fmt::format("{:.1f}", point.tokensPerSecond.value_or(point.throughput))};
     if (generates) row.push_back(formatMilliseconds(point.firstTokenMs.value_or(0)));
-    row.push_back(point.peakMemoryBytes ? formatBytes(static_cast<double>(*point.peakMemoryBytes)) : std::string(kNotMeasured));
+    row.push_back(point.peakMemoryBytes ? formatBytes(static_cast<double>(*point.peakMemoryBytes))
+                                        : std::string(kNotMeasured));
     row.emplace_back(point.batchSize == result.search->bestBatchSize ? "best" : "");
     table.addRow(row);
   }

@@ -120,7 +120,8 @@ std::string sweepChart(const RunResult& result) {
   const LinearAxis time(longest, durationScale(longest), 80, kWidth - 30);
   const LinearAxis rate(most, {1, "", 0}, kBottom, 8);
   std::string out = timeGrid(time, kBottom);
-  for (int tick = 0; tick <= rate.ticks; ++tick) out += text(70, rate(tick * rate.step) + 4, "end", "muted", rate.label(tick));
+  for (int tick = 0; tick <= rate.ticks; ++tick)
+    out += text(70, rate(tick * rate.step) + 4, "end", "muted", rate.label(tick));
   std::string line;
   for (const BatchPoint& point : result.search->sweep) {
     const double x = time(point.tokenMs.value_or(0) * 1e6);

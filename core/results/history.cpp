@@ -103,7 +103,8 @@ bool modelHasChanged(const RunResult& result) {
 
 Value statedConditions(const RunResult& result, const Study& study) {
   Conditions stated = result.conditions;
-  if (result.isCommand() && !study.conditions.isChanged(keys::workload::task)) stated.copyAt(keys::workload::task, study.conditions);
+  if (result.isCommand() && !study.conditions.isChanged(keys::workload::task))
+    stated.copyAt(keys::workload::task, study.conditions);
   return stated.toValue();
 }
 

@@ -6,8 +6,12 @@
 namespace tb {
 
 Objective Objective::fromValue(const Value& value) {
-  Objective objective{Goal::Latency, value["max_latency_ms"].number(), value["max_memory_bytes"].integer(),
-                      value["steps"].integer(), value["max_first_token_ms"].number(), value["max_token_ms"].number()};
+  Objective objective{Goal::Latency,
+                      value["max_latency_ms"].number(),
+                      value["max_memory_bytes"].integer(),
+                      value["steps"].integer(),
+                      value["max_first_token_ms"].number(),
+                      value["max_token_ms"].number()};
   for (const Goal goal : {Goal::Throughput, Goal::Memory, Goal::TotalTime, Goal::FirstToken, Goal::Token}) {
     if (value["goal"].text() == nameOf(goal)) objective.goal = goal;
   }
@@ -19,15 +23,16 @@ Value Objective::toValue() const {
                      {"max_latency_ms", mostLatencyMs},
                      {"max_memory_bytes", mostMemoryBytes},
                      {"max_first_token_ms", mostFirstTokenMs},
-{"max_token_ms", mostTokenMs},
-{"steps", steps}});
+                     {"max_token_ms", mostTokenMs},
+                     {"steps", steps}});
 }
 
 double Objective::excess(const LimitedFigures& figures) const {
   const auto over = [](std::optional<double> figure, std::optional<double> limit) {
     return !limit ? 0 : figure ? std::max(0.0, *figure / *limit - 1) : std::numeric_limits<double>::infinity();
   };
-  return std::max({over(figures.stepMs, mostLatencyMs), over(figures.peakBytes, mostMemoryBytes), over(figures.firstTokenMs, mostFirstTokenMs), over(figures.tokenMs, mostTokenMs)});
+  return std::max({over(figures.stepMs, mostLatencyMs), over(figures.peakBytes, mostMemoryBytes),
+                   over(figures.firstTokenMs, mostFirstTokenMs), over(figures.tokenMs, mostTokenMs)});
 }
 
 std::string_view nameOf(Goal goal) {

@@ -74,8 +74,9 @@ std::string untrustedCodeIn(const RunResult& stored, const RunResult& moved, con
   for (const std::string& key : Words{keys::torch_config, keys::compile::options}) {
     const auto namesProgram = [&](const CandidateResult& one) {
       return holdsAnywhere(one.settings, [&](const Settings& inForce) {
-      return std::ranges::any_of(inForce.valueAt(key).entries(),
-                                 [](const auto& entry) { return entry.second.isText() || entry.second.isList(); });});
+        return std::ranges::any_of(inForce.valueAt(key).entries(),
+                                   [](const auto& entry) { return entry.second.isText() || entry.second.isList(); });
+      });
     };
     if (std::ranges::any_of(moved.candidates, namesProgram)) code.push_back(std::string("what its ") + key + " names");
   }

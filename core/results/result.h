@@ -74,14 +74,14 @@ struct CandidateResult {
   std::optional<Ratio> confirmation;  // the speed-up when timed again in fresh processes
   bool onParetoFront = false;
 
-  Value partShares;  // for a command: the share of a step in data, forward, backward, optimizer and other
+  Value partShares;   // for a command: the share of a step in data, forward, backward, optimizer and other
   Value modelShares;  // likewise, in each model's calls
   TokenTime firstToken;
   TokenTime token;
 
-  std::optional<double> p95Ms;       // the 95th percentile of single steps
-  std::optional<double> latencyMs;   // a step that starts and ends with the GPU idle
-  std::optional<double> throughput;  // samples a second
+  std::optional<double> p95Ms;            // the 95th percentile of single steps
+  std::optional<double> latencyMs;        // a step that starts and ends with the GPU idle
+  std::optional<double> throughput;       // samples a second
   std::optional<double> tokensPerSecond;  // in generation, only the new ones
   std::optional<double> flopUtilisation;  // a share of the device's peak
 

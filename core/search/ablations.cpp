@@ -7,7 +7,8 @@ namespace {
 
 /// Whether `field` has no effect once the setting `key` is reverted.
 bool dependsOn(const Field& field, const std::string& key) {
-  if (key == keys::compile::enabled) return field.section() == "compile" || field.key == keys::generation::compile_prefill;
+  if (key == keys::compile::enabled)
+    return field.section() == "compile" || field.key == keys::generation::compile_prefill;
   if (key == keys::cuda_graph::impl) return field.section() == "cuda_graph";
   if (key == "runtime") return field.section() == "onnxruntime";
   return key == keys::precision::autocast && field.key == keys::precision::grad_scaler;
@@ -38,7 +39,8 @@ std::vector<Ablation> ablationsOf(const Settings& settings, const Settings& base
       if (&other == &field || dependsOn(other, field.key)) ablations.back().settings.copyAt(other.key, baseline);
     }
     // An entry that only left some modules out of this setting has no more to do.
-    if (field.key != keys::modules) ablations.back().settings = withoutEntriesOf(ablations.back().settings, field.key, original);
+    if (field.key != keys::modules)
+      ablations.back().settings = withoutEntriesOf(ablations.back().settings, field.key, original);
   }
   return ablations;
 }

@@ -26,10 +26,11 @@ class Sweep {
   const char* run(double seconds) {
     const Stopwatch clock;
     const CandidateResult& winner = record_[index_];
-    Point last{{*record_.result().inputs["batch_size"].integer(), *winner.medianMs, *winner.throughput,
-                winner.peakMemoryBytes, winner.firstToken.ms, winner.token.ms, winner.token.ms ? winner.tokensPerSecond : std::nullopt},
-               winner.latencyMs,
-               winner.heldMemoryBytes};
+    Point last{
+        {*record_.result().inputs["batch_size"].integer(), *winner.medianMs, *winner.throughput, winner.peakMemoryBytes,
+         winner.firstToken.ms, winner.token.ms, winner.token.ms ? winner.tokensPerSecond : std::nullopt},
+        winner.latencyMs,
+        winner.heldMemoryBytes};
     search_.sweep = {last};
     const bool shrinking = !isWithinLimits(last);
     if (!shrinking) search_.bestBatchSize = last.batchSize;
@@ -55,7 +56,8 @@ class Sweep {
 
   bool isWithinLimits(const Point& point) const {
     return record_.result().objective.excess({point.latencyMs.value_or(point.medianMs),
-                                             point.heldBytes ? point.heldBytes : point.peakMemoryBytes, point.firstTokenMs, point.tokenMs}) == 0;
+                                              point.heldBytes ? point.heldBytes : point.peakMemoryBytes,
+                                              point.firstTokenMs, point.tokenMs}) == 0;
   }
 
   Preparation start(DeviceScheduler& scheduler, DeviceScheduler::TrialId seat, std::int64_t batchSize,
@@ -104,8 +106,8 @@ class Sweep {
     const double growth = static_cast<double>(batchSize) / static_cast<double>(last.batchSize);
     const double gain = growth * last.medianMs / stepMs;
     Point point{{batchSize, stepMs, last.throughput * gain, peak},
-            latencyMs,
-            last.heldBytes ? std::optional(preparation.footprint.deviceBytes) : std::nullopt};
+                latencyMs,
+                last.heldBytes ? std::optional(preparation.footprint.deviceBytes) : std::nullopt};
     if (tokensMs.empty() || !last.tokensPerSecond) return point;
     point.firstTokenMs = median(firstTokensMs);
     point.tokenMs = median(tokensMs);

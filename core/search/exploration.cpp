@@ -48,6 +48,7 @@ void Exploration::explore(const std::vector<Candidate>& seeds, bool exhaustive) 
     } else {
       descend(Pass::Again);
     }
+    if (!exhaustive) bringWithinLimits();
     result_.search->finished = true;
   } catch (const OutOfTime&) {  // NOLINT(bugprone-empty-catch): the best so far go to the final
   }
@@ -113,6 +114,20 @@ void Exploration::descendByModel() {
         const Value::Map changes = asEntry(axis, move, start);
         if (!changes.empty()) consider(withEntry(start, literalPattern(model), changes));
       }
+    }
+  }
+}
+
+void Exploration::bringWithinLimits() {
+  std::size_t cheapest = board_.best();
+  for (std::size_t index = 0; index < result_.candidates.size(); ++index) {
+    if (board_.standing(index).second < board_.standing(cheapest).second) cheapest = index;
+  }
+  if (board_.standing(cheapest).first == 0) return;
+  const Settings start = record_[cheapest].settings;
+  for (const Axis& axis : space_) {
+    for (const Move& move : axis.moves) {
+      if (axis.name != "execution" && !hasNoEffect(axis, move)) consider(axis.apply(start, move));
     }
   }
 }

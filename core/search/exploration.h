@@ -23,7 +23,8 @@ class Exploration {
         result_(record.result()),
         space_(space),
         scheduler_(scheduler),
-        screenFrom_(std::move(screenFrom)), repair_(std::move(repair)) {}
+        screenFrom_(std::move(screenFrom)),
+        repair_(std::move(repair)) {}
 
   /// Screens the seeds and the search space. Settings that need no compiling come first, to suit a short budget.
   void explore(const std::vector<Candidate>& seeds, bool exhaustive);
@@ -43,6 +44,8 @@ class Exploration {
   void descend(Pass pass);
   /// For a script with several models: tries the moves on each alone, the dearest first.
   void descendByModel();
+  /// If the candidate that would be best is over a limit, tries each other move on it: one may bring it within.
+  void bringWithinLimits();
   /// Whether the move can compile in parallel with `others`: a core is free, and it does not depend on their results.
   bool mayJoin(const Move& move, const std::vector<const Move*>& others);
   /// Whether what is known of the model shows that the move would have no effect.

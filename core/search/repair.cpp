@@ -67,7 +67,8 @@ Words suspectsOf(const CandidateResult& failed) {
 
 Settings withBaselineExecution(Settings settings, const Settings& baseline) {
   for (const Field& field : settingsFields()) {
-    if (field.section() == "compile" || field.key == keys::generation::compile_prefill) settings.copyAt(field.key, baseline);
+    if (field.section() == "compile" || field.key == keys::generation::compile_prefill)
+      settings.copyAt(field.key, baseline);
   }
   return settings;
 }

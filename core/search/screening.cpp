@@ -66,8 +66,7 @@ bool Screening::time(const std::vector<std::size_t>& waiting, double bestSpeedup
       record_.report({candidate.name, "screening", round, kMaxScreeningRounds});
       // If the baseline does not fit beside it, use the baseline's earlier times. The final pairs them properly.
       running = baseline_;
-      const TurnTimes baseline =
-          besideBaseline ? pool_.timeTurn(baseline_) : TurnTimes::ofRounds(record_[baseline_]);
+      const TurnTimes baseline = besideBaseline ? pool_.timeTurn(baseline_) : TurnTimes::ofRounds(record_[baseline_]);
       running = index;
       const TurnTimes own = pool_.timeTurn(index);
       addRound(candidate, own, &baseline);

@@ -55,7 +55,9 @@ class Search {
         budget_(request.budgetSeconds - request.spentSeconds, pool_,
                 environment.onGpu || rankCount(study.conditions) > 1),
         board_(request, record, environment, space_),
-        exploration_(board_, record, space_, pool_.scheduler(), [this](std::size_t first) { screenFrom(first); }, [this](std::size_t index) { return repair(index); }) {}
+        exploration_(
+            board_, record, space_, pool_.scheduler(), [this](std::size_t first) { screenFrom(first); },
+            [this](std::size_t index) { return repair(index); }) {}
 
   ~Search() { result_.search->spentSeconds += request_.spentSeconds + budget_.spent(); }
 
@@ -117,7 +119,8 @@ class Search {
       return passed;
     };
     // Copies, as a check moves the candidates.
-    auto found = findRepair(CandidateResult(record_[index]), Settings(record_[kBaseline].settings), pool_.modules(), passes);
+    auto found =
+        findRepair(CandidateResult(record_[index]), Settings(record_[kBaseline].settings), pool_.modules(), passes);
     if (!found) record_.addFindings(index, {noteNoRepair(clock.seconds() >= allowed)});
     return found;
   }

@@ -220,7 +220,8 @@ Settings Axis::apply(Settings settings, const Move& move) const {
   }
   if (settings.compiles()) return settings;
   for (const Field* field : settings.changedFields()) {
-    if (field->section() == "compile" || field->key == keys::generation::compile_prefill) settings.setAt(field->key, defaults.valueAt(field->key));
+    if (field->section() == "compile" || field->key == keys::generation::compile_prefill)
+      settings.setAt(field->key, defaults.valueAt(field->key));
   }
   return settings;
 }

@@ -99,8 +99,10 @@ class Exporter {
                               ? Outcome{key, said->value, Outcome::Status::Unsupported, instead}
                               : *said);
       } else if (wanted_.isChangedAt(key)) {
-        const std::string limit = key != keys::modules ? target_.limits
-                                  : "This target has no settings for single modules. The tunebench and python targets do.";
+        const std::string limit =
+            key != keys::modules
+                ? target_.limits
+                : "This target has no settings for single modules. The tunebench and python targets do.";
         ordered.push_back({key, wanted_.valueAt(key), holds ? Outcome::Status::Written : Outcome::Status::Unsupported,
                            holds ? "The job has this already." : limit});
       } else if (!holds && contains(stated_, key)) {

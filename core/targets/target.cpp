@@ -69,10 +69,10 @@ Release Target::findRelease(std::string_view version) const {
 
 const std::vector<Target>& targets() {
   // Detection tries the targets in this order.
-  static const std::vector<Target> kTargets{tunebenchTarget(),    megatronTarget(), automodelTarget(),
-                                            aituneTarget(),       easydelTarget(),  axolotlTarget(),
-                                            llamafactoryTarget(), trlTarget(),      transformersTarget(),
-                                            accelerateTarget(),   torchTarget(),    generationConfigTarget(), pythonTarget()};
+  static const std::vector<Target> kTargets{
+      tunebenchTarget(), megatronTarget(),         automodelTarget(), aituneTarget(),       easydelTarget(),
+      axolotlTarget(),   llamafactoryTarget(),     trlTarget(),       transformersTarget(), accelerateTarget(),
+      torchTarget(),     generationConfigTarget(), pythonTarget()};
   return kTargets;
 }
 

@@ -293,6 +293,31 @@ candidates:
     QVERIFY(contains(join(headline(result).notes, " "), "tune again"));
   }
 
+  void eitherTimeOfATokenCanBeTheObjectiveOrALimit() {
+    const auto winnerFor = [](Objective objective) {
+      Bench bench;
+      bench.studyText = "model: m\nworkload: {task: generation}";
+      bench.fresh.objective = objective;
+      bench.runner.applied = Applied(yaml("{traits: [generation, static cache]}"));
+      bench.runner.scriptFor = [](const TrialSpec& spec) {
+        const Settings& settings = spec.settings;
+        const bool isStatic = settings.isChanged(keys::generation::cache);
+        const bool isHalf = settings.isChanged(keys::precision::weights);
+        const double first = (isStatic ? 60 : 40) * (isHalf ? 0.5 : 1);
+        const double later = (isStatic && settings.compiles() ? 2 : 10) * (isHalf ? 1.2 : 1);
+        return Script{.stepMs = first + 10 * later, .firstTokenMs = first};
+      };
+      const RunResult result = resultFromValue(toValue(bench.tune()));
+      const CandidateResult& winner = *result.find(result.winner.value());
+      return std::tuple(winner.name, winner.firstToken.ms.value(), std::round(*winner.speedup * 10) / 10);
+    };
+    using Won = std::tuple<std::string, double, double>;
+    QVERIFY(winnerFor({Goal::Token}) == Won("static-compiled", 60, 5));
+    QVERIFY(winnerFor({Goal::FirstToken}) == Won("bf16-weights", 20, 2));
+    QVERIFY(winnerFor({.goal = Goal::Token, .mostFirstTokenMs = 45}) == Won("static-compiled-bf16-weights", 30, 4.2));
+    QVERIFY(winnerFor({.goal = Goal::FirstToken, .mostTokenMs = 5}) == Won("static-compiled-bf16-weights", 30, 1.3));
+  }
+
   void quantitiesNeedKnownUnits() {
     QVERIFY(parseSeconds("1h30m") == 5400 && parseSeconds("90") == 90 && parseSeconds("20 ms") == 0.02);
     QVERIFY(parseBytes("24GiB") == 24 * 0x1p30 && parseBytes("0.5gb") == 5e8);

@@ -14,6 +14,8 @@ namespace tb {
 /// It knows a candidate by its compile.recompile_limit, unless it is given `scriptFor`.
 class ScriptedRunner : public Runner {
  public:
+  static constexpr int kNewTokens = 11;
+
   struct Script {
     double stepMs = 10;
     std::int64_t bytes = 1;
@@ -30,6 +32,7 @@ class ScriptedRunner : public Runner {
     bool hidesOutputs = false;
     bool usesTf32 = false;
     std::function<double(int step)> costAt = {};  // multiplies each of its steps
+    std::optional<double> firstTokenMs = {};      // with this, it generates kNewTokens in a step
   };
 
   std::map<std::int64_t, Script> scripts;
@@ -47,6 +50,7 @@ class ScriptedRunner : public Runner {
   int cancelAtTurn = -1;
   std::map<Purpose, TraceFacts> traces;  // a tracer that has no entry fails, unless none has one
   DeviceHealth health;
+  Applied applied;
   std::vector<Hazard> hazards;
   std::vector<TrialSpec> started;
 
@@ -111,6 +115,9 @@ class ScriptedRunner : public Runner {
       preparation.passSeconds = script_.stepMs / 1000;
       preparation.runsAhead = script_.latencyMs.has_value();
       preparation.model.batchSize = 4;
+      if (script_.firstTokenMs) preparation.model.newTokens = kNewTokens;
+      preparation.applied = runner_.applied;
+      preparation.evidence.modelShares = script_.evidence.modelShares;
       preparation.peakMemoryBytes = script_.bytes - script_.contextBytes;
       if (script_.compileSeconds > 0) preparation.compileSeconds = script_.compileSeconds;
       preparation.footprint = footprint();
@@ -152,6 +159,10 @@ class ScriptedRunner : public Runner {
       Steps steps{{}, retries, runner_.delayShare ? runner_.delayShare() : 0};
       for (int pass = 0; pass < passes; ++pass)
         steps.ms.push_back(stepMs * (script_.costAt ? script_.costAt(++steps_) : 1) / (1 - steps.delayShare));
+      if (const auto first = script_.firstTokenMs) {
+        steps.firstTokenMs.assign(steps.ms.size(), *first);
+        steps.tokenMs.assign(steps.ms.size(), (stepMs - *first) / (kNewTokens - 1));
+      }
       return steps;
     }
     CompileFacts evidence() override { return script_.evidence; }

@@ -1,5 +1,6 @@
 #include <QComboBox>
 #include <QDialog>
+#include <QMenu>
 #include <QProgressBar>
 #include <QPushButton>
 #include <QTreeWidget>
@@ -38,6 +39,52 @@ class ModelPageTest : public QObject {
     WindowDriver::setUpApplication();
     qputenv("CUDA_VISIBLE_DEVICES", "");
     qputenv("HF_HUB_OFFLINE", "1");
+  }
+
+  void aClickGivesAModuleItsOwnSettingsAndAWrongCandidateIsRepaired() {
+    WindowDriver driver;
+    Workspace& workspace = driver.workspace;
+    const fs::path model = fs::path(environmentVariable("TUNEBENCH_SOURCE")) / "tests/data/cases/positions_in_bf16.py";
+    workspace.open(driver.scratch
+                       .write("study.yaml", "model: " + toJsonLine(model.string()) +
+                                                "\nmeasure: {budget_s: 0.1}\ncandidates:\n  eager: {}\n"
+                                                "  half: {precision: {autocast: bfloat16}}\n")
+                       .string());
+    workspace.model.load(workspace.study());
+    QTRY_VERIFY_WITH_TIMEOUT(!workspace.model.isLoading(), WindowDriver::kPatienceMs);
+    workspace.select("half");
+    driver.window.showPage(Page::Model);
+    auto* tree = driver.find<QTreeWidget>("Modules");
+    constexpr int kStep = 6;
+    constexpr int kEntry = 7;
+    const auto choose = [&](const QString& title) {
+      const QRect cell = tree->visualRect(tree->model()->index(2, kEntry));
+      QTest::mouseClick(tree->viewport(), Qt::LeftButton, {}, cell.center());
+      auto* menu = driver.find<QMenu>("");
+      for (QAction* action : menu->actions()) {
+        if (action->text() == title) QTest::mouseClick(menu, Qt::LeftButton, {}, menu->actionGeometry(action).center());
+      }
+    };
+    choose("Keep the precision as loaded");
+    QCOMPARE(workspace.selected()->settings[keys::modules], yaml("{head: {precision: {autocast: null}}}"));
+    QCOMPARE(tree->topLevelItem(2)->text(kEntry), "no autocast");
+    choose("Remove the entry head");
+    QVERIFY(!workspace.selected()->settings.isChanged(keys::modules));
+
+    driver.window.showPage(Page::Settings);
+    driver.typeAtEnd("  typo: {modules: {angels: {compile: false}}}");
+    QTRY_VERIFY(workspace.study().find("typo") != nullptr);
+    CHECK_TEXT(workspace.study().find("typo")->diagnostics.at(0).fix->title, "Use angles");
+
+    workspace.startRun();
+    QTRY_VERIFY_WITH_TIMEOUT(!workspace.run.isRunning(), WindowDriver::kPatienceMs);
+    QTRY_VERIFY(tree->topLevelItem(1)->text(kStep).endsWith('%'));
+    workspace.select("half");
+    driver.window.showPage(Page::Diagnostics);
+    driver.click("Try as new candidate");
+    QTRY_VERIFY_WITH_TIMEOUT(!workspace.run.isRunning(), WindowDriver::kPatienceMs);
+    QCOMPARE(workspace.selected()->settings[keys::modules], yaml("{angles: {precision: {autocast: null}}}"));
+    QVERIFY(workspace.run.find(workspace.selected()->name)->medianMs);
   }
 
   void opensACommandAndTurnsItsOwnSettingOff() {

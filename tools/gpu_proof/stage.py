@@ -100,12 +100,12 @@ class Stage:
             "candidates": candidates,
         }
 
-    def plain_loop_command(self, llama: Llama, *options: str) -> list[str]:
+    def plain_loop_command(self, llama: Llama, *options: str, script: str = "plain_loop.py") -> list[str]:
         sizes = [self._model_folder(llama), str(llama.batch_size), str(llama.sequence_length)]
-        return [sys.executable, str(Path(__file__).with_name("plain_loop.py")), *sizes, *options]
+        return [sys.executable, str(Path(__file__).with_name(script)), *sizes, *options]
 
-    def plain_loop(self, label: str, llama: Llama, *options: str) -> Json:
-        output = self._run(label, self.plain_loop_command(llama, *options), PYTHONPATH=str(self.library))
+    def plain_loop(self, label: str, llama: Llama, *options: str, script: str = "plain_loop.py") -> Json:
+        output = self._run(label, self.plain_loop_command(llama, *options, script=script), PYTHONPATH=str(self.library))
         return dict(json.loads(output.splitlines()[-1]))
 
     def build_native(self, *, only_for_collector: bool = False) -> None:

@@ -128,6 +128,51 @@ def script(stage: Stage) -> None:
     stage.judge_on_gpu("speed-up within 10%", judges.within(ours[chosen]["speedup"], alone / launched, 0.1, "×"))
 
 
+def generation(stage: Stage) -> None:
+    """generate() on a Llama: caches, compiling and CUDA graphs, and an export in a plain loop"""
+    llama, tokens = stage.machine.launch_bound_llama(), 32 if stage.on_gpu else 4
+    static = {"generation": {"cache": "static"}}
+    study = stage.training(llama, {"eager": {}, "static": static}, task="generation", new_tokens=tokens)
+    needing_gpu = {
+        "graph": static | _WHOLE,
+        "reduce-overhead": static | {"compile": {"enabled": True, "mode": "reduce-overhead"}},
+        "prefill": {
+            "generation": {"cache": "static", "compile_prefill": True},
+            "compile": {"enabled": True, "mode": "reduce-overhead"},
+        },
+    }
+    ours = _compare(stage, "generation", study, needing_gpu)
+    chosen = "graph" if stage.on_gpu else "static"
+    stage.tunebench("export", "export", "generation", "--candidate", chosen, "-o", "export.json", "--json")
+    for name, options in ((chosen, ["--settings", "export.json"]), *([("eager", [])] if stage.on_gpu else [])):
+        plain = stage.plain_loop(f"plain-{name}", llama, str(tokens), *options, script="plain_generate.py")
+        for figure in ("first_token_ms", "token_ms"):
+            stage.judge_on_gpu(
+                f"{name}: {figure} within 5%", judges.within(ours[name][figure], plain[figure], 0.05, "ms")
+            )
+
+
+def modules(stage: Stage) -> None:
+    """settings for single modules, and the repair of a candidate that bfloat16 ruins"""
+    shutil.copy(Path(__file__).with_name("rotary_model.py"), stage.folder)
+    off = {"precision": {"autocast": None}}
+    candidates = {"eager": {}, "bfloat16": _BF16}
+    study = {"model": "rotary_model.py", "measure": {"budget_s": 4 if stage.on_gpu else 0.1}, "candidates": candidates}
+    file = stage.write("repair.study.json", study)
+    repaired = stage.tunebench("repair", "tune", file, "--repair", "bfloat16", "--out", "repair", "--json")[
+        "candidates"
+    ][-1]
+    stage.judge("repaired", judges.sound(repaired))
+    entries = repaired["settings"].get("modules")
+    stage.judge("only the rotary modules are left out", (entries == {"layers.*.rotary": off}, str(entries)))
+    if not stage.on_gpu:
+        stage.skip("entries that compile or capture")
+        return
+    own = {"compiled": {"compile": {"enabled": True}}, "captured": {"cuda_graph": {"impl": "local"}}}
+    mixed = {name: _BF16 | {"modules": {"layers.*.mlp": entry, "rotary": off}} for name, entry in own.items()}
+    _compare(stage, "entries", study | {"candidates": {"eager": {}} | mixed})
+
+
 def record(stage: Stage) -> None:
     """`record` on an unmodified training loop"""
     loop = stage.plain_loop_command(stage.machine.llama(), "--nvtx")
@@ -195,6 +240,8 @@ STAGES = {
     "llama": Plan(llama_training, 200),
     "large": Plan(large, 150),
     "script": Plan(script, 120),
+    "generation": Plan(generation, 120),
+    "modules": Plan(modules, 50),
     "record": Plan(record, 20),
     "tune": Plan(tune, 100),
     "native": Plan(native, 120),

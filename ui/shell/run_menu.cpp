@@ -102,8 +102,8 @@ void askToTune(Workspace& workspace, QWidget* window) {
                   "Shortest job, compiling included"});  // as in Goal
   const Study& study = workspace.study();
   const RunResult* result = workspace.run.result();
-  const bool generates = study.conditions.generating() ||
-                         (study.isCommand() && result != nullptr && result->conditions.generating());
+  const bool generates =
+      study.conditions.generating() || (study.isCommand() && result != nullptr && result->conditions.generating());
   if (generates) goal->addItems({"Shortest time to the first token", "Shortest time for each token"});
   form->addRow("Objective", goal);
   QDoubleSpinBox* steps = addNumber(*form, "Steps in the job", "", 1, 10'000, 0);

@@ -8,9 +8,10 @@ namespace {
 
 Value::List shapingWorkload(const Conditions& conditions) {
   Value::List values;
-  for (const std::string key : {"task", "batch_size", "sequence_length", "model_task", "weights", "layers", "inputs",
-                                "inputs_file", "step", "revision", "adapter", "frozen", "frozen_parts", "padding",
-                                "min_sequence_length", "pad_to_multiple_of", "accumulation", "chunked_loss", "new_tokens"}) {
+  for (const std::string key :
+       {"task", "batch_size", "sequence_length", "model_task", "weights", "layers", "inputs", "inputs_file", "step",
+        "revision", "adapter", "frozen", "frozen_parts", "padding", "min_sequence_length", "pad_to_multiple_of",
+        "accumulation", "chunked_loss", "new_tokens"}) {
     values.push_back(conditions.valueAt("workload." + key));
   }
   // These two only take checks away.

@@ -84,8 +84,9 @@ int runStudy(const ModelArguments& arguments, std::optional<SearchRequest> searc
   const auto machine = makeMachine(placement, terminalForSsh());
   if (search) search->jobText = input.jobText;
   // A search always uses the same folder, so that repeating the command resumes it.
-  const fs::path folder = search && search->repair.empty() && arguments.output.empty() ? ResultFolder::searchPath(kResults, input.name)
-                                                             : resultFolderFor(arguments.output, input.name);
+  const fs::path folder = search && search->repair.empty() && arguments.output.empty()
+                              ? ResultFolder::searchPath(kResults, input.name)
+                              : resultFolderFor(arguments.output, input.name);
   return measureAndPrint(
       *machine, {input.text, input.folder, folder, arguments.consents(input.study.isCommand()), objective, search},
       arguments);
@@ -97,7 +98,9 @@ int run(const ModelArguments& arguments) {
 
 int tune(const ModelArguments& arguments) {
   const double budget = budgetOf(arguments).value_or(SearchRequest().budgetSeconds);
-  return runStudy(arguments, SearchRequest{.budgetSeconds = budget, .exhaustive = arguments.exhaustive, .repair = arguments.repair});
+  return runStudy(
+      arguments,
+      SearchRequest{.budgetSeconds = budget, .exhaustive = arguments.exhaustive, .repair = arguments.repair});
 }
 
 int resume(const ModelArguments& arguments) {
@@ -129,7 +132,8 @@ void addTune(CommandLine& line) {
   command.add_option("--budget", arguments.budget, "About how long to search (default: 10m)")->type_name("TIME");
   command.add_flag("--exhaustive", arguments.exhaustive, "Try every combination that the budget allows");
   command.add_option("--repair", arguments.repair, "Only find the modules to leave out of this failed candidate")
-      ->type_name("NAME")->excludes("--exhaustive");
+      ->type_name("NAME")
+      ->excludes("--exhaustive");
   addRunOptions(command, arguments);
 }
 

@@ -84,7 +84,8 @@ void addRunOptions(CLI::App& command, ModelArguments& arguments) {
       ->type_name("TIME");
   command.add_option("--max-first-token", arguments.mostFirstToken, "The limit on the time to the first token")
       ->type_name("TIME");
-  command.add_option("--max-token", arguments.mostToken, "The limit on the time for each later token")->type_name("TIME");
+  command.add_option("--max-token", arguments.mostToken, "The limit on the time for each later token")
+      ->type_name("TIME");
   command.add_option("--max-memory", arguments.mostMemory, "The limit on a winner's peak memory, such as 24GiB")
       ->type_name("SIZE");
   command.add_flag("--accept-unchecked", arguments.acceptUnchecked, "Let a candidate win that could not be checked");

@@ -84,7 +84,8 @@ std::pair<Status, Findings> screen(const Candidate& candidate, const RunEnvironm
   }
   for (const Settings& variant : variantsOf(settings)) {
     for (Finding& obstacle : findObstacles(variant, environment)) {
-      if (std::ranges::count(findings, obstacle.message, &Finding::message) == 0) findings.push_back(std::move(obstacle));
+      if (std::ranges::count(findings, obstacle.message, &Finding::message) == 0)
+        findings.push_back(std::move(obstacle));
     }
   }
   if (!findings.empty()) return {Status::Unavailable, findings};
@@ -92,7 +93,8 @@ std::pair<Status, Findings> screen(const Candidate& candidate, const RunEnvironm
   for (const Diagnostic& diagnostic : candidate.diagnostics) {
     if (compilesAnywhere(settings) && diagnostic.code == "ignored_by_backend")
       findings.push_back(notApplied(diagnostic.message, "Remove it, or use inductor."));
-    if (contains(Words{"only_in_training", "only_in_generation", "prefill_not_compiled", "onnxruntime_disabled"}, diagnostic.code))
+    if (contains(Words{"only_in_training", "only_in_generation", "prefill_not_compiled", "onnxruntime_disabled"},
+                 diagnostic.code))
       findings.push_back(notApplied(diagnostic.message, "Remove it."));
   }
   return {Status::Pending, findings};

@@ -37,7 +37,8 @@ std::string contradiction(const ModuleEntry& entry, const Value& seen) {
     if (own.isChangedAt(key) && seen[fact] == Value(0)) return fmt::format("it has no {}", noun);
   }
   const Words dtypes = seen["matmul_dtypes"].texts();
-  const std::string& dtype = own.get(own.isChanged(keys::precision::autocast) ? keys::precision::autocast : keys::precision::weights);
+  const std::string& dtype =
+      own.get(own.isChanged(keys::precision::autocast) ? keys::precision::autocast : keys::precision::weights);
   if (dtype.ends_with("float16") && !dtypes.empty() && !contains(dtypes, dtype))
     return fmt::format("its matrix products ran in {}", listed(dtypes, "and"));
   const Words allowed = own.get(keys::attention::backends);
@@ -68,9 +69,10 @@ void judgeEntries(EffectReport& report) {
     if (const std::string instead = contradiction(entry, seen); !instead.empty()) {
       report.notApplied(fmt::format("The entry for {} had no effect: {}.", pattern, instead), "Change or remove it.");
     } else if (entry.own.isChanged(keys::precision::quantization)) {
-      report.findings.push_back({Finding::Weight::Note, "lossy",
-                                 fmt::format("It runs with {} quantized, and so has a wider limit for its outputs.", pattern),
-                                 "Measure your task's accuracy before you ship it."});
+      report.findings.push_back(
+          {Finding::Weight::Note, "lossy",
+           fmt::format("It runs with {} quantized, and so has a wider limit for its outputs.", pattern),
+           "Measure your task's accuracy before you ship it."});
     }
   }
 }
@@ -97,10 +99,11 @@ std::string describeEntry(const Settings& own) {
   for (const Field& field : settingsFields()) {
     if (!own.differsAt(field.key, Settings())) continue;
     const Value& value = own.valueAt(field.key);
-    const std::string name = field.key == keys::compile::enabled                       ? "compile"
-                             : field.key == keys::cuda_graph::impl                     ? "CUDA graph"
-                             : field.key == keys::training::activation_checkpointing ? "checkpointing"
-                                                                                       : replaced(field.path().back(), '_', ' ');
+    const std::string name = field.key == keys::compile::enabled   ? "compile"
+                             : field.key == keys::cuda_graph::impl ? "CUDA graph"
+                             : field.key == keys::training::activation_checkpointing
+                                 ? "checkpointing"
+                                 : replaced(field.path().back(), '_', ' ');
     if (own.isChangedAt(field.key)) {
       parts.push_back(value.isTrue() ? name : name + " " + (value.isText() ? value.text() : toYamlLine(value)));
     } else {

@@ -29,7 +29,10 @@ Fact compiling(const CandidateResult& candidate) {
   const auto& hit = candidate.compileCacheHit;
   const std::string graphs =
       candidate.graphs ? counted(static_cast<std::size_t>(*candidate.graphs), "graph") : kUnknown;
-  return {"Compiled", settings.compiles() ? settings.get(keys::compile::backend) : compilesAnywhere(settings) ? "some modules" : "by the script",
+  return {"Compiled",
+          settings.compiles()          ? settings.get(keys::compile::backend)
+          : compilesAnywhere(settings) ? "some modules"
+                                       : "by the script",
           graphs + (!hit   ? ""
                     : *hit ? ", warm cache"
                            : ", cold cache")};
@@ -39,7 +42,7 @@ Fact cudaGraphs(const CandidateResult& candidate) {
   const TracedKernels& ran = candidate.ran;
   const Settings& settings = candidate.settings;
   const std::string requested = settings.isChanged(keys::cuda_graph::impl) ? settings.get(keys::cuda_graph::impl)
-                                : isChangedAnywhere(settings, keys::cuda_graph::impl) ? "some modules"
+                                : isChangedAnywhere(settings, keys::cuda_graph::impl)  ? "some modules"
                                 : asksForCudaGraphs(settings, Capabilities::builtIn()) ? "by the compiler"
                                                                                        : "no";
   if (ran.graphLaunches.value_or(0) == 0)
@@ -81,9 +84,11 @@ std::vector<Fact> furtherFigures(const CandidateResult& candidate, const Conditi
   const auto error = [scope = candidate.has(kByModuleCode) ? " by module" : ""](double limit) {
     return [=](double value) { return fmt::format("{:.2g}{}, limit {:.2g}", value, scope, limit); };
   };
-  for (const auto& [label, time] : {std::pair("First token", &candidate.firstToken), {"Each later token", &candidate.token}}) {
+  for (const auto& [label, time] :
+       {std::pair("First token", &candidate.firstToken), {"Each later token", &candidate.token}}) {
     add(label, time->ms, [ends = time->interval](double ms) {
-      return formatMilliseconds(ms) + (ends ? " (" + formatMilliseconds(ends->low) + " to " + formatMilliseconds(ends->high) + ")" : "");
+      return formatMilliseconds(ms) +
+             (ends ? " (" + formatMilliseconds(ends->low) + " to " + formatMilliseconds(ends->high) + ")" : "");
     });
   }
   add("Mean step", candidate.meanMs, formatMilliseconds);
@@ -91,7 +96,10 @@ std::vector<Fact> furtherFigures(const CandidateResult& candidate, const Conditi
   add("A single step", candidate.latencyMs, formatMilliseconds);
   add("Memory held", candidate.heldMemoryBytes, formatBytes);
   add("Samples a second", candidate.throughput, rate);
-  add(conditions.generating() ? "New tokens a second" : conditions.training() ? "Tokens a second" : "Tokens a second, forward only", candidate.tokensPerSecond, rate);
+  add(conditions.generating() ? "New tokens a second"
+      : conditions.training() ? "Tokens a second"
+                              : "Tokens a second, forward only",
+      candidate.tokensPerSecond, rate);
   add("FLOP utilisation", candidate.flopUtilisation, [](double share) { return fmt::format("{:.1f}%", share * 100); });
   add("Output error", candidate.outputError, error(candidate.outputTolerance.value_or(0)));
   add("Gradient error", candidate.gradientError, error(candidate.gradientTolerance.value_or(0)));

@@ -13,16 +13,16 @@ constexpr std::string_view kNoRepairCode = "no_repair";
 bool failedTheCheck(const CandidateResult& candidate, const Finding& cause) {
   // Weights that turn to NaN after many steps have passed the check, which is all that a repair can repeat.
   const bool passed = candidate.outputError && (candidate.gradientError || !candidate.gradientTolerance);
-  return cause.code == "output_mismatch" || cause.code == "gradient_mismatch" || (cause.code == "non_finite" && !passed);
+  return cause.code == "output_mismatch" || cause.code == "gradient_mismatch" ||
+         (cause.code == "non_finite" && !passed);
 }
 
 }  // namespace
 
 Value::Map settingsToUndo(const Settings& settings, const Settings& baseline, Cause cause) {
-  const Words keys = cause == Cause::Numbers
-                         ? Words{keys::precision::autocast, keys::precision::weights, keys::precision::quantization,
-                                 keys::attention::backends}
-                         : Words{keys::compile::enabled};
+  const Words keys = cause == Cause::Numbers ? Words{keys::precision::autocast, keys::precision::weights,
+                                                     keys::precision::quantization, keys::attention::backends}
+                                             : Words{keys::compile::enabled};
   Value::Map undone;
   for (const std::string& key : keys) {
     if (settings.valueAt(key) != baseline.valueAt(key)) undone.emplace_back(key, baseline.valueAt(key));
@@ -30,7 +30,8 @@ Value::Map settingsToUndo(const Settings& settings, const Settings& baseline, Ca
   const auto isOtherwise = [&](const Field& field) {
     return field.section() == "compile" && settings.valueAt(field.key) != baseline.valueAt(field.key);
   };
-  if (cause == Cause::Execution && undone.empty() && settings.compiles() && std::ranges::any_of(settingsFields(), isOtherwise))
+  if (cause == Cause::Execution && undone.empty() && settings.compiles() &&
+      std::ranges::any_of(settingsFields(), isOtherwise))
     undone.emplace_back(keys::compile::enabled, false);
   if (cause == Cause::Execution && !settings.compiles()) undone.clear();
   return undone;
@@ -72,11 +73,11 @@ bool mayBeRepaired(const CandidateResult& candidate, const Settings& baseline) {
 }
 
 Finding noteNoRepair(bool ranOutOfTime) {
-  return {Finding::Weight::Note, std::string(kNoRepairCode),
-          ranOutOfTime ? "The time ran out before any modules to leave out were found."
-                       : "Leaving modules out does not mend it, so the cause may be in the model's own forward.",
-          ranOutOfTime ? "Give `tunebench tune --repair` a larger budget."
-                       : "Move that code into a module of its own."};
+  return {
+      Finding::Weight::Note, std::string(kNoRepairCode),
+      ranOutOfTime ? "The time ran out before any modules to leave out were found."
+                   : "Leaving modules out does not mend it, so the cause may be in the model's own forward.",
+      ranOutOfTime ? "Give `tunebench tune --repair` a larger budget." : "Move that code into a module of its own."};
 }
 
 }  // namespace tb

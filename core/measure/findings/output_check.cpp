@@ -34,10 +34,10 @@ Finding describeMismatch(const OutputDistance& output, double tolerance) {
   const char* code = output.gradient ? "gradient_mismatch" : "output_mismatch";
   const std::string subject = output.ofModule
                                   ? (output.gradient ? "The gradient that reaches " : "The output of ") + output.path
-                              : output.gradient         ? "The gradient of " + output.path
-                              : output.path == "output" ? "The output"
+                              : output.gradient                             ? "The gradient of " + output.path
+                              : output.path == "output"                     ? "The output"
                               : output.path.starts_with("logits for token") ? "The vector of " + output.path
-                                                        : "Output " + output.path;
+                                                                            : "Output " + output.path;
   if (!output.sameShape) {
     return {kFailure, code, subject + " is missing on one side, or has another shape.",
             "Do not use these settings with this model."};
@@ -171,7 +171,8 @@ Words suspectModules(const OutputCheck& modules, const Tolerances& tolerances) {
   Words forward, backward;
   for (const OutputDistance& row : modules.outputs) {
     // A wrong gradient that reaches a module was made by whatever used its output, which the row does not name.
-    if (row.gradient == row.ofModule || agrees(row, row.gradient || !row.floating ? tolerances.gradient : tolerances.output))
+    if (row.gradient == row.ofModule ||
+        agrees(row, row.gradient || !row.floating ? tolerances.gradient : tolerances.output))
       continue;
     (row.gradient ? backward : forward).push_back(moduleOf(row));
   }

@@ -167,8 +167,7 @@ class Comparison {
     const CandidateResult& rival = record_[index];
     if (!rival.speedupInterval || !isTight(*rival.speedup, *rival.speedupInterval)) return false;
     if (rival.verdict != Verdict::Faster) return true;
-    return rival.stepsSeen >= kStepsToWatch &&
-           !jobSpeedup(rival, record_.result().objective.goal)->keepsSlowing;
+    return rival.stepsSeen >= kStepsToWatch && !jobSpeedup(rival, record_.result().objective.goal)->keepsSlowing;
   }
 
   /// Times a rival (R) and the baseline (B) one process at a time, as R B, B R, R B…, so that steady drift cancels.

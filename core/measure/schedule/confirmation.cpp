@@ -173,7 +173,8 @@ class Confirmation {
     for (int planned = kMaxRounds; std::ssize(all) < planned;) {
       record_.report({"", "confirming", static_cast<int>(all.size()), planned});
       ConfirmationRound& round = all.emplace_back();
-      for (const DeviceScheduler::TrialId seat : shuffled(seats)) round.at(seat) = scheduler_.takeTurn(seat).judgedBy(goal());
+      for (const DeviceScheduler::TrialId seat : shuffled(seats))
+        round.at(seat) = scheduler_.takeTurn(seat).judgedBy(goal());
       if (std::ranges::none_of(round, &TurnTimes::disturbed)) clean.push_back(round);
       const bool lacksClean = !clean.empty() && std::ssize(clean) < kMinRounds;
       planned = clock.plannedRounds(static_cast<int>(all.size()), budgetSeconds_, (lacksClean ? 2 : 1) * kMinRounds);
@@ -212,7 +213,8 @@ void confirmLeader(const TrialStarter& starter, TrialPool& pool, RunRecord& reco
       if (rematch.twin) result.noiseFloor = {rematch.twin->ratio, rematch.twin->interval};
       record[index].confirmation = {rematch.lead->ratio, rematch.lead->interval};
       if (rematch.disturbed) record.addFindings(index, {noteBusyMachine()});
-      if (const auto objection = objectionToLead(*ahead, rematch, result.objective.goal)) record.addFindings(index, {*objection});
+      if (const auto objection = objectionToLead(*ahead, rematch, result.objective.goal))
+        record.addFindings(index, {*objection});
       record.save();
     } catch (const TrialFailure& failure) {
       const Finding cause = describeFailure(failure);

@@ -111,7 +111,8 @@ void FollowUp::profileBrieflyAt(std::size_t index, Trial& trial) {
   record_.save();  // computes the median that take() needs
   try {
     const std::string name = traceName(index);
-    const TraceFacts facts = keeps ? trial.trace(tracedSteps(), record_.folder().path() / name) : trial.profileBriefly();
+    const TraceFacts facts =
+        keeps ? trial.trace(tracedSteps(), record_.folder().path() / name) : trial.profileBriefly();
     if (facts.tracer.empty() || (environment_.onGpu && facts.kernels <= 0)) return;
     if (keeps) record_[index].trace = name;
     take(index, facts);

@@ -125,7 +125,8 @@ bool TrialPool::passesCheck(const Settings& settings, std::size_t original) {
   };
   try {
     if (!haveRoomFor(index)) scheduler_.keepOnly({});
-    scheduler_.start({index, footprintOf(index), [&] { return starter_.start(index, Purpose::Checking, "repairing"); }});
+    scheduler_.start(
+        {index, footprintOf(index), [&] { return starter_.start(index, Purpose::Checking, "repairing"); }});
     scheduler_.prepare(index);
     checker_.check(index, scheduler_);
   } catch (const TrialFailure&) {

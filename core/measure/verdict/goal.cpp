@@ -22,7 +22,8 @@ double costOf(const RunResult& result, const CandidateResult& candidate) {
     return candidate.peakMemoryBytes ? static_cast<double>(*candidate.peakMemoryBytes) : kUnknown;
   if (objective.isAboutAToken()) {
     const CandidateResult& baseline = *result.find(result.baseline);
-    return (objective.goal == Goal::Token ? baseline.token : baseline.firstToken).ms.value_or(kUnknown) / *candidate.speedup;
+    return (objective.goal == Goal::Token ? baseline.token : baseline.firstToken).ms.value_or(kUnknown) /
+           *candidate.speedup;
   }
   if (objective.goal != Goal::TotalTime) return *stepMs;
   if (candidate.verdict == Verdict::Tie && !candidate.wasOnlyScreened()) *stepMs *= *candidate.speedup;
@@ -30,13 +31,15 @@ double costOf(const RunResult& result, const CandidateResult& candidate) {
 }
 
 bool sweepsBatchSize(const RunResult& result) {
-  return result.search && !result.isCommand() && result.objective.goal == Goal::Throughput && result.inputs["batch_size"].isInteger();
+  return result.search && !result.isCommand() && result.objective.goal == Goal::Throughput &&
+         result.inputs["batch_size"].isInteger();
 }
 
 double excessOf(const RunResult& result, const CandidateResult& candidate) {
   if (sweepsBatchSize(result)) return 0;
   return result.objective.excess({candidate.latencyMs ? candidate.latencyMs : comparableStepMs(result, candidate),
-                                 candidate.heldMemoryBytes ? candidate.heldMemoryBytes : candidate.peakMemoryBytes, candidate.firstToken.ms, candidate.token.ms});
+                                  candidate.heldMemoryBytes ? candidate.heldMemoryBytes : candidate.peakMemoryBytes,
+                                  candidate.firstToken.ms, candidate.token.ms});
 }
 
 std::vector<const CandidateResult*> paretoFront(const RunResult& result) {

@@ -89,7 +89,8 @@ const TokenTime* tokenTimeFor(const CandidateResult& candidate, Goal goal) {
 
 Rounds Rounds::of(const CandidateResult& candidate, Goal goal) {
   const TokenTime* time = tokenTimeFor(candidate, goal);
-  return time != nullptr ? Rounds{time->samplesMs, time->samplesMs} : Rounds{candidate.samplesMs, candidate.meanSamplesMs};
+  return time != nullptr ? Rounds{time->samplesMs, time->samplesMs}
+                         : Rounds{candidate.samplesMs, candidate.meanSamplesMs};
 }
 
 Rounds Rounds::ofBaselineBeside(const CandidateResult& candidate, Goal goal) {

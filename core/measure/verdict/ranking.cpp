@@ -23,7 +23,8 @@ bool isEligible(const RunResult& result, const CandidateResult& candidate) {
 }
 
 bool isAboutTime(const RunResult& result) {
-  return result.objective.goal == Goal::Latency || result.objective.goal == Goal::Throughput || result.objective.isAboutAToken();
+  return result.objective.goal == Goal::Latency || result.objective.goal == Goal::Throughput ||
+         result.objective.isAboutAToken();
 }
 
 bool cannotBeToldApart(const RunResult& result, const CandidateResult& a, const CandidateResult& b) {
@@ -79,8 +80,7 @@ void summarise(CandidateResult& candidate, const CandidateResult* baseline, std:
   if (&candidate == baseline) {
     candidate.verdict = Verdict::Baseline;
     candidate.speedup = 1;
-  } else if (const auto speedup =
-                 jobSpeedup(candidate, goal, screened ? 1 : rivals)) {
+  } else if (const auto speedup = jobSpeedup(candidate, goal, screened ? 1 : rivals)) {
     candidate.verdict = candidate.has(kLostLeadCode) ? Verdict::Tie : speedup->verdict;
     candidate.speedup = speedup->ratio;
     candidate.speedupInterval = speedup->interval;

@@ -198,15 +198,18 @@ Headline headline(const RunResult& result) {
     return {fmt::format("Keep {} for now: the result is inconclusive", winner.name),
             result.openQuestion + " Measure again, on a quiet machine or for longer.", notesOn(result, winner)};
   }
-  const std::string step = winner.token.ms
-                               ? fmt::format("The first token takes {}, and each later one {}.",
-                                             formatMilliseconds(winner.firstToken.ms.value_or(0)), formatMilliseconds(*winner.token.ms))
-                               : fmt::format("A step takes {}.", formatMilliseconds(winner.stepMs().value_or(0)));
+  const std::string step =
+      winner.token.ms
+          ? fmt::format("The first token takes {}, and each later one {}.",
+                        formatMilliseconds(winner.firstToken.ms.value_or(0)), formatMilliseconds(*winner.token.ms))
+          : fmt::format("A step takes {}.", formatMilliseconds(winner.stepMs().value_or(0)));
   if (auto title = titleByObjective(result, winner, *baseline))
     return {std::move(*title), step, notesOn(result, winner)};
   if (winner.verdict == Verdict::Faster) {
     const Goal goal = result.objective.goal;
-    const char* measure = goal == Goal::FirstToken ? " to the first token" : goal == Goal::Token ? " for each token" : "";
+    const char* measure = goal == Goal::FirstToken ? " to the first token"
+                          : goal == Goal::Token    ? " for each token"
+                                                   : "";
     return {fmt::format("{} is {} as fast as {}{}", winner.name, speedupText(winner), baseline->name, measure),
             winnerDetail(winner), notesOn(result, winner)};
   }

@@ -20,7 +20,8 @@ void checkGrowingCache(RuleReport& report) {
   const bool captures = settings.get(keys::cuda_graph::impl) == "full_iteration";
   if (captures || compilesCudaGraphs(settings, report.context.capabilities)) {
     report.add(Severity::Error, "graph_with_dynamic_cache",
-               {captures ? std::string(keys::cuda_graph::impl) : withoutCompiledGraphs(settings).first, keys::generation::cache},
+               {captures ? std::string(keys::cuda_graph::impl) : withoutCompiledGraphs(settings).first,
+                keys::generation::cache},
                "A CUDA graph holds for one shape, and a dynamic cache grows with each token.", staticCache());
   } else if (settings.compiles() && settings[keys::compile::dynamic] == Value(false)) {
     report.add(Severity::Error, "static_shapes_with_dynamic_cache", {keys::compile::dynamic, keys::generation::cache},
@@ -31,9 +32,10 @@ void checkGrowingCache(RuleReport& report) {
 void checkDecodingStep(RuleReport& report) {
   const Settings& settings = report.settings;
   if (settings.isChanged(keys::runtime)) {
-    report.add(Severity::Error, "runtime_in_generation", {keys::runtime},
-               fmt::format("generate() is a loop in Python, which the {} runtime cannot run.", settings.get(keys::runtime)),
-               RuleReport::removing("Use the python runtime", keys::runtime));
+    report.add(
+        Severity::Error, "runtime_in_generation", {keys::runtime},
+        fmt::format("generate() is a loop in Python, which the {} runtime cannot run.", settings.get(keys::runtime)),
+        RuleReport::removing("Use the python runtime", keys::runtime));
   }
   if (settings.compiles() && settings.get(keys::compile::scope) == "layer") {
     report.add(Severity::Error, "layers_in_generation", {keys::compile::scope},

@@ -32,8 +32,9 @@ Value withOffSpelledOut(const Value& written) {
     const Path path = spelledPath(written, field.path());
     const Value* section = written.find(path.front());
     const Value* value = written.findPath(path);
-    const bool isOff = path.size() > 1 && section != nullptr && saysOff(*section) ? isSwitch(field)
-                       : value != nullptr && field.type != FieldType::Flag && saysOff(*value);
+    const bool isOff = path.size() > 1 && section != nullptr && saysOff(*section)
+                           ? isSwitch(field)
+                           : value != nullptr && field.type != FieldType::Flag && saysOff(*value);
     if (isOff) entry.setPath(path, {});
   }
   return entry;
@@ -52,11 +53,12 @@ Settings readEntry(const Value& written, const Path& where, Diagnostics& diagnos
   for (const Field& field : settingsFields()) {
     if (field.scope == FieldScope::Module || !own.differsAt(field.key, Settings())) continue;
     const Path path = spelledPath(entry, field.path());
-    diagnostics.push_back({.code = "not_for_modules",
-                           .message = fmt::format("{} holds for the whole process, so a module cannot have its own.", field.key),
-                           .path = joined(where, path),
-                           .span = markedSpan(*entry.findPath(path)),
-                           .fix = Fix{"Remove it", {Edit::remove(joined(where, path))}}});
+    diagnostics.push_back(
+        {.code = "not_for_modules",
+         .message = fmt::format("{} holds for the whole process, so a module cannot have its own.", field.key),
+         .path = joined(where, path),
+         .span = markedSpan(*entry.findPath(path)),
+         .fix = Fix{"Remove it", {Edit::remove(joined(where, path))}}});
     own.copyAt(field.key, Settings());
   }
   return own;
@@ -98,7 +100,8 @@ class EntryRules {
     if (!atOwnKey && std::ranges::none_of(found.related, [&](const Path& path) { return isOwn(path); })) return;
     const auto fits = [&](const Edit& edit) {
       const Field* field = findField(settingsFields(), join(edit.path, "."));
-      return isOwn(edit.path) || (edit.action == Edit::Action::Set && field != nullptr && field->scope == FieldScope::Module);
+      return isOwn(edit.path) ||
+             (edit.action == Edit::Action::Set && field != nullptr && field->scope == FieldScope::Module);
     };
     if (std::ranges::all_of(found.fix->edits, fits)) {
       for (Edit& edit : found.fix->edits) edit.path = joined(where_, edit.path);
@@ -156,10 +159,11 @@ void readModuleEntries(const Value& mapping, const Path& where, Settings& settin
   const Value& written = mapping[section.front()];
   Value entries = Value::map();
   if (written.entries().size() > kMaxEntries) {
-    diagnostics.push_back({.code = "too_large",
-                           .message = fmt::format("modules has at most {} entries. Name several modules with *.", kMaxEntries),
-                           .path = joined(where, section),
-                           .span = written.source().key});
+    diagnostics.push_back(
+        {.code = "too_large",
+         .message = fmt::format("modules has at most {} entries. Name several modules with *.", kMaxEntries),
+         .path = joined(where, section),
+         .span = written.source().key});
   } else {
     for (const auto& [pattern, entry] : written.entries())
       entries.set(pattern, readEntry(entry, joined(where, {section.front(), pattern}), diagnostics).toValue());

@@ -112,7 +112,9 @@ Value jsonSchema(const Capabilities& capabilities) {
   study.set("oneOf",
             Value::list({Value::map({{"required", Words{"model"}}}), Value::map({{"required", Words{"command"}}})}));
 
-  const Value definitions = Value::map({{"settings", describeTable(settingsFields(), capabilities)}, {"module", describeEntry(capabilities)}, {"study", study}});
+  const Value definitions = Value::map({{"settings", describeTable(settingsFields(), capabilities)},
+                                        {"module", describeEntry(capabilities)},
+                                        {"study", study}});
   return Value::map({{"$schema", "http://json-schema.org/draft-07/schema#"},
                      {"title", "tunebench settings or study"},
                      {"anyOf", Value::list({reference("settings"), reference("study")})},

@@ -22,7 +22,7 @@ std::string canonicalChoice(std::string_view written) {
                                                                                  {"mem_efficient", "efficient"},
                                                                                  {"cudnn_attention", "cudnn"},
                                                                                  {"train", "training"},
-{"generate", "generation"}};
+                                                                                 {"generate", "generation"}};
   std::string word = canonicalKey(written);
   if (word.starts_with("torch.")) word.erase(0, 6);
   for (const auto& [other, canonical] : kSpellings) {

@@ -149,7 +149,8 @@ class StudyReader {
     } else if (written.entries().empty()) {
       study_.candidates = defaultCandidates(study_.model ? study_.model->absoluteName() : "", device() != "cpu");
       // A static cache is transformers' own, and the user's code may build any model.
-      const bool hasCaches = study_.conditions.generating() && study_.model && !study_.model->isCode() && !study_.isCommand();
+      const bool hasCaches =
+          study_.conditions.generating() && study_.model && !study_.model->isCode() && !study_.isCommand();
       for (Candidate& candidate : study_.candidates) {
         candidate.settings = withTargetDefaults(candidate.settings, {}, context);
         if (hasCaches && candidate.settings.compiles()) candidate.settings.set(keys::generation::cache, "static");

@@ -12,7 +12,8 @@ constexpr const char* kMode = "reduce-overhead";
 
 bool claims(const Value& root, Dialect dialect) {
   return !isCommandLine(dialect) &&
-         hasAnyKey(root, {kCache, kNoCompile, "_from_model_config", "eos_token_id", "bos_token_id", "decoder_start_token_id"}) &&
+         hasAnyKey(root, {kCache, kNoCompile, "_from_model_config", "eos_token_id", "bos_token_id",
+                          "decoder_start_token_id"}) &&
          !hasAnyKey(root, {"model_type", "architectures", "model", "model_name_or_path", "base_model", "output_dir"});
 }
 
@@ -41,8 +42,9 @@ JobReading read(const JobView& job) {
   reading.suggest("dynamic", {{"compile", {}}, {keys::generation::cache, "dynamic"}});
   reading.suggest("static", {{"compile", {}}, {keys::generation::cache, "static"}});
   if (!job.context.onCpu()) {
-    reading.suggest("static-compiled",
-                    {{keys::generation::cache, "static"}, {keys::compile::enabled, true}, {keys::compile::mode, kMode}});
+    reading.suggest(
+        "static-compiled",
+        {{keys::generation::cache, "static"}, {keys::compile::enabled, true}, {keys::compile::mode, kMode}});
   }
   return reading;
 }
@@ -60,10 +62,13 @@ void plan(ExportPlan& plan) {
   // On a GPU, a static cache alone makes generate() compile.
   if (isStatic && (compiles || !wanted.empty())) plan.setUnless(false, {kNoCompile}, !compiles);
   if (compiles) {
-    for (const std::string& key : Words{keys::compile::enabled, keys::compile::mode}) plan.written(key, "what generate() does with a static cache");
+    for (const std::string& key : Words{keys::compile::enabled, keys::compile::mode})
+      plan.written(key, "what generate() does with a static cache");
   } else {
     plan.unsupportedSection(
-        "compile", fmt::format("From this file, generate() compiles only on a GPU, with a static cache, and in the mode {}.", kMode));
+        "compile",
+        fmt::format("From this file, generate() compiles only on a GPU, with a static cache, and in the mode {}.",
+                    kMode));
   }
 }
 

@@ -57,8 +57,9 @@ std::string entriesLiteral(const Settings& settings) {
 std::string changedArguments(const Settings& settings) {
   Words arguments;
   for (const Field* field : settings.changedFields()) {
-    arguments.push_back(field->attribute + "=" +
-                        (field->key == keys::modules ? entriesLiteral(settings) : literalOf(*field, settings.valueAt(field->key))));
+    arguments.push_back(
+        field->attribute + "=" +
+        (field->key == keys::modules ? entriesLiteral(settings) : literalOf(*field, settings.valueAt(field->key))));
   }
   return join(arguments, ", ");
 }

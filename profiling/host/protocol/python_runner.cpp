@@ -91,7 +91,8 @@ class PythonTrial : public Trial {
   Steps time(int passes) override {
     const Value reply = worker_.call("time", {{"passes", passes}}, "measuring");
     return {readSteps(reply), get(reply, wire::Times::allocation_retries) > 0,
-            get(reply, wire::Times::delay_share).value_or(0), readSteps(reply, "first_token"), readSteps(reply, "token")};
+            get(reply, wire::Times::delay_share).value_or(0), readSteps(reply, "first_token"),
+            readSteps(reply, "token")};
   }
 
   std::vector<double> timeSingly(int passes) override {

@@ -55,7 +55,7 @@ CompileFacts readCompileFacts(const Value& value) {
           .diverged = get(value, wire::CompileFacts::diverged),
           .keepsCompiling = get(value, wire::CompileFacts::keeps_compiling),
           .partShares = value[wire::CompileFacts::part_shares],
-.modelShares = value[wire::CompileFacts::model_shares]};
+          .modelShares = value[wire::CompileFacts::model_shares]};
 }
 
 Footprint readFootprint(const Value& value) {

@@ -27,8 +27,8 @@ std::vector<const CandidateResult*> inDisplayOrder(const RunResult& result) {
 ResultTable::ResultTable(Workspace& workspace)
     : QTableWidget(0, kColumnCount), workspace_(workspace), chart_(new SampleChart(viewport())) {
   setAccessibleName("Results");
-  setHorizontalHeaderLabels(
-      {"Candidate", "Step time in each round", "Median", "First token", "Each token", "Speed-up", "Compile", "Peak memory", "Outputs"});
+  setHorizontalHeaderLabels({"Candidate", "Step time in each round", "Median", "First token", "Each token", "Speed-up",
+                             "Compile", "Peak memory", "Outputs"});
   for (int column = 0; column < kColumnCount; ++column) {
     horizontalHeaderItem(column)->setTextAlignment((column >= kMedian ? Qt::AlignRight : Qt::AlignLeft) |
                                                    Qt::AlignVCenter);

@@ -73,13 +73,16 @@ std::vector<Choice> choicesFor(const Settings& settings, const Conditions& condi
   }
   choices.push_back(wide.empty() ? Choice{"Autocast to bfloat16", {{keys::precision::autocast, "bfloat16"}}}
                                  : Choice{"Keep the precision as loaded", wide});
-  choices.push_back({settings.compiles() ? "Do not compile" : "Compile", {{keys::compile::enabled, !settings.compiles()}}});
+  choices.push_back(
+      {settings.compiles() ? "Do not compile" : "Compile", {{keys::compile::enabled, !settings.compiles()}}});
   if (conditions.training()) {
     const bool recomputes = settings.get(keys::training::activation_checkpointing);
-    choices.push_back({recomputes ? "Do not checkpoint" : "Checkpoint", {{keys::training::activation_checkpointing, !recomputes}}});
+    choices.push_back(
+        {recomputes ? "Do not checkpoint" : "Checkpoint", {{keys::training::activation_checkpointing, !recomputes}}});
   } else {
     const bool quantized = settings.isChanged(keys::precision::quantization);
-    choices.push_back({quantized ? "Do not quantize" : "Quantize to int8", {{keys::precision::quantization, quantized ? "none" : "int8wo"}}});
+    choices.push_back({quantized ? "Do not quantize" : "Quantize to int8",
+                       {{keys::precision::quantization, quantized ? "none" : "int8wo"}}});
   }
   return choices;
 }
@@ -89,7 +92,8 @@ std::vector<Choice> choicesFor(const Settings& settings, const Conditions& condi
 ModuleView::ModuleView(Workspace& workspace) : workspace_(workspace) {
   setAccessibleName("Modules");
   setHeaderLabels({"Module", "Type", "Parameters", "Trainable", "Size", "Share", "Of a step", "Settings"});
-  headerItem()->setToolTip(kStep, "From the trace of an uncompiled candidate. On a CPU it counts the forward pass only.");
+  headerItem()->setToolTip(kStep,
+                           "From the trace of an uncompiled candidate. On a CPU it counts the forward pass only.");
   headerItem()->setToolTip(kEntry, "The selected candidate's settings for this module. Click one to change it.");
   setItemDelegate(new CellDelegate(this));
   setUniformRowHeights(true);
@@ -138,12 +142,13 @@ void ModuleView::resizeEvent(QResizeEvent* event) {
 
 void ModuleView::keyPressEvent(QKeyEvent* event) {
   const bool opens = event->key() == Qt::Key_Return || event->key() == Qt::Key_Menu;
-  opens && currentItem() != nullptr ? offerEntries(currentItem()) : QTreeWidget::keyPressEvent(event);
+  opens&& currentItem() != nullptr ? offerEntries(currentItem()) : QTreeWidget::keyPressEvent(event);
 }
 
 /// Where the names need the room more, hides the columns that follow from the parameter count.
 void ModuleView::hideSpareColumns() {
-  const int lines = width() / fontMetrics().height() - (isColumnHidden(kStep) ? 0 : 8) - (isColumnHidden(kTrainable) ? 0 : 6);
+  const int lines =
+      width() / fontMetrics().height() - (isColumnHidden(kStep) ? 0 : 8) - (isColumnHidden(kTrainable) ? 0 : 6);
   setColumnHidden(kSize, lines < 46);
   setColumnHidden(kShare, lines < 38);
 }
@@ -169,7 +174,8 @@ void ModuleView::loadShares() {
   if (result != nullptr && !items_.empty() && !workspace_.run.isRunning() &&
       !workspace_.run.measuredOtherWork(workspace_.study())) {
     // Compiled code has no ranges for its modules.
-    for (const std::string& name : {result->baseline, workspace_.selected() != nullptr ? workspace_.selected()->name : ""}) {
+    for (const std::string& name :
+         {result->baseline, workspace_.selected() != nullptr ? workspace_.selected()->name : ""}) {
       const CandidateResult* one = result->find(name);
       if (one == nullptr || one->graphs || one->settings.isChanged(keys::runtime)) continue;
       wanted = workspace_.run.folder().member(one->trace).value_or(wanted);
