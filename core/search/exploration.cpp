@@ -33,7 +33,8 @@ Value::Map asEntry(const Axis& axis, const Move& move, const Settings& outer) {
 
 }  // namespace
 
-void Exploration::explore(const std::vector<Candidate>& seeds, bool exhaustive) {
+void Exploration::explore(const std::vector<Candidate>& seeds, std::vector<const Axis*> order, bool exhaustive) {
+  order_ = std::move(order);
   try {
     for (const bool compiling : {false, true}) {
       for (const Candidate& seed : seeds) {
@@ -71,7 +72,8 @@ bool Exploration::isDue(const Axis& axis, const Move& move, Pass pass) {
 }
 
 void Exploration::descend(Pass pass) {
-  for (const Axis& axis : space_) {
+  for (const Axis* due : order_) {
+    const Axis& axis = *due;
     const Settings start = record_[board_.best()].settings;
     std::map<std::string, double> costs;
     for (auto next = axis.moves.begin(); next != axis.moves.end();) {

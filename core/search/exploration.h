@@ -27,7 +27,8 @@ class Exploration {
         repair_(std::move(repair)) {}
 
   /// Screens the seeds and the search space. Settings that need no compiling come first, to suit a short budget.
-  void explore(const std::vector<Candidate>& seeds, bool exhaustive);
+  /// Of those, and then of the others, the axes go in the `order` given.
+  void explore(const std::vector<Candidate>& seeds, std::vector<const Axis*> order, bool exhaustive);
   /// Screens the settings if they are new, and returns their index. Empty if they cannot run. Throws OutOfTime.
   std::optional<std::size_t> screened(const Settings& settings, std::string name);
   /// Screens the settings if they are new, then any remedy that their findings suggest, or else their repair. Returns
@@ -60,6 +61,7 @@ class Exploration {
   RunRecord& record_;
   RunResult& result_;
   const std::vector<Axis>& space_;
+  std::vector<const Axis*> order_;
   DeviceScheduler& scheduler_;
   std::function<void(std::size_t)> screenFrom_;
   std::function<std::optional<Settings>(std::size_t)> repair_;

@@ -16,6 +16,7 @@
 #include "core/search/exploration.h"
 #include "core/search/repair.h"
 #include "core/search/screening.h"
+#include "core/search/trace_leads.h"
 #include "core/settings/study/rank_rules.h"
 
 namespace tb {
@@ -68,7 +69,7 @@ class Search {
       screening_.lookAtBaseline();
       if (!request_.repair.empty()) return repairOnly(seeds);
       stateLeastTime();
-      exploration_.explore(seeds, request_.exhaustive);
+      exploration_.explore(seeds, byPromise(space_, followUp_.baselineFindings()), request_.exhaustive);
       int finals = 0;
       do {
         ablateBest();

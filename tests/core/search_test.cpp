@@ -7,6 +7,7 @@
 #include "core/measure/verdict/goal.h"
 #include "core/measure/verdict/wording.h"
 #include "core/results/result_format.h"
+#include "core/search/trace_leads.h"
 #include "core/workflows/recheck.h"
 #include "core/workflows/resumption.h"
 #include "tests/support/checks.h"
@@ -316,6 +317,20 @@ candidates:
     QVERIFY(winnerFor({Goal::FirstToken}) == Won("bf16-weights", 20, 2));
     QVERIFY(winnerFor({.goal = Goal::Token, .mostFirstTokenMs = 45}) == Won("static-compiled-bf16-weights", 30, 4.2));
     QVERIFY(winnerFor({.goal = Goal::FirstToken, .mostTokenMs = 5}) == Won("static-compiled-bf16-weights", 30, 1.3));
+  }
+
+  void theBaselinesFindingsOrderTheAxesAndBecomeSettings() {
+    const std::vector<Axis> space{{"precision", {}, 1}, {"attention", {}, 1}, {"optimizer", {}, 1}, {"other", {}, 1}};
+    Words order;
+    for (const Axis* axis : byPromise(space, {{"unfused_optimizer", "", "", 9}, {"attention_below_peak", "", "", 2}}))
+      order.push_back(axis->name);
+    QCOMPARE(order, (Words{"optimizer", "attention", "precision", "other"}));
+
+    const Settings tuned = withFindingsSetting({}, "compile.mode: max-autotune");
+    QVERIFY(tuned.compiles() && tuned.get(keys::compile::mode) == "max-autotune");
+    QCOMPARE(withFindingsSetting({}, "attention.backends: [cudnn, flash]")[keys::attention::backends].texts(),
+             (Words{"cudnn", "flash"}));
+    QVERIFY(withFindingsSetting({}, "") == Settings());
   }
 
   void quantitiesNeedKnownUnits() {

@@ -12,7 +12,7 @@ import torch
 from support import nvidia_double as double
 from tunebench._settings.schema import Settings
 from tunebench_runner.loading.loaded_model import LoadedModel
-from tunebench_runner.profiling import trace_facts
+from tunebench_runner.profiling import allocator_history, trace_facts
 from tunebench_runner.protocol.failures import KnownError, describe_failure
 from tunebench_runner.runtimes import health
 from tunebench_runner.runtimes.native_runtime import export_once
@@ -35,6 +35,7 @@ def traced(tmp_path_factory):
         from torch import nn
         from tunebench_runner.profiling import tracing
         from tunebench_runner.profiling.collector import Collector
+        from tunebench_runner.profiling.notes import Notes
         from tunebench_runner.system.device import Device
         from tunebench_runner.loading.loaded_model import LoadedModel
         from tunebench._settings.schema import Settings
@@ -54,8 +55,8 @@ def traced(tmp_path_factory):
         model = LoadedModel(nn.Sequential(nn.Linear(4, 4), nn.Linear(4, 4)), [(torch.randn(2, 4),)], "custom")
         trial = Training(model, Device("cpu"), Settings())
         trial.step(trial.fresh_sample(0))
-        steps = tracing.Steps(trial, 2, modules=True)
-        print(json.dumps(tracing.with_collector(steps, collector, pathlib.Path("trace.json"))))
+        with Notes(trial).marking(modules=True):
+            print(json.dumps(tracing.with_collector(tracing.Steps(trial, 2), collector, pathlib.Path("trace.json"))))
         """
     done = double.run(folder, script, TUNEBENCH_NATIVE_FOLDER=str(double.NATIVE))
     assert done.returncode == 0, done.stderr
@@ -69,6 +70,31 @@ def test_a_step_has_ranges_for_its_parts_and_each_kernel_its_operator_and_module
     assert parts <= set(trace.names("user_annotation"))
     step = [("aten::addmm", "0"), ("aten::addmm", "1"), ("aten::mm", "1"), ("aten::mm", "1"), ("aten::mm", "0")]
     assert [(one["args"]["operator"], one["args"]["module"]) for one in trace.slices("kernel")] == 2 * step
+
+
+def test_the_collectors_operators_get_the_types_and_scalars_that_nvtx_lacks(traced):
+    first = next(one["args"] for one in traced[1].slices("cpu_op") if one["name"] == "aten::addmm")
+    assert first["Input Dims"][:3] == [[4], [2, 4], [4, 4]]
+    assert first["Input type"] == ["float", "float", "float", "", ""]
+    assert (first["Input Strides"][2], first["Concrete Inputs"][3:]) == ([1, 4], ["1", "1"])
+
+
+def test_the_allocators_history_becomes_memory_events_of_the_thread_that_was_at_work():
+    trace = [
+        {"name": "ProfilerStep#0", "pid": 7, "tid": 1, "ts": 100, "dur": 100},
+        {"name": "autograd::engine", "cat": "cpu_op", "pid": 7, "tid": 2, "ts": 150, "dur": 20},
+        {"name": "aten::mm", "cat": "cpu_op", "pid": 7, "tid": 2, "ts": 151, "dur": 2},
+    ]
+    history = [("free_requested", 8, 99), ("segment_alloc", 2048, 110), ("alloc", 64, 110), ("alloc", 32, 160)]
+    history += [("free_requested", 64, 180), ("free_completed", 64, 181)]
+    entries = [{"action": action, "addr": size, "size": size, "time_us": at} for action, size, at in history]
+    events = allocator_history.as_events(entries, trace, 0)
+    assert [(one["ts"], one["tid"], one["args"]["Bytes"], one["args"]["Total Allocated"]) for one in events] == [
+        (100, 1, -8, 0),
+        (110, 1, 64, 64),
+        (160, 2, 32, 96),
+        (180, 1, -64, 32),
+    ]
 
 
 @pytest.mark.parametrize(

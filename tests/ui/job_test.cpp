@@ -124,6 +124,14 @@ class JobTest : public QObject {
     QVERIFY(driver.window.page() == Page::Settings && workspace.selected()->settings.compiles());
     QVERIFY(!workspace.selected()->settings.get(keys::compile::fullgraph));
 
+    workspace.select("eager");
+    emit workspace.pageWanted(Page::Kernels);
+    QTRY_VERIFY(driver.shows("while traced"));
+    driver.click("Findings");
+    QTRY_VERIFY(driver.shows("compile.enabled: true"));
+    driver.click("Try as new candidate");
+    QTRY_VERIFY(driver.window.page() == Page::Settings && workspace.selected()->settings.compiles());
+
     auto* past = driver.window.findChild<QMenu*>("Past runs");
     emit past->aboutToShow();
     workspace.run.show(std::nullopt, {});

@@ -45,7 +45,7 @@ void MemoryChart::mark(std::optional<double> moment) {
 void MemoryChart::plot() {
   using enum WorkClass;
   // The palette of the classes of work, in the order of the categories.
-  constexpr WorkClass kColors[] = {Cpu, Matmul, Optimizer, Fused, Collective, Elementwise, Copy, Unknown};
+  constexpr WorkClass kColors[] = {Cpu, Matmul, Optimizer, Convolution, Fused, Collective, Elementwise, Copy, Unknown};
   restart(*plot_);
   plot_->legend->setTextColor(colors().muted);
   plot_->legend->setFont(scaledFont(0.87));

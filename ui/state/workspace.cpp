@@ -206,6 +206,15 @@ bool Workspace::asksBefore(const std::function<void()>& action) {
   return true;
 }
 
+void Workspace::tryAsCandidate(const std::string& name, const Settings& settings) {
+  const auto& all = study().candidates;
+  const auto same = std::ranges::find(all, settings, &Candidate::settings);
+  const std::string chosen = same != all.end() ? same->name : unusedName(study(), name);
+  if (same == all.end() && !edit([&](const Study& now) { return addCandidate(now, chosen, settings); })) return;
+  select(chosen);
+  emit pageWanted(Page::Settings);
+}
+
 void Workspace::trustModel() {
   if (study().model) model.trust(*study().model);
 }

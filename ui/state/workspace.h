@@ -41,6 +41,8 @@ class Workspace : public QObject {
   /// Commits pending typing, then applies the edits that `plan` returns for the study.
   bool edit(const std::function<std::vector<Edit>(const Study&)>& plan);
   void applyFix(const Fix& fix);
+  /// Shows the settings of the candidate that has these, which is added under a name like `name` if there is none.
+  void tryAsCandidate(const std::string& name, const Settings& settings);
   /// Commits pending typing, then runs `action` on the job file.
   bool withJob(const std::function<void(JobDocument&)>& action);
   /// Reloads the job file after an export to it, and leaves the study unchanged. Throws Error.

@@ -120,6 +120,8 @@ void SelectionView::displaySlice() {
   html += cell.arg(42) + columnOf(facts, SliceFact::Topic::Origin) + "</td>";
   html += cell.arg(30) + columnOf(facts, SliceFact::Topic::Argument) + "</td></tr></table>";
   if (brief != name) html += "<p style='margin-top:4px'>" + muted(escaped(name, 20'000)) + "</p>";
+  if (const auto code = std::ranges::find(facts, SliceFact::Topic::Code, &SliceFact::topic); code != facts.end())
+    html += "<pre style=\"font-family:'" + codeFont().family() + "'\">" + escaped(code->value, 200'000) + "</pre>";
   setHtml(html);
 }
 

@@ -128,6 +128,9 @@ void addTraceOptions(CLI::App& command, TraceArguments& arguments, const std::ve
       ->type_name("TIME")
       ->excludes(step);
   command.add_option("--to", arguments.to, "Only until this time")->type_name("TIME")->excludes(step);
+  command.add_option("--range", arguments.range, "Only the ranges of this name, such as decode, each taken as a step")
+      ->type_name("NAME")
+      ->excludes("--step", "--from", "--to");
   command.add_option("--top", arguments.top, "Rows in each table (default: 15; 5 with --json; all with --table)")
       ->check(CLI::PositiveNumber);
   command.add_option("--table", arguments.table, "Only this table")->check(CLI::IsMember(tables));

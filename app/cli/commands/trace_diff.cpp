@@ -8,16 +8,19 @@
 #include "core/base/text.h"
 #include "core/document/json.h"
 #include "core/trace/analysis/diff_tables.h"
+#include "core/trace/analysis/memory/memory_tables.h"
 
 namespace tb::cli {
 namespace {
 
 /// Loads and summarizes one of the two traces, so that only one is in memory at a time.
-TraceSummary summaryOf(const TraceArguments& arguments, bool isSecond, Words& notices) {
+std::pair<TraceSummary, Table> summaryAndMemoryOf(const TraceArguments& arguments, bool isSecond, Words& notices) {
   const std::string& path = isSecond ? arguments.second : arguments.input;
   const Trace trace = loadTrace(path, path + ": ");
   notices.insert(notices.end(), trace.notices.begin(), trace.notices.end());
-  return summarize(trace, chosenScope(trace, arguments, isSecond).value_or(Scope::allSteps(trace)));
+  const Scope scope = chosenScope(trace, arguments, isSecond).value_or(Scope::allSteps(trace));
+  const bool showsMemory = arguments.table.empty() || arguments.table == "memory";
+  return {summarize(trace, scope), showsMemory ? memoryTable(trace, scope) : Table()};
 }
 
 Value describe(const std::string& path, const TraceSummary& summary) {
@@ -27,19 +30,21 @@ Value describe(const std::string& path, const TraceSummary& summary) {
 int traceDiff(const TraceArguments& arguments) {
   checkOptions(arguments);
   Words notices;
-  const TraceSummary before = summaryOf(arguments, false, notices);
-  const TraceSummary after = summaryOf(arguments, true, notices);
+  const auto [before, heldBefore] = summaryAndMemoryOf(arguments, false, notices);
+  const auto [after, heldAfter] = summaryAndMemoryOf(arguments, true, notices);
+  const Table memory = memoryDiffTable(heldBefore, heldAfter);
   const TraceDiff diff = diffOf(before, after);
   for (const std::string& caveat : diff.caveats)
     printLine("warning: " + notices.emplace_back(caveat), Emphasis::Warning, stderr);
 
   if (const std::string name = onlyTable(arguments, diff.onGpu()); !name.empty()) {
-    emitTable(arguments, name, diffTable(name, diff), notices);
+    emitTable(arguments, name, name == "memory" ? memory : diffTable(name, diff), notices);
   } else if (arguments.json) {
     Value::Map entries = toValue(diff, arguments.top.value_or(kRowsInJson)).entries();
     entries.insert(
         entries.begin(),
         {{"ok", true}, {"before", describe(arguments.input, before)}, {"after", describe(arguments.second, after)}});
+    entries.emplace_back("memory", toValue(memory));
     entries.emplace_back("notices", notices);
     printRaw(toJson(entries));
   } else {
@@ -52,6 +57,7 @@ int traceDiff(const TraceArguments& arguments) {
         table.columns.front().heading = kind == "kernels" ? "Kernels" : kind == "operators" ? "Operators" : "Modules";
       printSection(table, arguments.top.value_or(kRowsInReport));
     }
+    printSection(memory, memory.rows.size());
   }
   return 0;
 }
@@ -64,7 +70,9 @@ void addTraceDiff(CommandLine& line) {
       line.add(trace, "diff", "What changed from one trace to another, for each step", traceDiff);
   diff.add_option("BEFORE", ofDiff.input, kTrace)->required();
   diff.add_option("AFTER", ofDiff.second, "Another")->required();
-  addTraceOptions(diff, ofDiff, {std::begin(kDiffTables), std::end(kDiffTables)});
+  Words tables(std::begin(kDiffTables), std::end(kDiffTables));
+  tables.emplace_back("memory");
+  addTraceOptions(diff, ofDiff, tables);
   diff.footer("--step, --from and --to also take a value for each trace, such as --step 3,5.");
 }
 

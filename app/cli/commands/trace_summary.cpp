@@ -65,7 +65,7 @@ void addTraceSummary(CommandLine& line) {
   summary.add_option("--at", ofSummary.at, "With --table memory: what is alive at this time, and not at the peak")
       ->type_name("TIME")
       ->needs("--table")
-      ->excludes("--step", "--from", "--to");
+      ->excludes("--step", "--from", "--to", "--range");
 }
 
 }  // namespace tb::cli

@@ -11,6 +11,7 @@ struct TraceArguments : Arguments {
   std::string second;  // the trace that a diff compares with the first
   std::optional<std::size_t> top;
   std::string step;
+  std::string range;
   std::string from;
   std::string to;
   std::string at;

@@ -78,6 +78,11 @@ void checkOptions(const TraceArguments& arguments) {
 std::optional<Scope> chosenScope(const Trace& trace, const TraceArguments& arguments, bool isSecond) {
   const std::string step = partOf(arguments.step, arguments, isSecond);
   if (!step.empty()) return step == "all" ? Scope::allSteps(trace) : Scope::step(trace, findStep(trace, step));
+  if (!arguments.range.empty()) {
+    if (auto named = Scope::named(trace, arguments.range)) return named;
+    throw Error(Error::Kind::Invalid, "no_such_range", fmt::format("The trace has no range named {}.", arguments.range),
+                "--table ranges lists those that it has.");
+  }
   const std::string ending = fmt::format("The trace ends at {}.", formatDuration(static_cast<double>(trace.range.end)));
   if (const auto moment = timeFrom(arguments.at)) {
     if (*moment <= trace.range.end) return Scope::range({*moment, *moment + 1});

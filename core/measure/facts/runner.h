@@ -142,6 +142,7 @@ struct TrialFailure : std::exception {
   Note note;  // for a crash, the signal or exit status; for a timeout, the limit
   CompileFacts evidence;
   std::optional<std::int64_t> rank;  // the rank that failed; empty if all did
+  Value held = {};                   // if memory ran out, the bytes that each category had
 };
 
 /// One candidate running in its own process (one per rank), which is idle between calls and ends with this object.

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "core/base/units.h"
+
 namespace tb {
 namespace {
 
@@ -169,6 +171,16 @@ const Wording& wordingOf(const TrialFailure& failure) {
                        [&](const Wording& row) { return row.kind == failure.kind; });
 }
 
+std::string describeHeld(const Value& held) {
+  Value::Map parts = held.entries();
+  std::ranges::stable_sort(parts, std::greater(), [](const auto& part) { return part.second.number(); });
+  Words words;
+  for (const auto& [category, bytes] : parts) {
+    if (bytes.number() > 0) words.push_back(category + " " + formatBytes(*bytes.number()));
+  }
+  return words.empty() ? "" : " It was held by: " + join(words, ", ") + ".";
+}
+
 }  // namespace
 
 std::string_view riskOfGoingOn(std::string_view code) {
@@ -191,6 +203,7 @@ Finding describeFailure(const TrialFailure& failure) {
       failure.note.file,
       failure.note.line,
       failure.note.details.empty() && cause != failure.note.message ? failure.note.message : failure.note.details};
+  finding.message += describeHeld(failure.held);
   if (failure.rank) finding.message.insert(0, fmt::format("Rank {}: ", *failure.rank));
   if (failure.kind == "crash" && lackedMemory(failure)) {
     finding.fix = fmt::format("That is how the system ends a process when memory runs out. {}", kLessMemory);

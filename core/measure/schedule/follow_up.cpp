@@ -1,5 +1,6 @@
 #include "core/measure/schedule/follow_up.h"
 
+#include "core/base/error.h"
 #include "core/hardware/peaks.h"
 #include "core/measure/facts/matmul_shares.h"
 #include "core/measure/facts/rates.h"
@@ -7,6 +8,7 @@
 #include "core/measure/findings/gpu_findings.h"
 #include "core/measure/verdict/statistics.h"
 #include "core/settings/study/rank_rules.h"
+#include "core/trace/import/read_trace.h"
 
 namespace tb {
 namespace {
@@ -107,16 +109,27 @@ void FollowUp::take(std::size_t index, const TraceFacts& facts) {
 
 void FollowUp::profileBrieflyAt(std::size_t index, Trial& trial) {
   // On a CPU a new process would use torch.profiler too, so this one's trace is as good.
-  const bool keeps = !environment_.onGpu && rankCount(record_.result().conditions) == 1;
+  const bool isOneRank = rankCount(record_.result().conditions) == 1;
+  const bool keeps = !environment_.onGpu && isOneRank;
+  const bool writes = keeps || (isOneRank && index == baseline_ && record_[index].trace.empty());  // for its findings
   record_.save();  // computes the median that take() needs
   try {
     const std::string name = traceName(index);
     const TraceFacts facts =
-        keeps ? trial.trace(tracedSteps(), record_.folder().path() / name) : trial.profileBriefly();
+        writes ? trial.trace(tracedSteps(), record_.folder().path() / name) : trial.profileBriefly();
     if (facts.tracer.empty() || (environment_.onGpu && facts.kernels <= 0)) return;
     if (keeps) record_[index].trace = name;
     take(index, facts);
   } catch (const TrialFailure&) {  // NOLINT(bugprone-empty-catch): a finalist is traced again later
+  }
+}
+
+std::vector<TraceFinding> FollowUp::baselineFindings() const {
+  try {
+    const Trace trace = readTrace(record_.folder().path() / traceName(baseline_));
+    return findingsOf(trace, summarize(trace, Scope::medianStep(trace)));
+  } catch (const Error&) {
+    return {};  // a search does without
   }
 }
 

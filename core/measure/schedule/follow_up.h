@@ -2,6 +2,7 @@
 
 #include "core/measure/findings/compile_findings.h"
 #include "core/measure/schedule/trial_starter.h"
+#include "core/trace/analysis/findings/trace_findings.h"
 
 namespace tb {
 
@@ -16,6 +17,8 @@ class FollowUp {
   void traceAll();
   /// Profiles a screening trial that is about to end, keeping the trace on a single CPU rank. Throws no TrialFailure.
   void profileBrieflyAt(std::size_t index, Trial& trial);
+  /// What the baseline's brief profile says could be saved. Empty with several ranks.
+  std::vector<TraceFinding> baselineFindings() const;
   /// Counts FLOPs where the device's peak is known, and lists capture hazards for the candidates that ask for CUDA
   /// graphs, whether or not they could run.
   void surveyModel();

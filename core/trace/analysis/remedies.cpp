@@ -2,6 +2,7 @@
 
 #include "core/base/text.h"
 #include "core/trace/analysis/names.h"
+#include "core/trace/analysis/noted_facts.h"
 #include "core/trace/store/classify.h"
 
 namespace tb {
@@ -17,6 +18,8 @@ std::string_view subjectFor(WorkClass work) {
 
 Remedies::Remedies(const Trace& trace, const Launches& launches)
     : usesGraphs_(launches.graphShare() >= 0.5 || launches.wholeGraphs > 0), onGpu_(!trace.devices.empty()) {
+  if (const auto narrow = measuredPeak(trace, "bfloat16"), wide = measuredPeak(trace, "float32"); narrow && wide)
+    gainsFromBfloat16_ = *narrow > 1.2 * *wide;
   // Old traces do not name their GPU, but cuBLAS names its kernels after it.
   const std::string gpu = onGpu_ ? trace.processes[trace.devices.front().process].name : "";
   const bool isNamed = containsAny(gpu, {"NVIDIA", "Tesla", "Quadro"});
@@ -76,7 +79,11 @@ Remedy Remedies::forAttention() const {
 }
 
 Remedy Remedies::forFloat32Products(bool usesTf32) const {
-  if (!onGpu_) return inTorch("if the CPU has bfloat16, try mixed precision", "precision.autocast: bfloat16");
+  if (!onGpu_ && gainsFromBfloat16_ == false) return {"this CPU is no faster in bfloat16, so try other sizes"};
+  if (!onGpu_) {
+    return inTorch(gainsFromBfloat16_ ? "try mixed precision" : "if the CPU has bfloat16, try mixed precision",
+                   "precision.autocast: bfloat16");
+  }
   if (isBeforeAmpere_) return inTorch("try mixed precision", "precision.autocast: float16");
   return inTorch(usesTf32 || !isNvidia_ ? "try mixed precision" : "try TF32 or mixed precision",
                  "precision.autocast: bfloat16");

@@ -20,6 +20,8 @@ class Remedies {
   Remedies(const Trace& trace, const Launches& launches);
 
   bool usesGraphs() const { return usesGraphs_; }
+  /// Whether this CPU multiplies faster in bfloat16. Empty unless the run measured that.
+  std::optional<bool> gainsFromBfloat16() const { return gainsFromBfloat16_; }
 
   Remedy forLaunches() const;
   Remedy forRecompiling() const;
@@ -38,6 +40,7 @@ class Remedies {
 
   bool usesGraphs_;
   bool onGpu_;
+  std::optional<bool> gainsFromBfloat16_;
   bool isTorch_ = false;
   bool wasCompiled_ = false;
   bool wasAutotuned_ = false;

@@ -20,7 +20,47 @@ bool includes(const std::vector<TimeRange>& windows, Nanoseconds time) {
   return window != windows.end() && window->begin <= time;
 }
 
+/// For each window, from when the GPUs had done what was launched before it until they had done its own work too.
+std::vector<TimeRange> gpuWindowsOf(const Trace& trace, const std::vector<TimeRange>& host) {
+  std::vector<TimeRange> gpu = host;
+  for (const Device& device : trace.devices) {
+    for (const SliceIndex activity : device.activities) {
+      if (trace.parent[activity] == kNoSlice) continue;
+      const Nanoseconds launched = trace.start[trace.parent[activity]];
+      const auto window = firstEndingAfter(host, launched);
+      if (window == host.end()) continue;
+      TimeRange& own = gpu[static_cast<std::size_t>(window - host.begin())];
+      Nanoseconds& edge = window->begin <= launched ? own.end : own.begin;
+      edge = std::max(edge, trace.end(activity));
+    }
+  }
+  Nanoseconds free = gpu.front().begin;
+  for (TimeRange& window : gpu) {
+    window.begin = std::max(window.begin, free);
+    free = window.end = std::max(window.end, window.begin);
+  }
+  return gpu;
+}
+
 }  // namespace
+
+std::optional<Scope> Scope::named(const Trace& trace, std::string_view name) {
+  std::vector<TimeRange> found;
+  for (const Track& track : trace.tracks) {
+    if (track.kind != SliceKind::Annotation) continue;
+    for (const SliceIndex slice : track.slices.indices()) {
+      if (trace.name(slice) == name) found.push_back(trace.rangeOf(slice));
+    }
+  }
+  if (found.empty()) return std::nullopt;
+  std::ranges::sort(found, {}, &TimeRange::begin);
+  std::vector<TimeRange> host;
+  for (const TimeRange range : found) {  // those of other threads and ranks overlap
+    if (host.empty() || host.back().end <= range.begin) host.push_back(range);
+    host.back().end = std::max(host.back().end, range.end);
+  }
+  return Scope{Kind::Steps, counted(host.size(), fmt::format("\"{}\" range", name)), host, gpuWindowsOf(trace, host)};
+}
 
 Scope Scope::whole(const Trace& trace) {
   const TimeRange all{trace.range.begin, trace.range.end + 1};

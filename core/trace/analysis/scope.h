@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -23,6 +24,8 @@ struct Scope {
   static Scope medianStep(const Trace& trace);
   static Scope step(const Trace& trace, std::size_t index);
   static Scope range(TimeRange times);
+  /// The ranges of one name, such as "decode", each taken as a step. Empty if the trace has none.
+  static std::optional<Scope> named(const Trace& trace, std::string_view name);
 
   /// What to divide by for a figure per step: 1 unless the scope is several steps.
   double stepCount() const { return static_cast<double>(host.size()); }

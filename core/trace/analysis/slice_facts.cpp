@@ -5,8 +5,10 @@
 
 #include <fmt/core.h>
 
+#include "core/base/text.h"
 #include "core/base/units.h"
 #include "core/trace/analysis/names.h"
+#include "core/trace/analysis/noted_facts.h"
 #include "core/trace/analysis/owners.h"
 #include "core/trace/store/arguments.h"
 #include "core/trace/store/classify.h"
@@ -33,6 +35,7 @@ class FactFinder {
       facts_.push_back({SliceFact::Topic::Time, "Category", category});
     addEffects();
     addOrigins();
+    addNoted();
     addArguments();
     return std::move(facts_);
   }
@@ -82,6 +85,25 @@ class FactFinder {
     addOwner("Module", SliceKind::Module, [](std::string_view) { return true; });
     addOwner("Range", SliceKind::Annotation, [](std::string_view) { return true; });
     addOwner("Source", SliceKind::Python, isUsersFrame);
+  }
+
+  void addNoted() {
+    using enum SliceFact::Topic;
+    if (const TraceNote* kernel = generatedKernel(trace_, trace_.name(slice_))) {
+      if (!(*kernel)["operators"].empty()) facts_.push_back({Origin, "Replaces", std::string((*kernel)["operators"])});
+      for (const std::string& line : split((*kernel)["source"], '\n')) {
+        if (!line.empty()) facts_.push_back({Origin, "Source", line});
+      }
+      facts_.push_back({Code, "Code", std::string((*kernel)["code"])});
+      return;
+    }
+    const auto owner = std::ranges::find(facts_, "Module", &SliceFact::name);
+    const SliceIndex module = owner != facts_.end() ? owner->slice : slice_;
+    const ModuleNotes notes(trace_);
+    for (const auto& [name, field] : {std::pair("Module type", "type"), std::pair("Source", "called_at")}) {
+      if (const std::string_view text = notes.of(trace_.labelOf(module), field); !text.empty())
+        facts_.push_back({Origin, name, std::string(text)});
+    }
   }
 
   void addOwner(const char* name, SliceKind kind, bool (*wanted)(std::string_view)) {

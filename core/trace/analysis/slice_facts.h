@@ -8,7 +8,7 @@
 namespace tb {
 
 struct SliceFact {
-  enum class Topic { Time, Origin, Argument };
+  enum class Topic { Time, Origin, Argument, Code };
 
   Topic topic;
   std::string name;

@@ -8,6 +8,7 @@
 #include "core/trace/analysis/grouping/stack_table.h"
 #include "core/trace/analysis/memory/allocations.h"
 #include "core/trace/analysis/memory/memory_tables.h"
+#include "core/trace/analysis/noted_facts.h"
 #include "core/trace/analysis/roofline/roofline_tables.h"
 #include "core/trace/analysis/totals_table.h"
 
@@ -175,11 +176,17 @@ Table inScope(const Trace& trace, const TraceSummary& summary) {
 }
 
 bool hasModuleTypes(const Trace& trace, const TraceSummary& /*summary*/) {
-  return std::ranges::any_of(trace.labels, [&](const Label& label) { return !moduleTypeOf(trace, label).empty(); });
+  return hasNote(trace, "module") ||
+         std::ranges::any_of(trace.labels, [&](const Label& label) { return !moduleTypeOf(trace, label).empty(); });
 }
 
 bool hasFunctions(const Trace& trace, const TraceSummary& /*summary*/) {
-  return std::ranges::find(trace.tracks, SliceKind::Python, &Track::kind) != trace.tracks.end();
+  return hasNote(trace, "module") ||
+         std::ranges::find(trace.tracks, SliceKind::Python, &Track::kind) != trace.tracks.end();
+}
+
+bool hasGeneratedCode(const Trace& trace, const TraceSummary& /*summary*/) {
+  return hasNote(trace, "kernel");
 }
 
 bool hasMemory(const Trace& trace, const TraceSummary& /*summary*/) {
@@ -201,6 +208,7 @@ constexpr SummaryTable kTables[] = {
     {"shapes", "Operators", "By shape", inScope<shapeTable>, kHasOperators},
     {"functions", "Operators", "By function", inScope<functionTable>, hasFunctions},
     {"stacks", "Operators", "Flame graph", inScope<stackTable>, kHasOperators},
+    {"generated_code", "Operators", "Generated code", generatedCodeTable, hasGeneratedCode},
     {"modules", "Modules", "By name", totalsOf<&Summary::modules, SliceKind::Module>, hasAny<&Summary::modules>},
     {"module_types", "Modules", "By type", inScope<moduleTypeTable>, hasModuleTypes},
     {"module_tree", "Modules", "Tree", inScope<moduleTreeTable>, hasAny<&Summary::modules>},

@@ -136,6 +136,7 @@ void ChromeEventReader::takeMetadata(const ChromeEvent& event) {
   if (event.name == "process_name") facts_.processNames[std::string(event.process)] = name;
   if (event.name == "thread_name") facts_.threadNames[{std::string(event.process), std::string(event.thread)}] = name;
   if (event.name == "tunebench_notice") facts_.notices.push_back(name);
+  if (event.name == "tunebench_note") facts_.notes.push_back({std::string(event.arguments)});
 }
 
 void ChromeEventReader::takeCounter(const ChromeEvent& event, Nanoseconds time) {
@@ -183,6 +184,7 @@ void ChromeEventReader::handOver(Recording& recording) {
   for (std::string& notice : facts_.notices) {
     if (!contains(recording.notices, notice)) recording.notices.push_back(std::move(notice));
   }
+  std::ranges::move(facts_.notes, std::back_inserter(recording.notes));
   recording.untimed += facts_.untimed;
 }
 

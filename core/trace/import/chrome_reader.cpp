@@ -92,6 +92,7 @@ Recording readChromeTrace(const ReadRequest& reading) {
   }
   if (chunks.isBareArray() && all.events == 0 && !(all.closed && all.skipped == 0)) throw notATrace(reading.path);
   std::ranges::sort(recording.notices);  // which thread met them is chance
+  std::ranges::sort(recording.notes, {}, &TraceNote::arguments);
   // The format lets a bare array end without its bracket.
   if (stream.damaged() || all.cutInEvent || (!all.closed && !chunks.isBareArray()))
     recording.notices.emplace_back("The file is cut short or damaged. Everything before that point is shown.");

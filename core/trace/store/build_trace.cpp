@@ -29,6 +29,7 @@ class Builder {
   Trace build() && {
     align();
     plans_ = planTracks(trace_, recordings_, shifts_);
+    trace_.notes = recordings_.empty() ? TraceNotes() : std::move(recordings_.front().notes);  // ranks are alike
     mergeStrings();
     fillTracks();
     link();

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "core/trace/store/column.h"
+#include "core/trace/store/notes.h"
 #include "core/trace/store/string_pool.h"
 #include "core/trace/store/work_class.h"
 
@@ -137,6 +138,7 @@ struct Counter {
   std::vector<double> blockPeak;      // of each kBlock values
   std::vector<MemoryEvent> events;    // one for each value, if the series is what an allocator has handed out
   std::vector<MemoryOrigin> origins;  // only a snapshot has them; the first is unknown
+  TraceNotes held;                    // what our runner saw there before the recording
   double least = 0;
   double peak = 0;
 };
@@ -171,6 +173,7 @@ struct Trace {
   TimeRange range;
   std::optional<Nanoseconds> gpuRecordedUntil;  // set if the GPUs' events stop before the others
   std::vector<std::string> notices;             // warnings about data that was lost or skipped
+  TraceNotes notes;
 
   SliceIndex size() const { return static_cast<SliceIndex>(start.size()); }
   Nanoseconds lengthOf(SliceSpan span) const {

@@ -120,6 +120,22 @@ void nameOwners(Counter& counter, const Recording& recording, const std::map<std
   }
 }
 
+/// Makes an allocator's series start from all that our runner saw on its device. A CPU's own counts from the start of
+/// the recording, and a GPU's lacks the free parts of graph pools.
+void addHeld(Counter& counter, const Recording& recording, const ProcessKey& process) {
+  const TraceNote* all = findNote(recording.notes, "memory", "device", process.isGpu ? "cuda:" + process.id : "cpu");
+  if (all == nullptr || counter.events.empty()) return;
+  const double more =
+      all->amount("bytes").value_or(0) - (counter.value.front() - static_cast<double>(counter.events.front().bytes));
+  for (std::vector<double>* values : {&counter.value, &counter.blockPeak}) {
+    for (double& value : *values) value += more;
+  }
+  counter.least += more;
+  counter.peak += more;
+  std::ranges::copy_if(recording.notes, std::back_inserter(counter.held),
+                       [](const TraceNote& note) { return note.kind() == "held"; });
+}
+
 template <typename Map, typename Order>
 std::vector<typename Map::value_type*> ordered(Map& map, Order order) {
   std::vector<typename Map::value_type*> entries;
@@ -179,6 +195,7 @@ std::vector<TrackPlan> planTracks(Trace& trace, std::vector<Recording>& recordin
       for (auto& [series, samples] : draft.series) {
         trace.counters.push_back(makeCounter(series, std::move(samples), shifts[index]));
         trace.counters.back().process = process;
+        addHeld(trace.counters.back(), recording, key);
       }
     }
     for (Counter& counter : trace.counters | std::views::drop(firstCounter))

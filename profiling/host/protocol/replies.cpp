@@ -147,6 +147,7 @@ TrialFailure readFailure(const Value& value, const std::string& phase) {
   failure.phase = phase;
   failure.note = readNote(value);
   failure.evidence = readCompileFacts(value[wire::Failure::evidence]);
+  failure.held = value[wire::Failure::held];
   failure.rank = get(value, wire::Failure::rank);
   return failure;
 }

@@ -108,8 +108,9 @@ void DiagnosticsPage::addFinding(const CandidateResult& candidate, const Finding
     if (!workspace_.run.isRunning()) actions.push_back({"Try as new candidate", repair});
   } else if (!finding.remedy.isNull()) {
     actions.push_back(
-        {"Try as new candidate",
-         [this, name = candidate.name, settings = mended(candidate.settings, finding)] { tryRemedy(name, settings); }});
+        {"Try as new candidate", [this, name = candidate.name, settings = mended(candidate.settings, finding)] {
+           workspace_.tryAsCandidate(name + "-mended", settings);
+         }});
   }
   if (!finding.details.empty()) {
     QPlainTextEdit* details = makeCode("Raw message", std::string(trimmed(finding.details)));
@@ -136,16 +137,6 @@ void DiagnosticsPage::addOthers(const RunResult& result, const CandidateResult& 
     connect(link, &QPushButton::clicked, this, [this, name = other.name] { workspace_.select(name); });
     column_->addWidget(link, 0, Qt::AlignLeft);
   }
-}
-
-void DiagnosticsPage::tryRemedy(const std::string& name, const Settings& settings) {
-  const auto& all = workspace_.study().candidates;
-  const auto same = std::ranges::find(all, settings, &Candidate::settings);
-  const std::string chosen = same != all.end() ? same->name : unusedName(workspace_.study(), name + "-mended");
-  if (same == all.end() && !workspace_.edit([&](const Study& study) { return addCandidate(study, chosen, settings); }))
-    return;
-  workspace_.select(chosen);
-  emit workspace_.pageWanted(Page::Settings);
 }
 
 }  // namespace tb::ui

@@ -22,7 +22,6 @@ class DiagnosticsPage : public QWidget {
   void display();
   void addFinding(const CandidateResult& candidate, const Finding& finding);
   void addOthers(const RunResult& result, const CandidateResult& shown);
-  void tryRemedy(const std::string& name, const Settings& settings);
 
   Workspace& workspace_;
   QVBoxLayout* column_;

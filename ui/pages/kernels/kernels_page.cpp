@@ -6,8 +6,10 @@
 #include <QLineEdit>
 
 #include "core/document/json.h"
+#include "core/search/trace_leads.h"
 #include "core/trace/analysis/diff_tables.h"
 #include "core/trace/analysis/findings/taken_advice.h"
+#include "core/trace/analysis/memory/memory_tables.h"
 #include "core/trace/analysis/summary_tables.h"
 #include "ui/pages/kernels/table_chooser.h"
 #include "ui/pages/kernels/table_pane.h"
@@ -41,7 +43,7 @@ KernelsPage::KernelsPage(Workspace& workspace)
       rangeChip_(makeButton({})),
       caption_(makeLabel({}, Tone::Muted)),
       view_(new TableView),
-      pane_(new TablePane(view_)) {
+      pane_(new TablePane(view_, [this](const std::string& setting) { return trialOf(setting); })) {
   setFocusProxy(view_);
   verdict_->setFont(scaledFont(1.12, QFont::DemiBold));
   auto* content = new QWidget;
@@ -121,8 +123,13 @@ std::size_t KernelsPage::section() const {
   return subject_->current() == kBaseline ? 0 : workspace_.traces.shown().size() - 1;
 }
 
+std::string KernelsPage::chosenPhase() const {
+  return scope_->currentData().toString().toStdString();
+}
+
 Scope KernelsPage::scopeOf(const ShownTrace& shown) const {
   if (const auto& range = workspace_.traces.range()) return Scope::range(shown.own(*range));
+  if (!chosenPhase().empty()) return Scope::named(*shown.trace, chosenPhase()).value_or(Scope::allSteps(*shown.trace));
   if (scope_->currentIndex() == kStepInFocus) return scopeInFocus(shown);
   return scope_->currentIndex() == kAllSteps ? Scope::allSteps(*shown.trace) : Scope::whole(*shown.trace);
 }
@@ -154,6 +161,10 @@ void KernelsPage::nameScopes() {
   const ShownTrace& one = shown[section()];
   scope_->addItems({"All steps", isDiff() ? "The aligned steps" : qs(elided(one.trace->steps[*one.step].name, 30))});
   if (!isDiff()) scope_->addItem("The whole trace");
+  for (const auto& [title, range] : {std::pair("The prefill", "prefill"), std::pair("Decoding", "decode")}) {
+    const auto isIt = [&, name = range](const Label& label) { return one.trace->strings[label.name] == name; };
+    if (std::ranges::any_of(one.trace->labels, isIt)) scope_->addItem(title, range);
+  }
   scope_->setCurrentIndex(chosen < scope_->count() ? std::max(0, chosen) : 0);
 }
 
@@ -202,13 +213,12 @@ void KernelsPage::display() {
 }
 
 void KernelsPage::offerTables() {
-  const Trace& trace = *workspace_.traces.shown()[section()].trace;
+  const std::vector<ShownTrace>& shown = workspace_.traces.shown();
   std::vector<bool> offered;
   for (const SummaryTable& table : summaryTables()) {
-    const auto applies = [&](const TraceSummary& summary) { return table.applies(trace, summary); };
-    offered.push_back(isDiff()
-                          ? std::ranges::count(kDiffTables, table.name) > 0 && std::ranges::all_of(*summaries_, applies)
-                          : applies((*summaries_)[section()]));
+    const auto applies = [&](std::size_t at) { return table.applies(*shown[at].trace, (*summaries_)[at]); };
+    const bool hasDiff = std::ranges::count(kDiffTables, table.name) > 0 || table.name == "memory";
+    offered.push_back(applies(section()) && (!isDiff() || (hasDiff && applies(0))));
   }
   // Fusion renames kernels, so a diff opens by class; one trace opens on the first table of names.
   tables_->offer(offered, isDiff() ? "classes" : "kernels", std::exchange(chooseTable_, false));
@@ -216,6 +226,13 @@ void KernelsPage::offerTables() {
 
 void KernelsPage::showTable() {
   if (!summaries_) return;
+  if (isDiff() && tables_->current() == "memory") {
+    pane_->setTable("memory diff", [summaries = summaries_, shown = workspace_.traces.shown()] {
+      return memoryDiffTable(memoryTable(*shown.front().trace, summaries->front().scope),
+                             memoryTable(*shown.back().trace, summaries->back().scope));
+    });
+    return;
+  }
   const ShownTrace& shown = workspace_.traces.shown()[section()];
   const std::string_view name = tables_->current();
   pane_->setTable(name, [summaries = summaries_, trace = shown.trace, at = section(), name, isDiff = isDiff(),
@@ -226,6 +243,16 @@ void KernelsPage::showTable() {
     return table;
   });
   if (name == "memory") pane_->chartMemory(shown.trace, (*summaries_)[section()].scope);
+}
+
+std::function<void()> KernelsPage::trialOf(const std::string& setting) {
+  const std::vector<ShownTrace>& shown = workspace_.traces.shown();
+  const bool isOurs = workspace_.openedTrace().empty() && !shown.empty();
+  const CandidateResult* traced = isOurs ? workspace_.run.find(shown[section()].title) : nullptr;
+  if (traced == nullptr) return {};
+  const Settings settings = withFindingsSetting(traced->settings, setting);
+  if (settings == traced->settings) return {};
+  return [this, name = traced->name, settings] { workspace_.tryAsCandidate(name + "-next", settings); };
 }
 
 void KernelsPage::selectExample(const QModelIndex& index) {
@@ -275,6 +302,8 @@ QString KernelsPage::commandLine() const {
     forEach("--to", [&](const ShownTrace& own) {
       return std::to_string(std::max<Nanoseconds>(1, own.own(*range).end)) + "ns";
     });
+  } else if (!chosenPhase().empty()) {
+    words << "--range" << qs(chosenPhase());
   } else if (scope_->currentIndex() == kStepInFocus) {
     forEach("--step", [](const ShownTrace& own) { return own.step ? numberOfStep(*own.trace, *own.step) : "all"; });
   } else if (scope_->currentIndex() == kAllSteps && !isDiff()) {

@@ -43,6 +43,10 @@ class KernelsPage : public QWidget {
   bool isDiff() const;
   /// The index in TraceState::shown() of the trace on display, or of the second trace of a diff.
   std::size_t section() const;
+  /// Adds a candidate with a finding's setting. Null if the trace is no candidate's, or that has the setting.
+  std::function<void()> trialOf(const std::string& setting);
+  /// The name of the ranges of generation that are chosen as the scope, if any are.
+  std::string chosenPhase() const;
   Scope scopeOf(const ShownTrace& shown) const;
 
   Workspace& workspace_;

@@ -12,9 +12,10 @@
 
 namespace tb::ui {
 
-TablePane::TablePane(TableView* view)
+TablePane::TablePane(TableView* view, TrialOf trialOf)
     : QSplitter(Qt::Vertical),
       view_(view),
+      trialOf_(std::move(trialOf)),
       roofline_(new RooflineChart),
       memory_(new MemoryChart),
       flames_(new FlameGraph),
@@ -105,6 +106,11 @@ void TablePane::listFindings(const Table& findings) {
     QHBoxLayout* line = makeRow(nullptr);
     line->addWidget(saving, 0, Qt::AlignTop);
     line->addLayout(text, 1);
+    if (const auto trial = trialOf_(cellOf(findings, row, "setting").text)) {
+      QPushButton* button = makeButton("Try as new candidate", "link");
+      connect(button, &QPushButton::clicked, this, trial, Qt::QueuedConnection);  // it clears this list
+      line->addWidget(button, 0, Qt::AlignTop);
+    }
     line->addWidget(show, 0, Qt::AlignTop);
     findings_->addLayout(line);
     findings_->addWidget(makeRule());

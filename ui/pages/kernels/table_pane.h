@@ -19,7 +19,10 @@ class TableView;
 /// A table under the figure that goes with it, if any. A figure shows the table's rows, and selects among them.
 class TablePane : public QSplitter {
  public:
-  explicit TablePane(TableView* view);
+  /// Gives the action that tries a finding's setting, or null.
+  using TrialOf = std::function<std::function<void()>(const std::string&)>;
+
+  TablePane(TableView* view, TrialOf trialOf);
   /// Shows the table of that name. `make` is called on another thread.
   void setTable(std::string_view name, std::function<Table()> make);
   /// Charts the memory over a scope, above the table of what is alive at the moment that is clicked.
@@ -34,6 +37,7 @@ class TablePane : public QSplitter {
   void activate(int row);
 
   TableView* view_;
+  TrialOf trialOf_;
   RooflineChart* roofline_;
   MemoryChart* memory_;
   FlameGraph* flames_;

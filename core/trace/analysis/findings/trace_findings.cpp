@@ -246,9 +246,10 @@ class FindingSearch {
       wide += row.time;
       if (longest == kNoSlice) longest = row.longest;
     }
-    // Whether this CPU has bfloat16 is not in the trace, so no setting is given.
-    addTime("float32_products", mean(wide), longest, "Products and convolutions of float32 tensors take",
-            {remedies_.forFloat32Products(false).text});
+    if (remedies_.gainsFromBfloat16() == false) return;
+    Remedy remedy = remedies_.forFloat32Products(false);
+    if (!remedies_.gainsFromBfloat16()) remedy.setting.clear();  // the CPU may lack it
+    addTime("float32_products", mean(wide), longest, "Products and convolutions of float32 tensors take", remedy);
   }
 
   const Trace& trace_;

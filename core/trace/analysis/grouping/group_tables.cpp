@@ -2,6 +2,7 @@
 
 #include <unordered_map>
 
+#include "core/trace/analysis/noted_facts.h"
 #include "core/trace/analysis/owners.h"
 #include "core/trace/analysis/roofline/operator_inputs.h"
 #include "core/trace/analysis/totals_table.h"
@@ -51,8 +52,10 @@ std::string_view moduleTypeOf(const Trace& trace, const Label& label) {
 }
 
 Table moduleTypeTable(const Trace& trace, const Scope& scope) {
+  const ModuleNotes notes(trace);
   const auto typeOf = [&](SliceIndex module) -> std::optional<std::string> {
-    const std::string_view type = moduleTypeOf(trace, trace.labelOf(module));
+    std::string_view type = notes.of(trace.labelOf(module), "type");
+    if (type.empty()) type = moduleTypeOf(trace, trace.labelOf(module));
     return type.empty() ? std::nullopt : std::optional(std::string(type));
   };
   return totalsTable(trace, scope, totalsBy(trace, SliceKind::Module, scope, {.nameOf = typeOf}), SliceKind::Module);
@@ -102,6 +105,16 @@ Table shapeTable(const Trace& trace, const Scope& scope) {
 }
 
 Table functionTable(const Trace& trace, const Scope& scope) {
+  if (hasNote(trace, "module")) {
+    const ModuleNotes notes(trace);
+    const auto forwardMethod = [&](SliceIndex module) {
+      const std::string_view function = notes.of(trace.labelOf(module), "function");
+      return function.empty() ? std::nullopt : std::optional(std::string(function));
+    };
+    std::vector<Total> totals = totalsBy(trace, SliceKind::Module, scope, {.nameOf = forwardMethod});
+    for (Total& total : totals) total.shortName = shortName(SliceKind::Python, total.name);
+    return totalsTable(trace, scope, totals, SliceKind::Python);
+  }
   const auto usersFrame = [&](SliceIndex frame) {
     return isUsersFrame(trace.name(frame)) ? std::optional(trace.name(frame)) : std::nullopt;
   };

@@ -85,9 +85,9 @@ MemoryCategory categoryOf(const Context& made, const Context* freed, bool trains
 }  // namespace
 
 std::string_view nameOf(MemoryCategory category) {
-  constexpr std::string_view kNames[] = {"before the recording", "weights",   "optimizer state",
-                                         "graph pools",          "gradients", "activations",
-                                         "temporaries",          "other"};
+  constexpr std::string_view kNames[] = {
+      "before the recording", "weights", "optimizer state", "inputs", "graph pools", "gradients", "activations",
+      "temporaries",          "other"};
   static_assert(std::size(kNames) == kMemoryCategories);
   return kNames[static_cast<std::size_t>(category)];
 }

@@ -12,6 +12,7 @@ enum class MemoryCategory : std::uint8_t {
   Earlier,  // allocated before the recording
   Weights,
   OptimizerState,
+  Inputs,
   GraphPools,
   Gradients,
   Activations,

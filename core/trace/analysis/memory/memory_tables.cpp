@@ -31,6 +31,13 @@ std::optional<std::size_t> peakIn(const Counter& memory, const std::vector<TimeR
   return peak;
 }
 
+MemoryCategory categoryOfHeld(const TraceNote& held) {
+  for (std::size_t index = 0; index < kMemoryCategories; ++index) {
+    if (nameOf(static_cast<MemoryCategory>(index)) == held["category"]) return static_cast<MemoryCategory>(index);
+  }
+  return MemoryCategory::Earlier;
+}
+
 std::string originOf(const Trace& trace, const Counter& memory, const Allocation& allocation) {
   if (allocation.operation != kNoSlice) return shortName(SliceKind::Operator, trace.name(allocation.operation));
   const std::uint32_t owner = memory.events[allocation.made].owner;
@@ -70,6 +77,11 @@ Table memoryTable(const Trace& trace, const Scope& scope) {
     group = {group.count + 1, group.bytes + bytes, one.operation};
     unexplained -= bytes;
   }
+  for (const TraceNote& held : memory->held) {
+    const double bytes = held.amount("bytes").value_or(0);
+    groups[{categoryOfHeld(held), std::string(held["module"]), ""}].bytes += bytes;
+    unexplained -= bytes;
+  }
   if (unexplained > 0) groups[{MemoryCategory::Earlier, "", ""}].bytes += unexplained;
   const Process& process = trace.processes[memory->process];
   const std::string device = process.isGpu ? process.name : "CPU · " + process.name;
@@ -94,6 +106,33 @@ Table memoryTable(const Trace& trace, const Scope& scope) {
   return table;
 }
 
+Table memoryDiffTable(const Table& before, const Table& after) {
+  Table table{{{"category", "At the peak"},
+               {"before_bytes", "Before", Bytes},
+               {"after_bytes", "After", Bytes},
+               {"change_bytes", "Change", Bytes}},
+              {}};
+  if (before.rows.empty() || after.rows.empty()) return table;
+  std::map<std::string, std::array<double, 2>> categories;
+  std::array<double, 2> all{};
+  for (const std::size_t side : {0U, 1U}) {
+    const Table& alive = side == 0 ? before : after;
+    for (std::size_t row = 0; row < alive.rows.size(); ++row) {
+      const double bytes = cellOf(alive, row, "bytes").number.value_or(0);
+      categories[cellOf(alive, row, "category").text][side] += bytes;
+      all[side] += bytes;
+    }
+  }
+  const auto rowOf = [](const std::string& name, const std::array<double, 2>& bytes) {
+    return TableRow{{name, bytes[0], bytes[1], bytes[1] - bytes[0]}};
+  };
+  for (const auto& [name, bytes] : categories) table.rows.push_back(rowOf(name, bytes));
+  std::ranges::stable_sort(table.rows, std::greater(),
+                           [](const TableRow& row) { return std::abs(*row.cells[3].number); });
+  table.totals = rowOf("Total", all);
+  return table;
+}
+
 Table memoryOverTimeTable(const Trace& trace, const Scope& scope) {
   constexpr Nanoseconds kParts = 1000;
   Table table{{{"time_us", "Time", Time}}, {}};
@@ -107,6 +146,8 @@ Table memoryOverTimeTable(const Trace& trace, const Scope& scope) {
   std::vector<const Allocation*> freedAt(memory->events.size() + 1);
   for (const Allocation& one : allocations) freedAt[one.freed] = &one;
   std::array<double, kMemoryCategories> alive{};
+  for (const TraceNote& held : memory->held)
+    alive[static_cast<std::size_t>(categoryOfHeld(held))] += held.amount("bytes").value_or(0);
   const auto count = [&](const Allocation& one, double sign) {
     alive[static_cast<std::size_t>(one.category)] += sign * static_cast<double>(memory->events[one.made].bytes);
   };

@@ -117,8 +117,12 @@ OperatorCost copyCost(const Inputs& inputs) {
   return {0, storedBytes(inputs[0]) + storedBytes(inputs[1])};
 }
 
+bool isInductors(std::string_view name) {
+  return name.starts_with("triton_") || name.starts_with("cpp_fused");
+}
+
 /// Inductor lists a kernel's results among its inputs.
-OperatorCost tritonCost(const Inputs& inputs) {
+OperatorCost fusedCost(const Inputs& inputs) {
   double bytes = 0;
   for (const OperatorInput& input : inputs) {
     if (input.dtype.empty() && !input.sizes.empty()) return {};
@@ -196,7 +200,7 @@ const std::map<std::string, CostRule, std::less<>>& costRules() {
 }  // namespace
 
 bool hasCostRule(std::string_view name) {
-  return costRules().contains(name) || name.starts_with("triton_") || elementwiseOperands(name);
+  return costRules().contains(name) || isInductors(name) || elementwiseOperands(name);
 }
 
 OperatorCost costOf(std::string_view name, const Inputs& inputs) {
@@ -205,8 +209,8 @@ OperatorCost costOf(std::string_view name, const Inputs& inputs) {
     cost = rule->second(inputs);
   } else if (const auto operands = elementwiseOperands(name)) {
     cost = elementwiseCost(name, inputs, *operands);
-  } else if (name.starts_with("triton_")) {
-    cost = tritonCost(inputs);
+  } else if (isInductors(name)) {
+    cost = fusedCost(inputs);
   }
   for (std::optional<double>* figure : {&cost.flops, &cost.bytes}) {
     if (*figure && (!std::isfinite(**figure) || **figure < 0)) figure->reset();

@@ -7,6 +7,7 @@
 #include "core/hardware/peaks.h"
 #include "core/trace/analysis/launches.h"
 #include "core/trace/analysis/names.h"
+#include "core/trace/analysis/noted_facts.h"
 #include "core/trace/analysis/owners.h"
 #include "core/trace/analysis/roofline/operator_cost.h"
 #include "core/trace/store/arguments.h"
@@ -163,11 +164,12 @@ class RooflineMaker {
     const auto typed = std::ranges::find_if(inputs, [](const OperatorInput& input) { return !input.dtype.empty(); });
     if (typed != inputs.end()) row.dtype = typed->dtype;
     if (row.dtype == "float32" && work.kernelDtype == "tf32") row.dtype = "tf32";
-    if (gpu && !work.crossesBus) {
-      const std::string& device = trace_.processes[*gpu].name;
-      // Only products run on tensor cores.
-      row.peakFlops = peakFlops(device, isProduct(row.work) ? row.dtype : "float32");
-      row.peakBandwidth = peakBandwidth(device);
+    if (gpu ? !work.crossesBus : work.longest != kNoSlice) {
+      const std::string device = gpu ? trace_.processes[*gpu].name : "";
+      const std::string dtype = isProduct(row.work) ? row.dtype : "float32";  // only products run on tensor cores
+      const bool isListed = peakBandwidth(device).has_value();
+      row.peakFlops = isListed ? peakFlops(device, dtype) : measuredPeak(trace_, dtype);
+      row.peakBandwidth = isListed ? peakBandwidth(device) : measuredPeak(trace_, "bandwidth");
     }
     found->second = {rowLike(std::move(row), gpu.has_value()),
                      hasCall ? costOf(trace_.name(call), inputs) : OperatorCost()};

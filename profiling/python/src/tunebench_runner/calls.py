@@ -10,6 +10,7 @@ import time
 import traceback
 from collections.abc import Callable
 from pathlib import Path
+from typing import cast
 
 import torch
 
@@ -28,7 +29,7 @@ from tunebench_runner.loading.attention_calls import attention_calls
 from tunebench_runner.loading.loaded_model import LoadedModel
 from tunebench_runner.loading.models import describe_model, load_model
 from tunebench_runner.probe import probe
-from tunebench_runner.profiling import flops, tracing
+from tunebench_runner.profiling import flops, held_memory, tracing
 from tunebench_runner.protocol.channel import send_file
 from tunebench_runner.protocol.failures import describe_failure
 from tunebench_runner.protocol.messages import (
@@ -225,8 +226,12 @@ class Calls:
         plain.unlink(missing_ok=True)
         return facts
 
-    def failure_context(self) -> Failure:
-        return {"evidence": self._events.facts()}
+    def describe_failure(self, error: BaseException) -> Failure:
+        failure = describe_failure(error) | {"evidence": self._events.facts()}
+        if failure["kind"] == "out_of_memory" and isinstance(getattr(self, "_runtime", None), PythonRuntime):
+            with contextlib.suppress(RuntimeError, MemoryError):
+                failure["held"] = held_memory.when_full(cast(PythonRuntime, self._runtime).workload)
+        return failure
 
     def _begin(self, workload: WorkloadSpec, settings: Document, purpose: Purpose, new_inputs: bool) -> WorkerConfig:
         compile_cache.write_atomically()

@@ -11,6 +11,7 @@ from typing import Any
 
 import torch
 
+from tunebench_runner.compiler import generated_code
 from tunebench_runner.protocol import frames
 from tunebench_runner.protocol.messages import CompileFacts, Note
 
@@ -61,6 +62,7 @@ class CompileEvents(logging.Handler):
         import torch._dynamo  # noqa: F401
         from torch._logging._internal import set_logs
 
+        generated_code.keep_origins()
         set_logs(graph_breaks=True)  # the only complete source
         logging.getLogger("torch._dynamo").addHandler(self)
         self._watching = True

@@ -13,7 +13,6 @@ from pathlib import Path
 from tunebench_runner.calls import Calls
 from tunebench_runner.protocol import ranks
 from tunebench_runner.protocol.channel import Channel
-from tunebench_runner.protocol.failures import describe_failure
 from tunebench_runner.system import processes
 
 
@@ -53,5 +52,5 @@ def main(descriptor: str, scratch: str, stack_file: str) -> None:
             channel.send({"event": "reply", "result": getattr(calls, request["call"])(**request["arguments"])})
         except BaseException as error:  # sys.exit() in a model is a failure too
             traceback.print_exc()
-            channel.send({"event": "failure", **describe_failure(error), **calls.failure_context()})
+            channel.send({"event": "failure", **calls.describe_failure(error)})
     os._exit(0)

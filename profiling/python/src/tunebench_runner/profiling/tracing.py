@@ -4,22 +4,21 @@ from __future__ import annotations
 
 import contextlib
 import gzip
+import json
 import shutil
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from torch import nn
 from torch.autograd.profiler import emit_nvtx
 from torch.profiler import profile, record_function
 
-from tunebench._tree import named_tensors
-from tunebench_runner.profiling import allocations, matmuls, trace_facts
+from tunebench_runner.profiling import allocations, allocator_history, held_memory, matmuls, operand_types, trace_facts
 from tunebench_runner.profiling.collector import Collector
 from tunebench_runner.protocol.messages import TraceFacts
 from tunebench_runner.system import collectives
-from tunebench_runner.system.device import Device, byte_count
+from tunebench_runner.system.device import Device
 from tunebench_runner.workloads.workload import Workload
 
 _COPIES = ("Memcpy", "Memset")
@@ -27,59 +26,57 @@ _COPIES = ("Memcpy", "Memset")
 PeakOf = Callable[[list[list[int]]], int]
 
 
-@contextlib.contextmanager
-def module_ranges(model: nn.Module) -> Iterator[None]:
-    """Marks each module's forward with a range. The hooks are global: a module's own would disable its fast path."""
-    paths = {module: path for path, module in model.named_modules() if path}
-    open_ranges: list[record_function] = []
-
-    def enter(module: nn.Module, _: object) -> None:
-        if module in paths:
-            open_ranges.append(record_function(f"nn.Module: {paths[module]}"))
-            open_ranges[-1].__enter__()
-
-    def leave(module: nn.Module, *_: object) -> None:
-        if module in paths:
-            open_ranges.pop().__exit__(None, None, None)
-
-    hooks = nn.modules.module
-    with hooks.register_module_forward_pre_hook(enter), hooks.register_module_forward_hook(leave, always_call=True):
-        yield
-
-
 class Steps:
-    """The steps to trace. `modules` adds a range for each module, which would make compiled code recompile."""
+    """The steps to trace."""
 
-    def __init__(self, workload: Workload, count: int, *, modules: bool) -> None:
+    def __init__(self, workload: Workload, count: int) -> None:
         self.workload = workload
         self._passes = -(-count // workload.steps_in_pass())
         self._samples = [workload.fresh_step(index) for index in range(self._passes * workload.steps_in_pass())]
-        self._modules = modules
 
     def run(self) -> TraceFacts:
         workload, size = self.workload, self.workload.steps_in_pass()
         passes_ms = [0.0] * self._passes
         collectives.barrier()  # tracers take their time to start
-        with module_ranges(workload.module) if self._modules else contextlib.nullcontext():
-            for index, sample in enumerate(self._samples):
-                start = time.perf_counter()
-                with record_function(f"ProfilerStep#{index}"):
-                    workload.traced_step(sample)
-                    workload.device.synchronize()
-                passes_ms[index // size] += (time.perf_counter() - start) * 1000 / size
+        for index, sample in enumerate(self._samples):
+            start = time.perf_counter()
+            with record_function(f"ProfilerStep#{index}"):
+                workload.traced_step(sample)
+                workload.device.synchronize()
+            passes_ms[index // size] += (time.perf_counter() - start) * 1000 / size
         return {"steps_ms": passes_ms}
 
 
 @contextlib.contextmanager
-def collecting(collector: Collector, destination: Path) -> Iterator[TraceFacts]:
+def collecting(collector: Collector, device: Device, destination: Path) -> Iterator[TraceFacts]:
     """Records the block with our collector. The facts that it yields are filled in at the end."""
     facts: TraceFacts = {}
-    with emit_nvtx(record_shapes=True):  # synchronises at both ends
+    # emit_nvtx synchronises at both ends.
+    with allocator_history.recording(device) as history, emit_nvtx(record_shapes=True):
         collector.begin()
         yield facts
     collector.stop()
     collector.export(destination)
     facts |= trace_facts.of_our_trace(destination)
+    with _editing(destination) as events:
+        events += allocator_history.as_events(history, events, device.torch_device.index or 0)
+
+
+@contextlib.contextmanager
+def surveying(trace: Path) -> Iterator[None]:
+    """Adds the types of the block's operators to a trace of our collector's. The block is one more step."""
+    # Inductor reports its kernels only under a profiler.
+    with operand_types.surveying(trace.with_name("operators.json")) as calls, emit_nvtx():
+        yield
+    with _editing(trace) as events:
+        operand_types.add_to(events, calls)
+
+
+@contextlib.contextmanager
+def _editing(trace: Path) -> Iterator[list[dict[str, Any]]]:
+    document = json.loads(trace.read_bytes())
+    yield document["traceEvents"]
+    trace.write_text(json.dumps(document))
 
 
 @contextlib.contextmanager
@@ -102,15 +99,17 @@ def profiling(device: Device, destination: Path, steps_in_pass: int, peak: PeakO
 
 
 def with_collector(steps: Steps, collector: Collector, destination: Path) -> TraceFacts:
-    with collecting(collector, destination) as facts:
+    with collecting(collector, steps.workload.device, destination) as facts:
         facts |= steps.run()
+    sample = steps.workload.fresh_step(0)
+    with surveying(destination):
+        steps.workload.traced_step(sample)
     return facts
 
 
 def with_profiler(steps: Steps, destination: Path) -> TraceFacts:
     workload = steps.workload
-    workload.drop_gradients()  # so that the running sum of allocations starts with none to free
-    resident = resident_bytes(workload)
+    resident = held_memory.in_all(workload)
     peak = allocations.peak_despite_unseen_frees if collectives.has_joined() else allocations.peak
     with profiling(
         workload.device, destination, workload.steps_in_pass(), lambda sizes: resident + peak(sizes)
@@ -133,12 +132,6 @@ def _raw_events(profiler: Any) -> list[Any] | None:
         return list(profiler.profiler.kineto_results.events())  # private; the public list omits allocations
     except AttributeError:
         return None
-
-
-def resident_bytes(workload: Workload) -> int:
-    largest_sample = max(sum(map(byte_count, named_tensors(one, in_objects=True).values())) for one in workload.samples)
-    kept = named_tensors([workload.state(), workload.training_state()]).values()
-    return largest_sample + sum(map(byte_count, kept)) + workload.placement.unlisted_bytes(workload.module)
 
 
 def _allocations(events: list[Any], steps_in_pass: int) -> list[list[int]]:

@@ -61,6 +61,7 @@ class CompileFacts(TypedDict, total=False):
 class Failure(Note, total=False):
     kind: str
     evidence: CompileFacts
+    held: dict[str, int]  # if memory ran out, the bytes by category
     rank: int
 
 

@@ -24,6 +24,7 @@ from tunebench_runner.compiler.compile_events import CompileEvents
 from tunebench_runner.loading.loaded_model import LoadedModel
 from tunebench_runner.profiling import tracing
 from tunebench_runner.profiling.collector import Collector
+from tunebench_runner.profiling.notes import Notes
 from tunebench_runner.protocol.failures import KnownError
 from tunebench_runner.protocol.messages import Distance, Footprint, OutputCheck, Preparation, Series, Sizing, TraceFacts
 from tunebench_runner.runtimes.onnx_model import OnnxModel
@@ -245,9 +246,15 @@ class PythonRuntime:
 
     def trace(self, steps: int, destination: Path) -> TraceFacts:
         _allocator.stop_heap_growth()
-        recording = tracing.Steps(self._workload, steps, modules=not self._may_compile)
+        recording = tracing.Steps(self._workload, steps)
         if self._onnx is not None and self._onnx.is_on_cpu():
             return self._onnx.trace(recording, destination)
-        if self._collector is not None:
-            return tracing.with_collector(recording, self._collector, destination)
-        return tracing.with_profiler(recording, destination)
+        self._workload.drop_gradients()  # so that the running sum of allocations starts with none to free
+        notes = Notes(self._workload)
+        with notes.marking(modules=not self._may_compile):
+            if self._collector is not None:
+                facts = tracing.with_collector(recording, self._collector, destination)
+            else:
+                facts = tracing.with_profiler(recording, destination)
+        notes.add_to(destination, facts, self._config.scratch)
+        return facts

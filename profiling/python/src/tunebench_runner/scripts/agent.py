@@ -46,6 +46,9 @@ class _Agent:
         """Leaves a description for the conductor, which reads it only if the command then fails."""
         with contextlib.suppress(Exception):
             failure = describe_failure(error) | ({"kind": "asks_for_input"} if isinstance(error, EOFError) else {})
+            if failure["kind"] == "out_of_memory":
+                with contextlib.suppress(Exception):  # it may have no model yet
+                    failure["held"] = self._calls.held_when_full()
             (orders.folder() / f"failure-{os.getpid()}.json").write_text(json.dumps(failure))
 
     def at_exit(self) -> None:

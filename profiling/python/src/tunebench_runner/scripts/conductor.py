@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import json
+import shutil
 import time
 import traceback
 from pathlib import Path
@@ -12,7 +13,7 @@ from typing import Any, TypeVar, cast
 
 from tunebench._settings.schema import Applied
 from tunebench._settings.study_schema import WorkloadSpec
-from tunebench_runner.profiling import tracing
+from tunebench_runner.profiling import peaks, tracing
 from tunebench_runner.protocol import answers
 from tunebench_runner.protocol.channel import Channel, send_file
 from tunebench_runner.protocol.failures import describe_failure
@@ -306,7 +307,12 @@ class ScriptConductor:
     def _traced(self, steps: int) -> tuple[TraceFacts, Path]:
         def record() -> tuple[TraceFacts, Path]:
             file = self._running.folder / "trace.json"
-            return self._running.ask("trace", {"file": str(file)}, steps=steps, file=None)[0], file
+            shared, own = self._scratch / peaks.FILE, file.with_name(peaks.FILE)  # a script writes only to its folder
+            if shared.exists():
+                shutil.copy(shared, own)
+            facts = self._running.ask("trace", {"file": str(file)}, steps=steps, file=None)[0]
+            shutil.copy(own, shared)
+            return facts, file
 
         return self._timer.again_if_ended(record)
 

@@ -27,8 +27,9 @@ from tunebench_runner.checks.entry_facts import add_compiled_and_captured
 from tunebench_runner.checks.output_capture import OutputCapture
 from tunebench_runner.compiler import compile_cache
 from tunebench_runner.compiler.compile_events import CompileEvents
-from tunebench_runner.profiling import allocations, tracing
+from tunebench_runner.profiling import allocations, held_memory, tracing
 from tunebench_runner.profiling.collector import Collector
+from tunebench_runner.profiling.notes import Notes
 from tunebench_runner.protocol.failures import KnownError, describe_failure
 from tunebench_runner.protocol.messages import CompileFacts, Footprint, OutputCheck, Preparation, Survey, TraceFacts
 from tunebench_runner.scripts import description, orders, recording
@@ -274,18 +275,18 @@ class ScriptCalls:
         if isinstance(self._collector, KnownError):
             raise self._collector
         device, replay, steps_ms = self._observer.device, self._replay(), []
+        notes = Notes(replay)
         with contextlib.ExitStack() as undo:
             facts: TraceFacts = {}
             if file and self._collector is not None:
-                facts = undo.enter_context(tracing.collecting(self._collector, Path(file)))
+                facts = undo.enter_context(tracing.collecting(self._collector, device, Path(file)))
             elif file:
-                resident = tracing.resident_bytes(replay)
+                resident = held_memory.in_all(replay) + held_memory.gradient_bytes(replay)
                 profiling = tracing.profiling(
                     device, Path(file), 1, lambda all: resident + allocations.peak_after_first(all)
                 )
                 facts = undo.enter_context(profiling)
-            if not self._may_compile:
-                undo.enter_context(tracing.module_ranges(replay.module))
+            undo.enter_context(notes.marking(modules=not self._may_compile))
             self._observer.watch.names_ranges = True
             for index in range(steps):
                 start = time.perf_counter()
@@ -294,7 +295,15 @@ class ScriptCalls:
                     device.synchronize()
                 steps_ms.append((time.perf_counter() - start) * 1000)
             self._observer.watch.names_ranges = False
+        if self._collector is not None:
+            with tracing.surveying(Path(file)) if file else contextlib.nullcontext():
+                yield
+        if file:
+            notes.add_to(Path(file), facts, orders.folder())
         return facts | {"steps_ms": steps_ms}
+
+    def held_when_full(self) -> dict[str, int]:
+        return held_memory.when_full(self._replay())
 
     def find_hazards(self) -> Survey:
         replay = self._replay()

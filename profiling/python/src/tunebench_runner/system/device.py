@@ -84,16 +84,14 @@ class Device:
             torch.cuda.reset_peak_memory_stats(self.torch_device)
 
     def peak_bytes(self) -> int | None:
-        """The peak GPU memory, CUDA graph pools included. None on a CPU, where only a traced run can tell.
+        """The peak GPU memory, CUDA graph pools included. None on a CPU, where only a traced run can tell."""
+        return torch.cuda.max_memory_allocated(self.torch_device) + self.unused_pool_bytes() if self.is_cuda else None
 
-        A replay allocates nothing: its activations are in the parts of its graph's pool that torch counts as free.
-        """
-        if not self.is_cuda:
-            return None
-        segments = torch.cuda.memory_snapshot()
+    def unused_pool_bytes(self) -> int:
+        """A replay allocates nothing: its activations are in parts of its graph's pool that torch counts as free."""
+        segments = torch.cuda.memory_snapshot() if self.is_cuda else []
         pools = (one for one in segments if tuple(one["segment_pool_id"]) != (0, 0))
-        unseen = int(sum(one["total_size"] - one["allocated_size"] for one in pools))
-        return torch.cuda.max_memory_allocated(self.torch_device) + unseen
+        return int(sum(one["total_size"] - one["allocated_size"] for one in pools))
 
     def context_bytes(self) -> int:
         """The GPU memory that this process holds outside torch's allocator. Estimated if NVML does not know our pid."""
