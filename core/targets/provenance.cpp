@@ -56,7 +56,8 @@ Provenance provenanceOf(const std::string& name, const Settings& settings, const
   } else if (const Finding* finding = measured->mainFinding()) {
     provenance.caution = finding->message;
   } else if (!result->succeeded()) {
-    provenance.caution = "The run did not reach a verdict.";
+    provenance.caution =
+        result->state == RunResult::State::Running ? "The run has not finished." : "The run did not reach a verdict.";
   } else if (const Words lacking = standInKeys(unmodelledIn(result->conditions)); !lacking.empty()) {
     provenance.caution = fmt::format("This was measured on a stand-in, without the job's {}.", listed(lacking, "and"));
   } else if (const auto lack = whyUnverified(*result, *measured)) {

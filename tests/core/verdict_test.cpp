@@ -124,6 +124,14 @@ class VerdictTest : public QObject {
     QCOMPARE(defaultTolerances(lowestPrecision({}, {}, {"float16"}, false)).output, 1e-2);
   }
 
+  void findingsNameTheirOutputAndTheirFile() {
+    const Finding wrong = judge(outputs({{.path = "output[0]", .error = 0.5}}), {}, {1e-4, 1e-3}).findings.front();
+    QVERIFY(wrong.message.starts_with("The output[0] differs"));
+    const auto placeOf = [](const char* file) { return Finding{Finding::Weight::Note, "", "", "", file, 7}.place(); };
+    CHECK_TEXT(placeOf("/venv/site-packages/transformers/generation/utils.py"), "transformers/generation/utils.py:7");
+    CHECK_TEXT(placeOf("/home/my-packages/utils.py"), "utils.py:7");
+  }
+
   void outputsAreJudgedByTheWorst() {
     const OutputDistance close{.path = "a", .error = 1e-6};
     const OutputDistance far{.path = "b", .error = 0.5};

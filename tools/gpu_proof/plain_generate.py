@@ -21,7 +21,7 @@ def main() -> None:
     device = "cuda" if torch.cuda.is_available() else "cpu"
     config = transformers.AutoConfig.from_pretrained(options.model)
     with torch.device(device):
-        model = transformers.AutoModelForCausalLM.from_config(config).eval()  # type: ignore[no-untyped-call]
+        model = transformers.AutoModelForCausalLM.from_config(config).eval()
         prompt = torch.randint(config.vocab_size, (options.batch_size, options.sequence_length))
     if options.settings:
         import tunebench

@@ -69,6 +69,20 @@ def yardsticks(stage: Stage) -> None:
     stage.judge_on_gpu("half of torch.profiler's overhead", overhead)
 
 
+def _explained(stage: Stage, candidate: Json, trace: str) -> None:
+    def rows(table: str) -> list[Json]:
+        reply = stage.tunebench(f"{candidate['name']}-{table}", "trace", "summary", trace, "--table", table, "--json")
+        return list(reply["rows"])
+
+    name, held = candidate["name"], sum(row["bytes"] for row in rows("memory"))
+    stage.judge(f"{name}: memory within 2%", judges.within(held, candidate["peak_memory_bytes"], 0.02, "bytes"))
+    bound = {row["operator"] for row in rows("roofline") if row["bound"]}
+    stage.judge(f"{name}: roofline", (len(bound) > 2, f"{len(bound)} operators have a bound"))
+    if name == "compiled":
+        kernels = [row for row in rows("generated_code") if row["code"] and row["source"]]
+        stage.judge(f"{name}: generated code", (bool(kernels), f"{len(kernels)} kernels have code and source lines"))
+
+
 def llama_training(stage: Stage) -> None:
     """a Llama in training: precisions, attention kernels, compiling, CUDA graphs, and an export in a plain loop"""
     llama = stage.machine.llama()
@@ -88,6 +102,10 @@ def llama_training(stage: Stage) -> None:
     with stage.step("report"):
         page = stage.tunebench("report", "report", "llama", "-o", "llama.html", "--json")
         stage.judge("report", ((stage.folder / "llama.html").is_file(), page["written"]))
+
+    for name in ("eager", "compiled"):
+        with stage.step(f"llama: {name} explained"):
+            _explained(stage, ours[name], f"llama/{ours[name]['trace']}")
 
     chosen = "compiled-graph" if ours.get("compiled-graph", {}).get("status") == "ok" else "compiled"
     stage.tunebench("export", "export", "llama", "--candidate", chosen, "-o", "export.json", "--json")

@@ -17,6 +17,8 @@ namespace tb::ui {
 namespace {
 
 constexpr int kMaxProblemsListed = 50;
+constexpr int kLinesOfProblems = 5;
+constexpr int kLinesOfDetails = 13;
 constexpr qint64 kLogTailBytes = 200'000;
 
 QString tailOf(const fs::path& path) {
@@ -55,6 +57,7 @@ Drawer::Drawer(Workspace& workspace)
   connect(tabs_, &QTabBar::currentChanged, this, [this](int tab) {
     stack_->setCurrentIndex(tab);
     showLog();
+    if (tab != kProblems) onFilled(kLinesOfDetails);
   });
   connect(&workspace.document, &StudyDocument::changed, this, &Drawer::showProblems);
   connect(&workspace.job, &JobDocument::changed, this, &Drawer::showProblems);
@@ -66,6 +69,10 @@ Drawer::Drawer(Workspace& workspace)
   connect(&workspace.traces, &TraceState::rangeChanged, this, &Drawer::showSelection);
   connect(&workspace, &Workspace::logWanted, this, [this] { tabs_->setCurrentIndex(kLog); });
   showProblems();
+}
+
+void Drawer::showEvent(QShowEvent* /*event*/) {
+  QMetaObject::invokeMethod(this, &Drawer::showProblems, Qt::QueuedConnection);  // once the window has its size
 }
 
 void Drawer::showProblems() {
@@ -112,6 +119,7 @@ void Drawer::showProblems() {
     problems_->addWidget(makeLabel(QString("and %1 more").arg(count - kMaxProblemsListed), Tone::Muted));
   problems_->addStretch();
   tabs_->setTabText(kProblems, count > 0 ? QString("Problems  %1").arg(count) : "Problems");
+  if (count > 0) onFilled(kLinesOfProblems);
 }
 
 void Drawer::fix(const Diagnostic& diagnostic, bool inJob) {

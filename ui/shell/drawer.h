@@ -18,6 +18,12 @@ class Drawer : public QWidget {
 
   void goToNextProblem();
 
+  /// Told how many lines of text the drawer could now use.
+  std::function<void(int)> onFilled = [](int) {};
+
+ protected:
+  void showEvent(QShowEvent* event) override;
+
  private:
   enum Tab { kProblems, kSelection, kLog };
 

@@ -90,7 +90,7 @@ MainWindow::MainWindow(Workspace& workspace)
   connect(&workspace, &Workspace::pageWanted, this, &MainWindow::showPage);
   connect(&workspace, &Workspace::logWanted, drawer_, &QWidget::show);
   connect(timeline_, &TimelinePage::drawerWanted, this, &MainWindow::toggleDrawer);
-  connect(&workspace.traces, &TraceState::selectionChanged, this, &MainWindow::makeRoomForSelection);
+  drawer_->onFilled = [this](int lines) { makeRoomInDrawer(lines); };
   connect(&workspace, &Workspace::problem, this, [this](const Error& error) {
     problem_->set(Tone::Error, error.what(), qs(error.remedy()),
                   {{"Dismiss", [this] { problem_->set(Tone::Muted, {}); }}});
@@ -110,7 +110,7 @@ MainWindow::MainWindow(Workspace& workspace)
   if (!restoreGeometry(saved.value("geometry").toByteArray()))
     resize(QSize(1440, 900).boundedTo(screen()->availableSize()));
   if (!across_->restoreState(saved.value("across").toByteArray())) across_->setSizes({240, 1200});
-  if (!down_->restoreState(saved.value("down").toByteArray())) down_->setSizes({700, 116});
+  if (!down_->restoreState(saved.value("down").toByteArray())) down_->setSizes({800, 1});
 }
 
 QWidget* MainWindow::makeWorkbench(QAction* run, QAction* stop) {
@@ -182,11 +182,12 @@ void MainWindow::toggleDrawer() {
   drawer_->setVisible(drawer_->isHidden());
 }
 
-/// Enlarges the drawer at the first selection only. After that, its height is the user's choice.
-void MainWindow::makeRoomForSelection() {
-  const int wanted = std::min(fontMetrics().height() * 10, down_->height() / 4);
-  if (workspace_.traces.selection() && !std::exchange(madeRoom_, true) && drawer_->height() < wanted)
-    down_->setSizes({down_->height() - wanted, wanted});
+/// Enlarges the drawer only the first time that it has so much to show. After that, its height is the user's choice.
+void MainWindow::makeRoomInDrawer(int lines) {
+  if (lines <= linesInDrawer_ || !down_->isVisible()) return;
+  linesInDrawer_ = lines;
+  const int wanted = std::min(fontMetrics().height() * (lines + 2), down_->height() / 3);
+  if (drawer_->height() < wanted) down_->setSizes({down_->height() - wanted, wanted});
 }
 
 void MainWindow::finishTyping() {

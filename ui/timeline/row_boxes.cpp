@@ -20,7 +20,8 @@ QRgb mixed(const QColor& color, const QColor& background, double share) {
 class BoxMaker {
  public:
   BoxMaker(const Scene& scene, const PlacedRow& placed, const BoxColors& colors, double ratio)
-      : section_(scene.sections[placed.section]),
+      : scene_(scene),
+        section_(scene.sections[placed.section]),
         row_(placed.row),
         window_(scene.window),
         colors_(colors),
@@ -69,11 +70,12 @@ class BoxMaker {
   std::vector<Box> ofCounter() && {
     const Counter& counter = *section_.items()[row_.item].counter;
     const double floor = std::min(0.0, counter.least);
+    const double top = topOf(counter);
     int x = left_;
     for (const double peak : peaksOf(counter, view_, static_cast<std::size_t>(right_ - left_))) {
       const bool recorded =
           !std::isnan(peak) && window_.timeAt(x / ratio_) + section_.shown.origin <= section_.trace().range.end;
-      const double share = counter.peak > floor ? (peak / 2 - floor / 2) / (counter.peak / 2 - floor / 2) : 0;
+      const double share = top > floor ? (peak / 2 - floor / 2) / (top / 2 - floor / 2) : 0;
       if (recorded) add({x, x + 1, std::max(1, static_cast<int>(std::lround(share * height_))), colors_.counter});
       ++x;
     }
@@ -81,6 +83,19 @@ class BoxMaker {
   }
 
  private:
+  /// Memory lanes of one name and kind of device share a scale, so that their heights can be compared.
+  double topOf(const Counter& counter) const {
+    double top = counter.peak;
+    const bool onGpu = section_.trace().processes[counter.process].isGpu;
+    for (const Section& section : scene_.sections) {
+      for (const Counter& other : section.trace().counters) {
+        if (other.inBytes && other.name == counter.name && section.trace().processes[other.process].isGpu == onGpu)
+          top = std::max(top, other.peak);
+      }
+    }
+    return top;
+  }
+
   /// The slice to draw for a mark, and whether it matches. A search match wins, so that zooming out hides none.
   std::pair<SliceIndex, bool> shownSlice(const Mark& mark) const {
     if (!section_.matches) return {mark.slice, true};
@@ -99,6 +114,7 @@ class BoxMaker {
     }
   }
 
+  const Scene& scene_;
   const Section& section_;
   SectionRow row_;
   const TimeWindow& window_;

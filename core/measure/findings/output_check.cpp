@@ -29,15 +29,19 @@ bool agrees(const OutputDistance& output, double tolerance) {
   return output.sameShape && output.finiteAlike && output.error <= tolerance;
 }
 
+/// "The output[0]", or "Output logits".
+std::string nameOfOutput(const std::string& path) {
+  if (path.starts_with("logits for token")) return "The vector of " + path;
+  return (path == "output" || path.starts_with("output[") || path.starts_with("output.") ? "The " : "Output ") + path;
+}
+
 Finding describeMismatch(const OutputDistance& output, double tolerance) {
   constexpr auto kFailure = Finding::Weight::Failure;
   const char* code = output.gradient ? "gradient_mismatch" : "output_mismatch";
   const std::string subject = output.ofModule
                                   ? (output.gradient ? "The gradient that reaches " : "The output of ") + output.path
-                              : output.gradient                             ? "The gradient of " + output.path
-                              : output.path == "output"                     ? "The output"
-                              : output.path.starts_with("logits for token") ? "The vector of " + output.path
-                                                                            : "Output " + output.path;
+                              : output.gradient ? "The gradient of " + output.path
+                                                : nameOfOutput(output.path);
   if (!output.sameShape) {
     return {kFailure, code, subject + " is missing on one side, or has another shape.",
             "Do not use these settings with this model."};
@@ -137,9 +141,9 @@ CheckResult judge(const OutputCheck& check, const OutputCheck& repeat, const Tol
                                                       "Return tensors in a tuple, dict or dataclass.")
                                           : judgeKind(outputs, repeat, tolerances.output);
   if (agreement.error && !agreement.wrong && !check.unreachable.empty()) {
-    agreement =
-        unchecked(false, fmt::format("Output {} holds a tensor that cannot be reached.", check.unreachable.front()),
-                  "Return it in a tuple, dict, dataclass or plain object.");
+    agreement = unchecked(
+        false, fmt::format("{} holds a tensor that cannot be reached.", nameOfOutput(check.unreachable.front())),
+        "Return it in a tuple, dict, dataclass or plain object.");
   }
   if (agreement.wrong || !check.hasGradients()) return agreement;
   const CheckResult gradients = judgeKind(judged(check.outputs, true), repeat, tolerances.gradient);
@@ -234,7 +238,7 @@ Findings noteBehaviour(const OutputCheck& check) {
   const auto nan = std::find_if(check.outputs.begin(), check.outputs.end(),
                                 [](const auto& one) { return one.hasNan && !one.gradient && !one.newInputs; });
   if (nan != check.outputs.end()) {
-    findings.push_back({Finding::Weight::Note, "non_finite", fmt::format("Output {} holds NaN.", nan->path),
+    findings.push_back({Finding::Weight::Note, "non_finite", fmt::format("{} holds NaN.", nameOfOutput(nan->path)),
                         "Check the model's inputs and weights."});
   }
   return findings;

@@ -170,7 +170,9 @@ void ComparePage::showVerdict(const RunResult& result) {
   sweepChart_->setVisible(plotsSweep);
   if (plotsSweep) sweepChart_->display(*result.search);
   export_->setVisible(result.winner && workspace_.study().find(*result.winner) != nullptr);
-  export_->setText(plainCaption("Export " + qs(elided(result.winner.value_or(""), 24)) + "…"));
+  constexpr std::size_t kLongestName = 24;  // the verdict beside it has a longer one whole
+  const std::string winner = result.winner.value_or("");
+  export_->setText(plainCaption("Export " + qs(winner.size() > kLongestName ? "the winner" : winner) + "…"));
 }
 
 void ComparePage::showCaveat(const RunResult& result) {

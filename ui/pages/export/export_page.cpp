@@ -18,7 +18,7 @@ namespace {
 
 QLayout* makeOutcomeRow(const Outcome& outcome) {
   // In the order of Outcome::Status.
-  constexpr std::tuple<const char*, Tone, const char*> kLooks[] = {{"check", Tone::Better, "Written"},
+  constexpr std::tuple<const char*, Tone, const char*> kLooks[] = {{"check", Tone::Better, "Included"},
                                                                    {"info", Tone::Accent, "Translated"},
                                                                    {"error", Tone::Error, "Not supported"},
                                                                    {"minus", Tone::Muted, "Kept"}};

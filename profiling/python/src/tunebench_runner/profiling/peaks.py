@@ -57,7 +57,8 @@ def _bandwidth(device: Device) -> float:
         2, _COPIED_BYTES[device.torch_device.type] // 4, dtype=torch.int32, device=device.torch_device
     )
     repeats = 16 if device.is_cuda else 1  # which hide the launch and the sync
-    return 2 * source.nbytes * repeats / _least_seconds(device, lambda: [target.copy_(source) for _ in range(repeats)])
+    seconds = _least_seconds(device, lambda: [target.copy_(source) for _ in range(repeats)])
+    return float(2 * source.nbytes * repeats / seconds)
 
 
 def _flops(device: Device, dtype: torch.dtype) -> float:
