@@ -173,10 +173,10 @@ class ModulesTest : public QObject {
     for (int trial = 0; trial < 100; ++trial) {
       Words culprits;
       std::ranges::sample(leaves, std::back_inserter(culprits), 1 + trial % 3, random);
-      CandidateResult failed{.name = "x",
-                             .settings = settingsOf("{precision: {autocast: bf16}, attention: {backends: [math]}}"),
-                             .status = Status::Wrong,
-                             .findings = {{Finding::Weight::Failure, "output_mismatch", ""}}};
+      CandidateResult failed;
+      failed.settings = settingsOf("{precision: {autocast: bf16}, attention: {backends: [math]}}");
+      failed.status = Status::Wrong;
+      failed.findings = {{Finding::Weight::Failure, "output_mismatch", ""}};
       int checks = 0;
       const auto passes = [&](const Settings& settings) {
         ++checks;
@@ -209,8 +209,9 @@ class ModulesTest : public QObject {
       const Settings decoder = inForce("decoder");
       const double denoiserMs = (denoiser.isChanged(keys::precision::autocast) ? 3 : 6) + (denoiser.compiles() ? 4 : 0);
       const double decoderMs = (decoder.compiles() ? 1 : 3) + (decoder.isChanged(keys::precision::autocast) ? 5 : 0);
-      return ScriptedRunner::Script{.stepMs = denoiserMs + decoderMs,
-                                    .evidence = {.modelShares = yaml("{decoder: 0.33, denoiser: 0.66, tiny: 0.01}")}};
+      ScriptedRunner::Script script{.stepMs = denoiserMs + decoderMs};
+      script.evidence.modelShares = yaml("{decoder: 0.33, denoiser: 0.66, tiny: 0.01}");
+      return script;
     };
     const Scratch scratch;
     RunResult fresh;
