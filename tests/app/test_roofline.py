@@ -104,6 +104,13 @@ def test_nvtx_labels_have_no_dtype_but_a_products_kernel_may(cli):
     assert row_of(cli, label, kernel="gemm")["bytes"] is None
 
 
+def test_our_collectors_gpu_has_its_peaks(cli):
+    named = {"ph": "M", "name": "process_name", "pid": 0, "args": {"name": "GPU 0 (NVIDIA L4)"}}
+    label = event("cpu_op", "aten::mm", 1, 8, **{"Input Dims": [[2, 3], [3, 5]]})
+    (row,) = table(cli, "roofline", [named, label, *launched("ampere_bf16_gemm", 5, 20, 100)])
+    assert (row["peak_tflops_per_s"], row["peak_gb_per_s"], row["bound"]) == (121, 300, "bandwidth")
+
+
 def test_broadcast_operands_and_copies_over_the_bus(cli):
     assert row_of(cli, operator("aten::neg", [8, 4], **{"Input Strides": [[0, 1]]}))["bytes"] == 8 + 64
     upload = [operator("aten::copy_", [8], [8]), *launched("Memcpy HtoD", 5, 20, 100, "gpu_memcpy")]

@@ -134,6 +134,10 @@ void ChromeEventReader::takeMetadata(const ChromeEvent& event) {
   const std::string name(findArgument(event.arguments, "name"));
   if (name.empty()) return;
   if (event.name == "process_name") facts_.processNames[std::string(event.process)] = name;
+  // Our collector names a GPU as a process: "GPU 0 (NVIDIA L4)".
+  const std::string gpu = "GPU " + std::string(event.process) + " (";
+  if (event.name == "process_name" && name.starts_with(gpu) && name.ends_with(')'))
+    facts_.gpuNames[std::string(event.process)] = name.substr(gpu.size(), name.size() - gpu.size() - 1);
   if (event.name == "thread_name") facts_.threadNames[{std::string(event.process), std::string(event.thread)}] = name;
   if (event.name == "tunebench_notice") facts_.notices.push_back(name);
   if (event.name == "tunebench_note") facts_.notes.push_back({std::string(event.arguments)});
@@ -180,6 +184,7 @@ void ChromeEventReader::handOver(Recording& recording) {
   sink_.finish();
   recording.sinks.push_back(std::move(sink_));
   recording.processNames.merge(facts_.processNames);
+  recording.gpuNames.merge(facts_.gpuNames);
   recording.threadNames.merge(facts_.threadNames);
   for (std::string& notice : facts_.notices) {
     if (!contains(recording.notices, notice)) recording.notices.push_back(std::move(notice));

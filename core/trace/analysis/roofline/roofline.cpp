@@ -91,7 +91,8 @@ class RooflineMaker {
       const bool inScope = scope_.includesActivity(trace_, first->second);
       do {
         addActivity(done, first->second);
-      } while (++first != work.end() && first->first == call && call != kNoSlice);
+        ++first;
+      } while (first != work.end() && first->first == call && call != kNoSlice);
       if (call != kNoSlice) hasWork_[call] = true;
       if (inScope) addCall(call, done, device.process);
     }
