@@ -92,7 +92,7 @@ def test_each_kind_of_model_has_its_token_times_its_rate_and_its_evidence(cli, n
     assert {"prefill": 1, "decode": 6}.items() <= {one["name"]: one["count"] for one in ranges}.items()
     for phase, passes in (("prefill", 1), ("decode", 6)):
         modules = cli.json("trace", "summary", f"result/{eager['trace']}", "--table", "modules", "--range", phase)[1]
-        assert [one["count"] for one in modules["rows"] if one["name"] in ("lm_head", "proj_out")] == [passes]
+        assert [one["count"] for one in modules["rows"] if one["short_name"] in ("lm_head", "proj_out")] == [passes]
     assert cli.json("trace", "summary", f"result/{eager['trace']}", "--range", "encode")[0] != 0
     assert "New tokens a second" in cli("report", "result").stdout
 

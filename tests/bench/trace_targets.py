@@ -61,7 +61,7 @@ def painting(what, *file):
     detail = (
         f"{frames['slices']:,} slices; all frames: median {frames['median']:.1f}, slowest {frames['slowest_frame']:.1f}"
     )
-    return f"painting the slowest zoom level of {what} ({detail}), ms", frames["slowest_level"], 16
+    return f"painting the slowest zoom level of {what} ({detail}), ms", frames["slowest_level"], 8
 
 
 def trace_open(folder):

@@ -97,6 +97,7 @@ class EntryRules {
   /// Takes a finding on the settings in force, if the entry's own have a part in it.
   void adopt(Diagnostic found) {
     const bool atOwnKey = isOwn(found.path);
+    if (!atOwnKey && found.code == "compile_disabled") return;  // the outer options are for the other modules
     if (!atOwnKey && std::ranges::none_of(found.related, [&](const Path& path) { return isOwn(path); })) return;
     const auto fits = [&](const Edit& edit) {
       const Field* field = findField(settingsFields(), join(edit.path, "."));

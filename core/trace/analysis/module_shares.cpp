@@ -16,7 +16,9 @@ std::map<std::string, double> moduleShares(const Trace& trace) {
   const auto whole = static_cast<double>(onGpu > 0 ? onGpu : lengthOf(scope.host) * std::ssize(ranks));
   std::map<std::string, double> shares;
   for (const Total& module : totalsByName(trace, SliceKind::Module, scope)) {
-    if (whole > 0) shares[module.name] = static_cast<double>(onGpu > 0 ? module.gpuTotal : module.total) / whole;
+    if (whole > 0)
+      shares[module.name.substr(kModulePrefix.size())] =
+          static_cast<double>(onGpu > 0 ? module.gpuTotal : module.total) / whole;
   }
   return shares;
 }
