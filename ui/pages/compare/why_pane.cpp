@@ -1,21 +1,11 @@
 #include "ui/pages/compare/why_pane.h"
 
-#include "core/document/yaml.h"
 #include "core/trace/analysis/diff.h"
+#include "core/trace/analysis/findings/taken_advice.h"
 #include "ui/widgets/parts.h"
 #include "ui/widgets/split_bars.h"
 
 namespace tb::ui {
-namespace {
-
-/// The bottleneck's sentence, without its closing advice if the candidate already has that setting.
-std::string describe(const Bottleneck& bottleneck, const Settings& settings) {
-  const Words advice = split(bottleneck.setting, ':');
-  const bool taken = advice.size() == 2 && toYamlLine(settings.valueAt(advice[0])) == trimmed(advice[1]);
-  return taken ? bottleneck.sentence.substr(0, bottleneck.sentence.rfind("; ")) + "." : bottleneck.sentence;
-}
-
-}  // namespace
 
 WhyPane::WhyPane(Workspace& workspace)
     : workspace_(workspace),
@@ -68,7 +58,7 @@ void WhyPane::display() {
   std::string heading = "Where the time goes";
   std::string note = "From the median step of a traced run, which the profiler slows.";
   if (summaries_->size() == 1) {
-    reason_->setText(qs(describe(own.bottleneck, candidate->settings)));
+    reason_->setText(qs(sentenceFor(own.bottleneck, candidate->settings)));
     bars_->display({{qs(candidate->name), own.typical.split}});
   } else {
     const TraceDiff diff = diffOf(summaries_->front(), own);
@@ -83,7 +73,7 @@ void WhyPane::display() {
     }
     reason_->setText(qs(diff.sentence));
     bars_->display({{qs(shown.front().title), diff.before}, {qs(candidate->name), diff.after}});
-    note = describe(own.bottleneck, candidate->settings) + " " + note;
+    note = sentenceFor(own.bottleneck, candidate->settings) + " " + note;
   }
   heading_->setText(qs(heading).toUpper());
   next_->setText(qs(note));
