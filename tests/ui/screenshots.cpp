@@ -78,7 +78,7 @@ class Photographer {
       }
     }
     const Trace& trace = *workspace_.traces.shown().at(0).trace;
-    if (trace.devices.empty()) return;
+    if (trace.devices.empty()) return photographFusedKernel(name, trace);
     const auto weight = [&](SliceIndex slice) { return trace.parent[slice] != kNoSlice ? trace.duration(slice) : -1; };
     const SliceIndex longest = std::ranges::max(trace.devices.front().activities, {}, weight);
     workspace_.traces.select(SliceRef{0, longest});
@@ -99,6 +99,14 @@ class Photographer {
   }
 
  private:
+  void photographFusedKernel(const std::string& name, const Trace& trace) {
+    for (SliceIndex slice = 0; slice < trace.size(); ++slice) {
+      if (!trace.name(slice).starts_with("cpp_fused")) continue;
+      workspace_.traces.select(SliceRef{0, slice});
+      return save(name + "-selection", Page::Timeline);
+    }
+  }
+
   static void waitUntil(const std::function<bool()>& done) {
     while (!done()) QTest::qWait(50);
   }

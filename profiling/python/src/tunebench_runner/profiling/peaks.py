@@ -33,7 +33,8 @@ def measured(device: Device, dtypes: Iterable[str], shared: Path) -> dict[str, f
             name = names.get(wanted, wanted)
             with contextlib.suppress(RuntimeError, MemoryError):  # no room is left, or the device lacks the dtype
                 if name not in peaks:
-                    peaks[name] = _bandwidth(device) if name == "bandwidth" else _flops(device, getattr(torch, wanted))
+                    rate = _bandwidth(device) if name == "bandwidth" else _flops(device, getattr(torch, wanted))
+                    peaks[name] = float(f"{rate:.3g}")
     device.release_cache()
     own = file.with_suffix(f".{os.getpid()}")  # ranks share the folder
     own.write_text(json.dumps(peaks))
