@@ -83,7 +83,7 @@ void MemoryChart::plot() {
   }
   plot_->xAxis->setRange(times.front(), end_ / time.divisor);
   plot_->xAxis->setLabel("Time," + qs(time.unit));
-  plot_->yAxis->setRange(0, peak / bytes.divisor * 1.25);  // with room for the legend
+  plot_->yAxis->setRange(0, peak / bytes.divisor * 1.4);  // with room for the legend
   plot_->yAxis->setLabel("Allocated," + qs(bytes.unit));
   plot_->replot(QCustomPlot::rpQueuedReplot);
 }

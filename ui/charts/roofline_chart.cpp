@@ -80,7 +80,8 @@ void RooflineChart::plot() {
     up.expand(roof.teraflops);
   }
   plot_->xAxis->setRange(across.lower / 2, across.upper * 2);
-  plot_->yAxis->setRange(up.lower / 2, up.upper * 4);
+  const double forCaptions = std::max(4.0, std::pow(up.upper / up.lower, 0.25));  // a fifth of the height
+  plot_->yAxis->setRange(up.lower / 2, up.upper * forCaptions);
   plotRoofs(across.lower / 2, across.upper * 2);
   for (const Point& point : content_.points) {
     QCPGraph* graph = plot_->addGraph();
