@@ -37,6 +37,7 @@ class Queue:
             steps_in_pass=lambda: 1,
             fresh_step=lambda _: self.calls.append("copy"),
             step=self.step,
+            repeats_in=lambda _: 1,
             timed_step=lambda sample: Workload.timed_step(workload, sample),
             device=self,
         )

@@ -79,8 +79,11 @@ def _explained(stage: Stage, candidate: Json, trace: str) -> None:
     bound = {row["operator"] for row in rows("roofline") if row["bound"]}
     stage.judge(f"{name}: roofline", (len(bound) > 2, f"{len(bound)} operators have a bound"))
     if name == "compiled":
-        kernels = [row for row in rows("generated_code") if row["code"] and row["source"]]
-        stage.judge(f"{name}: generated code", (bool(kernels), f"{len(kernels)} kernels have code and source lines"))
+        kernels = [row for row in rows("generated_code") if row["code"]]
+        placed = sum(bool(row["source"]) for row in kernels)
+        # Another program may have filled the cache, and then no lines are known.
+        passes = bool(kernels) and (placed > 0 or candidate["compile_cache"] == "warm")
+        stage.judge(f"{name}: generated code", (passes, f"{len(kernels)} kernels have code, and {placed} source lines"))
 
 
 def llama_training(stage: Stage) -> None:
