@@ -22,7 +22,7 @@ file(CONFIGURE OUTPUT "${generated}/backends.inc" CONTENT "@backends@\n" @ONLY)
 target_include_directories(tunebench_core PUBLIC "${PROJECT_SOURCE_DIR}" "${generated}")
 target_link_libraries(tunebench_core
   PUBLIC fmt::fmt Threads::Threads
-  PRIVATE tunebench_offline PkgConfig::YAML PkgConfig::ISAL PkgConfig::NETTLE PkgConfig::PCRE2
+  PRIVATE PkgConfig::YAML PkgConfig::ISAL PkgConfig::NETTLE PkgConfig::PCRE2
           nlohmann_json::nlohmann_json simdjson::simdjson SQLite::SQLite3)
 set_source_files_properties(base/installation.cpp PROPERTIES COMPILE_DEFINITIONS TUNEBENCH_VERSION="${PROJECT_VERSION}")
 

@@ -17,6 +17,7 @@ target_link_libraries(tunebench_host PUBLIC tunebench_offline PRIVATE PkgConfig:
 # `tunebench build-native` builds these again for another torch.
 tunebench_share("${CMAKE_CURRENT_SOURCE_DIR}/collector" profiling/collector)
 tunebench_share("${CMAKE_CURRENT_SOURCE_DIR}/native" profiling/native)
+tunebench_share("${PROJECT_SOURCE_DIR}/core/trace/nvtx" core/trace/nvtx)
 
 if(TUNEBENCH_TESTS AND CUDA_HEADER_FOLDERS)
   add_subdirectory("${PROJECT_SOURCE_DIR}/tests/profiling" "${PROJECT_BINARY_DIR}/tests/profiling")

@@ -16,9 +16,8 @@ def under(parent: str, names: str) -> list[str]:
 
 
 CORE = [
-    "profiling/collector/offline/range_label.h",  # here, since the collector must build without the rest
     *under("core", "base document findings model hardware settings/schema settings/sections backends"),
-    *under("core", "settings/rules settings/study results sharding trace/store trace/import tables"),
+    *under("core", "settings/rules settings/study results sharding trace/nvtx trace/store trace/import tables"),
     "core/trace/analysis",
     *under("core/measure", "facts findings verdict schedule"),
     *under("core", "machines targets search report workflows"),
@@ -36,7 +35,7 @@ STACKS = [
     [*CORE, *HOST, "app/cli"],
     [*CORE, *UI, "app/gui"],
     [*HOST, "app/gui"],
-    ["profiling/collector", "profiling/native"],
+    ["core/trace/nvtx", "profiling/collector", "profiling/native"],
     [*PACKAGE, *RUNNER],
 ]
 

@@ -1,7 +1,7 @@
 # Uses nothing but the C++ library and NVIDIA's headers, so that it builds on a bare GPU node.
 cmake_path(SET root NORMALIZE "${CMAKE_CURRENT_SOURCE_DIR}/../..")
 
-file(GLOB offline_sources CONFIGURE_DEPENDS offline/*.cpp)
+file(GLOB offline_sources CONFIGURE_DEPENDS offline/*.cpp "${root}/core/trace/nvtx/*.cpp")
 add_library(tunebench_offline STATIC ${offline_sources})
 target_include_directories(tunebench_offline PUBLIC "${root}")
 

@@ -9,9 +9,9 @@
 #include "core/base/text.h"
 #include "core/trace/import/reading.h"
 #include "core/trace/import/sqlite_table.h"
+#include "core/trace/nvtx/range_label.h"
 #include "core/trace/store/arguments.h"
 #include "core/trace/store/classify.h"
-#include "profiling/collector/offline/range_label.h"
 
 namespace tb {
 namespace {
@@ -275,7 +275,7 @@ class NsightReader {
       if (!isMark && type != 59 && type != 60 && type != 70 && type != 71) continue;  // names of domains and the like
       const std::string process = processOf(row.integer(kThread));
       const std::string thread = threadOf(row.integer(kThread));
-      const collector::RangeLabel label = collector::parseLabel(textOfRange(row));
+      const RangeLabel label = parseLabel(textOfRange(row));
       const std::string domain = domainOf(row);
       const std::string name = nameInDomain(label.isOperator ? "" : domain, label.name);
       SliceInput slice{process, thread, name, "nvtx", {}, isMark ? SliceKind::Instant : SliceKind::Annotation};

@@ -9,7 +9,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "profiling/collector/offline/range_label.h"
+#include "core/trace/nvtx/range_label.h"
 #include "profiling/collector/spool_format.h"
 
 namespace tb::collector {

@@ -130,7 +130,8 @@ std::string send(Connection& connection, const UploadSet& parcel,
 UploadSet runnerParcel(const Connection& connection) {
   const fs::path prefix = programFolder().parent_path();
   UploadSet parcel;
-  for (const char* part : {"python", "profiling/collector", "profiling/native"}) {  // the last two for build-native
+  // All but the first are for build-native.
+  for (const char* part : {"python", "profiling/collector", "profiling/native", "core/trace/nvtx"}) {
     for (const fs::path& file : filesBelow(sharedFolder() / part)) parcel[file.lexically_relative(prefix)] = file;
   }
   if (canLoad(connection, prefix / kCollector)) parcel[kCollector] = prefix / kCollector;

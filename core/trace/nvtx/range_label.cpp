@@ -1,9 +1,9 @@
-#include "profiling/collector/offline/range_label.h"
+#include "core/trace/nvtx/range_label.h"
 
 #include <algorithm>
 #include <charconv>
 
-namespace tb::collector {
+namespace tb {
 namespace {
 
 constexpr std::string_view kSequence = ", seq = ";
@@ -58,4 +58,4 @@ RangeLabel parseLabel(std::string_view text) {
   return label;
 }
 
-}  // namespace tb::collector
+}  // namespace tb

@@ -1,9 +1,11 @@
 #pragma once
 
+// The collector compiles this folder too, on nodes without the rest of core, so it uses only the C++ library.
+
 #include <cstdint>
 #include <string_view>
 
-namespace tb::collector {
+namespace tb {
 
 /// What an NVTX range's text says. PyTorch writes `aten::mm, seq = 0, op_id = 1, sizes = [[4, 4], [4, 4]], …`.
 struct RangeLabel {
@@ -18,4 +20,4 @@ struct RangeLabel {
 
 RangeLabel parseLabel(std::string_view text);
 
-}  // namespace tb::collector
+}  // namespace tb
