@@ -84,7 +84,9 @@ def test_a_run_explains_its_modules_memory_limits_and_generated_code(cli):
     assert gate_of(compiled)["source"] == "net.py:9  return torch.tanh(x) * x.cos() + 0.375"
 
     (cli.folder / "result").rename(cli.folder / "first")
-    moved = cli.write("net.py", "# The same graph, from the cache.\n" + MODEL)
+    (cli.folder / "net.py").unlink()
+    (cli.folder / "moved").mkdir()
+    moved = cli.write("moved/net.py", "# The same graph, from the cache.\n" + MODEL)
     warm = cli.compare(moved, {"compiled": candidates["compiled"]}, task="training")[2]["compiled"]
     assert re.match(r"net\.py:10 ", gate_of(warm)["source"])
 

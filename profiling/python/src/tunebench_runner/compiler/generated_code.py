@@ -69,11 +69,19 @@ def _origins(scheduled: Iterable[Any]) -> tuple[list[str], list[tuple[str, int, 
     return sorted(operators - {""}), sorted({(one["file"], one["line"] or 0, one["source"]) for one in places if one})
 
 
+def _in_use(file: str) -> list[str]:
+    """The files of that name in this process. The cache may have been filled from another copy of the code."""
+    loaded = (getattr(one, "__dict__", {}).get("__file__") for one in list(sys.modules.values()))
+    namesakes = [one for one in loaded if isinstance(one, str) and one.endswith("/" + Path(file).name)]
+    return [file] if file in namesakes else [*namesakes, file]
+
+
 def _as_it_stands(file: str, line: int, text: str) -> str:
-    """The cache outlives edits that leave the graph alone, so the line is looked for again."""
-    numbers = [number for number, one in enumerate(linecache.getlines(file), 1) if one.strip() == text]
-    place = f":{min(numbers, key=lambda number: abs(number - line))}" if numbers else ""
-    return f"{Path(file).name}{place}  {text}"
+    """The cache outlives moves and edits that leave the graph alone, so the line is looked for again."""
+    for candidate in _in_use(file):
+        if numbers := [number for number, one in enumerate(linecache.getlines(candidate), 1) if one.strip() == text]:
+            return f"{Path(file).name}:{min(numbers, key=lambda number: abs(number - line))}  {text}"
+    return f"{Path(file).name}  {text}"
 
 
 def _wrappers() -> list[ModuleType]:
