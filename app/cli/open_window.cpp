@@ -28,7 +28,8 @@ int openWindow(const Arguments& arguments, const Words& commands) {
   for (std::string& word : words) pointers.push_back(word.data());
   pointers.push_back(nullptr);
   ::execv(pointers.front(), pointers.data());
-  throw Error(Error::Kind::Usage, "no_window", "This installation has no window.", useCommands);
+  throw Error(Error::Kind::Usage, "no_window", "This installation has no window.",
+              std::string("With pip, it is the extra `gui`: install the tunebench_gui wheel. ") + useCommands);
 }
 
 }  // namespace tb::cli

@@ -1,7 +1,9 @@
 #include "core/document/text_file.h"
 
+#include <locale>
+
 #include <fmt/core.h>
-#include <iconv.h>
+#include <simdjson.h>
 
 #include "core/base/error.h"
 #include "core/base/text.h"
@@ -12,23 +14,45 @@ namespace {
 
 constexpr std::string_view kMark = "\xEF\xBB\xBF";
 
-std::optional<std::string> transcode(std::string bytes, const char* from, const char* to) {
-  std::string converted(bytes.size() * 2, '\0');
-  char* in = bytes.data();
-  char* out = converted.data();
-  std::size_t unread = bytes.size();
-  std::size_t room = converted.size();
-  iconv_t converter = iconv_open(to, from);
-  if (reinterpret_cast<std::intptr_t>(converter) == -1) return std::nullopt;
-  iconv(converter, &in, &unread, &out, &room);
-  iconv_close(converter);
-  converted.resize(converted.size() - room);
-  return unread == 0 ? std::optional(converted) : std::nullopt;
+// Not iconv, whose UTF-16 is a plugin of the system's glibc: the packages bring a glibc of their own.
+const auto& utf16Facet() {
+  return std::use_facet<std::codecvt<char16_t, char8_t, std::mbstate_t>>(std::locale::classic());
 }
 
-const char* wideName(TextFile::Encoding encoding) {
-  if (encoding == TextFile::Encoding::Utf16LittleEndian) return "UTF-16LE";
-  return encoding == TextFile::Encoding::Utf16BigEndian ? "UTF-16BE" : nullptr;
+std::optional<std::string> fromUtf16(std::string_view bytes, bool bigEndian) {
+  std::u16string units;
+  for (std::size_t at = 0; at + 1 < bytes.size(); at += 2) {
+    const auto byte = [&](bool second) { return static_cast<unsigned char>(bytes[at + (second ? 1 : 0)]); };
+    units += static_cast<char16_t>(byte(!bigEndian) << 8 | byte(bigEndian));
+  }
+  std::u8string text(units.size() * 3, u8'\0');
+  std::mbstate_t state{};
+  const char16_t* read = nullptr;
+  char8_t* written = nullptr;
+  utf16Facet().out(state, units.data(), units.data() + units.size(), read, text.data(), text.data() + text.size(),
+                   written);
+  if (static_cast<std::size_t>(read - units.data()) * 2 != bytes.size()) return std::nullopt;
+  return std::string(text.data(), written);
+}
+
+std::string toUtf16(std::string_view bytes, bool bigEndian) {
+  const std::u8string text(bytes.begin(), bytes.end());
+  std::u16string units(text.size(), u'\0');
+  std::mbstate_t state{};
+  const char8_t* read = nullptr;
+  char16_t* written = nullptr;
+  utf16Facet().in(state, text.data(), text.data() + text.size(), read, units.data(), units.data() + units.size(),
+                  written);
+  if (read != text.data() + text.size()) return std::string(bytes);
+  std::string wide;
+  for (const char16_t unit : std::u16string_view(units.data(), written)) {
+    wide += {static_cast<char>(bigEndian ? unit >> 8 : unit), static_cast<char>(bigEndian ? unit : unit >> 8)};
+  }
+  return wide;
+}
+
+bool isWide(TextFile::Encoding encoding) {
+  return encoding == TextFile::Encoding::Utf16LittleEndian || encoding == TextFile::Encoding::Utf16BigEndian;
 }
 
 std::string withPlainLineEnds(std::string_view text) {
@@ -70,12 +94,9 @@ TextFile TextFile::read(const fs::path& path) {
   if (bytes.starts_with(kMark)) file.encoding = Encoding::Utf8WithMark;
   if (bytes.starts_with("\xFF\xFE")) file.encoding = Encoding::Utf16LittleEndian;
   if (bytes.starts_with("\xFE\xFF")) file.encoding = Encoding::Utf16BigEndian;
-  const char* wide = wideName(file.encoding);
-  unsigned char bits = 0;
-  for (const char byte : bytes) bits |= static_cast<unsigned char>(byte);
-  const auto decoded = bits < 0x80 ? std::optional(std::move(bytes))
-                                   : transcode(std::move(bytes), wide != nullptr ? wide : "UTF-8", "UTF-8");
-  if (!decoded || contains(*decoded, {"\0", 1})) {
+  const auto decoded = isWide(file.encoding) ? fromUtf16(bytes, file.encoding == Encoding::Utf16BigEndian)
+                                             : std::optional(std::move(bytes));
+  if (!decoded || !simdjson::validate_utf8(*decoded) || contains(*decoded, {"\0", 1})) {
     throw Error(Error::Kind::Invalid, "encoding", fmt::format("{} is not UTF-8 or UTF-16 text.", path.string()),
                 "Check that it is the right file, and save it as UTF-8.");
   }
@@ -87,8 +108,7 @@ TextFile TextFile::read(const fs::path& path) {
 std::string TextFile::encoded() const {
   const std::string bytes = std::string(encoding == Encoding::Utf8 ? "" : kMark) +
                             (contains(asRead, "\r") ? withLineEndsOf(asRead, text) : text);
-  const char* wide = wideName(encoding);
-  return wide != nullptr ? transcode(bytes, "UTF-8", wide).value_or(bytes) : bytes;
+  return isWide(encoding) ? toUtf16(bytes, encoding == Encoding::Utf16BigEndian) : bytes;
 }
 
 bool TextFile::changedOnDisk(const fs::path& path) const {

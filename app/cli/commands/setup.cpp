@@ -48,6 +48,8 @@ int setUp(const SetupArguments& arguments) {
 
   if (arguments.json) {
     printRaw(toJson(Value::map({{"ok", true}, {"python", python}})));
+  } else if (!environmentVariable("TUNEBENCH_INSTALLED_FOR").empty()) {
+    printLine(fmt::format("To run models there, pass --python {}, or set TUNEBENCH_PYTHON to it.", python));
   } else {
     printLine(fmt::format("Models now run in {}, unless --python or TUNEBENCH_PYTHON names another.", python));
   }

@@ -7,6 +7,13 @@ set(python "${TUNEBENCH_PYTHON}")
 if(NOT python)
   set(python "$ENV{TUNEBENCH_PYTHON}")
 endif()
+set(python_flags "")
+if(SKBUILD)
+  set(python_flags -E) # pip hides the environment's packages from a build through PYTHONPATH
+  if(NOT python)
+    set(python "${Python_EXECUTABLE}")
+  endif()
+endif()
 if(NOT python)
   set(cache "$ENV{XDG_CACHE_HOME}")
   if(NOT cache)
@@ -21,7 +28,7 @@ endif()
 set(TORCH_PYTHON "${python}")
 
 execute_process(
-  COMMAND "${python}" -c "import importlib.util as u; print(u.find_spec('torch').submodule_search_locations[0])"
+  COMMAND "${python}" ${python_flags} -c "import importlib.util as u; print(u.find_spec('torch').submodule_search_locations[0])"
   OUTPUT_VARIABLE TORCH_FOLDER OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
 set(TORCH_VERSION "")
 if(TORCH_FOLDER)

@@ -37,6 +37,7 @@ std::string interpreterOf(const Command& command) {
 LocalMachine::LocalMachine(std::string python) : python_(std::move(python)) {
   if (python_.empty()) python_ = environmentVariable("TUNEBENCH_PYTHON");
   isChosen_ = !python_.empty();
+  if (python_.empty()) python_ = environmentVariable("TUNEBENCH_INSTALLED_FOR");  // set by the wheel's entry point
   const fs::path ours = cacheFolder() / "venv" / "bin" / "python";
   if (python_.empty()) python_ = isFile(ours) ? ours.string() : "python3";
   if (contains(python_, "/")) python_ = fs::absolute(python_).string();  // not canonical: a venv's python is a link

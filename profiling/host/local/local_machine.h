@@ -6,7 +6,8 @@ namespace tb {
 
 class LocalMachine : public ServerMachine {
  public:
-  /// `python` defaults to TUNEBENCH_PYTHON, else the venv that `tunebench setup` or ./dev made, else python3.
+  /// `python` defaults to TUNEBENCH_PYTHON, else the environment that pip installed this program into, else the venv
+  /// that `tunebench setup` or ./dev made, else python3.
   explicit LocalMachine(std::string python = {});
 
   std::string python() const override { return python_; }

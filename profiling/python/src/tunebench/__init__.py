@@ -9,7 +9,10 @@
 tunebench measures through these same functions.
 """
 
-import torch  # noqa: F401 (first, since under `tunebench launch` this import loads the modules below)
+import torch  # first, since under `tunebench launch` this import loads the modules below
+
+if torch.__version__ < "2.11.0.dev0":  # a TorchVersion, which compares as a version
+    raise ImportError(f"tunebench needs torch 2.11 or later, and this is {torch.__version__}. Upgrade torch.")
 
 from tunebench._apply import apply
 from tunebench._distributed.sharding import batch_part, shard
