@@ -36,11 +36,6 @@ constexpr double kRepairShare = 0.4;
 
 using Indices = Leaderboard::Indices;
 
-bool isAboutRounds(const Finding& finding) {
-  return finding.code == kLostLeadCode || finding.code == kUnconfirmedCode || finding.code == kDisturbedCode ||
-         finding.code == "uneven_steps";
-}
-
 class Search {
  public:
   Search(const Study& study, const SearchRequest& request, Runner& runner, RunRecord& record,
@@ -53,8 +48,7 @@ class Search {
         pool_(starter_, record, environment, kBaseline),
         followUp_(starter_, record, environment, kBaseline),
         screening_(pool_, followUp_, record, kBaseline, [this] { return screeningSecondsLeft() > 0; }),
-        budget_(request.budgetSeconds - request.spentSeconds, pool_,
-                environment.onGpu || rankCount(study.conditions) > 1),
+        budget_(request.budgetSeconds - request.spentSeconds, pool_, followUp_.tracesApart()),
         board_(request, record, environment, space_),
         exploration_(
             board_, record, space_, pool_.scheduler(), [this](std::size_t first) { screenFrom(first); },
@@ -65,6 +59,9 @@ class Search {
   void run(const std::vector<Candidate>& seeds) {
     if (record_[kBaseline].status != Status::Pending) throw BaselineFailed();
     starter_.alwaysGiveBaselineNewInputs();
+    record_.estimate = [seconds = budget_.left(), clock = Stopwatch()](const Progress&) {
+      return TimeLeft{std::isfinite(seconds) ? seconds - clock.seconds() : 0};
+    };
     try {
       screening_.lookAtBaseline();
       if (!request_.repair.empty()) return repairOnly(seeds);
@@ -246,12 +243,7 @@ class Search {
     const double timing = std::clamp((secondsForFinals() - budget_.toStartFinal(board_.at(finalists))) / 2, 0.0,
                                      result_.conditions.get(keys::measure::budget_s));
     finalists.push_back(kBaseline);
-    for (const std::size_t index : finalists) {
-      record_[index].status = Status::Pending;
-      record_[index].clearRounds();
-      record_[index].confirmation.reset();
-      std::erase_if(record_[index].findings, isAboutRounds);
-    }
+    for (const std::size_t index : finalists) record_.reopen(index);
     comparePending(starter_, pool_, followUp_, record_, kBaseline, timing);
   }
 
@@ -300,8 +292,7 @@ void reopen(RunResult& result) {
                 [&](const auto& one) { return one.status == Status::Cancelled || one.name == result.baseline; });
   for (CandidateResult& candidate : result.candidates) {
     if (!candidate.schedule.empty()) candidate.schedule = kScreening;
-    candidate.confirmation.reset();
-    std::erase_if(candidate.findings, isAboutRounds);
+    forgetConclusions(candidate);
   }
 }
 

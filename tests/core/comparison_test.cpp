@@ -1,5 +1,8 @@
 #include "core/measure/schedule/comparison.h"
 
+#include <random>
+
+#include "core/measure/schedule/time_left.h"
 #include "core/measure/verdict/wording.h"
 #include "core/results/result_format.h"
 #include "core/workflows/recheck.h"
@@ -19,7 +22,12 @@ struct Bench {
         "{recompile_limit: 3}" +
             moreOfC + "}}\nmeasure: {" + measure + "}",
         "/", Capabilities::builtIn());
-    return compare(study, runner, {Capabilities::builtIn(), onGpu}, {}, ResultFolder::create(scratch.path()), {});
+    return compare(study, runner, {Capabilities::builtIn(), onGpu}, {}, ResultFolder::create(scratch.path()), observer);
+  }
+  void addNoise(double spread) {
+    runner.noise = [random = std::mt19937(1), noise = std::lognormal_distribution(0.0, spread)]() mutable {
+      return noise(random);
+    };
   }
   void setSizes(std::int64_t bytes) {
     for (auto& entry : runner.scripts) entry.second.bytes = bytes;
@@ -30,6 +38,7 @@ struct Bench {
   bool onGpu = false;
   std::string moreOfC;
   std::string measure;
+  RunObserver observer;
 };
 
 std::string codesOf(const CandidateResult& candidate) {
@@ -50,14 +59,17 @@ class ComparisonTest : public QObject {
  private slots:
   void preparesAllThenInterleavesThenTracesAndConfirmsAfresh() {
     Bench bench;
+    bench.onGpu = true;
+    bench.runner.traces[Purpose::Tracing] = gpuTrace("collector", 1);
     const RunResult result = bench.run();
     QVERIFY(result.winner == "b");
     std::string kinds;
     std::set<std::vector<std::int64_t>> orders;
     std::vector<std::int64_t> round;
+    int turns = 0;
     for (const auto& [kind, id] : bench.runner.calls) {
       if (kind != 't' || !kinds.ends_with('t')) kinds += kind;
-      if (kinds == "pppt") round.push_back(id);
+      if (kinds == "pppt" && std::exchange(turns, turns + 1) < 3 * kMinRounds) round.push_back(id);
       if (round.size() < 3) continue;
       QCOMPARE(std::set(round.begin(), round.end()).size(), 3U);
       orders.insert(std::exchange(round, {}));
@@ -68,6 +80,65 @@ class ComparisonTest : public QObject {
     CHECK_TEXT(kinds, prepareAndTime + traceEach + confirm);
     QVERIFY(orders.size() > 1);
     QCOMPARE(bench.runner.alive, 0);
+  }
+
+  void onACpuTheTimedProcessesGiveTheTraces() {
+    Bench bench;
+    bench.runner.traces[Purpose::Checking] = gpuTrace("torch.profiler", 0);
+    for (const CandidateResult& one : bench.run().candidates) QVERIFY(!one.trace.empty() && one.findings.empty());
+    QCOMPARE(bench.runner.loadsOf(3), 1);
+  }
+
+  void timingEndsForThoseFarBehindAndForAClearLeader() {
+    Bench bench;
+    bench.addNoise(0.03);
+    const RunResult result = bench.run();
+    QVERIFY(result.winner == "b" && result.find("c")->verdict == Verdict::Faster);
+    QCOMPARE(std::ssize(result.find("c")->samplesMs), kMinRounds);
+    QCOMPARE(std::ssize(result.find("b")->samplesMs), kRoundsBeforeSettling);
+    QVERIFY(result.find("b")->stepsSeen >= kStepsToWatch);
+  }
+
+  void aCloseRaceIsTimedOn() {
+    Bench bench;
+    bench.addNoise(0.03);
+    bench.runner.scripts[3].stepMs = 5.2;
+    const RunResult result = bench.run();
+    QVERIFY(result.winner == "b" && std::ssize(result.find("c")->samplesMs) > 2 * kRoundsBeforeSettling);
+  }
+
+  void oneThatWasDroppedForALeaderThatFellIsTimedInFull() {
+    for (const bool crashes : {true, false}) {
+      Bench bench;
+      bench.addNoise(0.03);
+      bench.runner.scripts = {{1, {.stepMs = 100}}, {2, {.stepMs = 50}}, {3, {.stepMs = 95}}};
+      // Either way, b's fault shows only after the first ten rounds.
+      if (!crashes) bench.runner.scripts[2].costAt = [](int step) { return step % 45 == 0 ? 70 : 1; };
+      if (crashes) bench.runner.scripts[2].crashAtTurn = 15;
+      const RunResult result = bench.run();
+      QVERIFY(result.winner == "c" && std::ssize(result.find("c")->samplesMs) >= kRoundsBeforeSettling);
+    }
+  }
+
+  void aSlowerRivalIsNotDroppedBeforeTheBaselinesRecurringCostShows() {
+    Bench bench;
+    bench.addNoise(0.03);
+    bench.runner.scripts = {{1, {.stepMs = 100}}, {2, {.stepMs = 130}}, {3, {.stepMs = 400}}};
+    bench.runner.scripts[1].costAt = [](int step) { return step % 25 == 0 ? 40 : 1; };
+    CHECK_TEXT(bench.run().winner.value_or(""), "b");
+  }
+
+  void theTimeLeftIsGivenOnceTheRunIsSizedAndFalls() {
+    Bench bench;
+    std::map<std::string, double> firstIn;
+    bench.observer.onProgress = [&](const Progress& now) { firstIn.emplace(now.phase, now.left.seconds); };
+    bench.measure = "budget_s: 10";
+    bench.run();
+    QVERIFY(firstIn["measuring"] >= 15 && firstIn["measuring"] < 20);
+    QCOMPARE(firstIn["confirming"], 5);
+    CHECK_TEXT(describeTimeLeft({90}, 10), "up to 1:20 left");
+    CHECK_TEXT(describeTimeLeft({90, true}, 600), "up to 1:30 left, besides compiling");
+    CHECK_TEXT(describeTimeLeft({90}, 91), "");
   }
 
   void gradientsHaveALimitOfTheirOwn() {

@@ -178,6 +178,13 @@ class DocumentTest : public QObject {
       CHECK_TEXT(file.text, "a\n");
       QCOMPARE(file.encoded(), bytes);
     }
+    for (const std::string bytes : {"\xFF\xFE\x3D\xD8\x42\xDE\x42\x30", "\xFE\xFF\xD8\x3D\xDE\x42\x30\x42"}) {
+      const TextFile file = TextFile::read(scratch.write("file", bytes));
+      CHECK_TEXT(file.text, "🙂あ");
+      QCOMPARE(file.encoded(), bytes);
+      for (const std::size_t cut : {4U, 7U})  // within a surrogate pair, and within a unit
+        CHECK_TEXT(errorCode([&] { TextFile::read(scratch.write("file", bytes.substr(0, cut))); }), "encoding");
+    }
     CHECK_TEXT(errorCode([&] { TextFile::read(scratch.write("file", "caf\xE9\n")); }), "encoding");
   }
 };

@@ -201,6 +201,18 @@ class TimelineTest : public QObject {
     QVERIFY(driver.details().contains("attention") && !driver.details().contains("sgemm"));
   }
 
+  void theDrawerGrowsForASelectionAndShrinksWithoutOne() {
+    TimelineDriver driver;
+    driver.openText(smallTrace());
+    const QWidget* drawer = driver.find<QWidget>("drawer");
+    const int line = drawer->fontMetrics().height();
+    QTRY_VERIFY(drawer->height() < driver.window.height() / 10);
+    QTest::mouseClick(driver.view, Qt::LeftButton, {}, driver.pointAt("flash_fwd", 90));
+    QTRY_VERIFY(drawer->height() >= 14 * line);
+    QTest::keyClick(driver.view, Qt::Key_Escape);
+    QTRY_VERIFY(drawer->height() < driver.window.height() / 10);
+  }
+
   void aPointOfTheRooflineLeadsToItsKernel() {
     const auto product = [](const std::string& dims, int start, const std::string& kernel) {
       return slice("cpu_op", "aten::mm", start, 5, R"("Input type": ["float", "float"], "Input Dims": )" + dims) +

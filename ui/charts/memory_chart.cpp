@@ -76,9 +76,9 @@ void MemoryChart::plot() {
     }
   }
   if (moment_) {
-    auto* line = new QCPItemStraightLine(plot_);
-    line->point1->setCoords(*moment_ / time.divisor, 0);
-    line->point2->setCoords(*moment_ / time.divisor, 1);
+    auto* line = new QCPItemLine(plot_);
+    line->start->setCoords(*moment_ / time.divisor, 0);
+    line->end->setCoords(*moment_ / time.divisor, peak / bytes.divisor * 1.05);  // below the legend
     line->setPen(QPen(colors().accent, 2));
   }
   plot_->xAxis->setRange(times.front(), end_ / time.divisor);

@@ -57,7 +57,7 @@ Drawer::Drawer(Workspace& workspace)
   connect(tabs_, &QTabBar::currentChanged, this, [this](int tab) {
     stack_->setCurrentIndex(tab);
     showLog();
-    if (tab != kProblems) onFilled(kLinesOfDetails);
+    onFilled(tab != kProblems ? kLinesOfDetails : linesOfProblems_);
   });
   connect(&workspace.document, &StudyDocument::changed, this, &Drawer::showProblems);
   connect(&workspace.job, &JobDocument::changed, this, &Drawer::showProblems);
@@ -119,7 +119,9 @@ void Drawer::showProblems() {
     problems_->addWidget(makeLabel(QString("and %1 more").arg(count - kMaxProblemsListed), Tone::Muted));
   problems_->addStretch();
   tabs_->setTabText(kProblems, count > 0 ? QString("Problems  %1").arg(count) : "Problems");
-  if (count > 0) onFilled(kLinesOfProblems);
+  linesOfProblems_ = count > 0 ? kLinesOfProblems : 0;
+  // It does not shrink here, or it would jump with each key that makes and mends an error.
+  if (count > 0 && tabs_->currentIndex() == kProblems) onFilled(linesOfProblems_);
 }
 
 void Drawer::fix(const Diagnostic& diagnostic, bool inJob) {
@@ -145,7 +147,11 @@ void Drawer::goToNextProblem() {
 }
 
 void Drawer::showSelection() {
-  if (workspace_.traces.selection() || workspace_.traces.range()) tabs_->setCurrentIndex(kSelection);
+  if (workspace_.traces.selection() || workspace_.traces.range()) {
+    tabs_->setCurrentIndex(kSelection);
+  } else if (tabs_->currentIndex() == kSelection) {
+    tabs_->setCurrentIndex(kProblems);
+  }
 }
 
 void Drawer::showLog() {

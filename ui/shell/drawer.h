@@ -40,6 +40,7 @@ class Drawer : public QWidget {
   QVBoxLayout* problems_;
   QPlainTextEdit* log_;
   QString logText_;
+  int linesOfProblems_ = 0;
   std::size_t nextProblem_ = 0;
 };
 

@@ -90,7 +90,7 @@ MainWindow::MainWindow(Workspace& workspace)
   connect(&workspace, &Workspace::pageWanted, this, &MainWindow::showPage);
   connect(&workspace, &Workspace::logWanted, drawer_, &QWidget::show);
   connect(timeline_, &TimelinePage::drawerWanted, this, &MainWindow::toggleDrawer);
-  drawer_->onFilled = [this](int lines) { makeRoomInDrawer(lines); };
+  drawer_->onFilled = [this](int lines) { fitDrawer(lines); };
   connect(&workspace, &Workspace::problem, this, [this](const Error& error) {
     problem_->set(Tone::Error, error.what(), qs(error.remedy()),
                   {{"Dismiss", [this] { problem_->set(Tone::Muted, {}); }}});
@@ -110,7 +110,9 @@ MainWindow::MainWindow(Workspace& workspace)
   if (!restoreGeometry(saved.value("geometry").toByteArray()))
     resize(QSize(1440, 900).boundedTo(screen()->availableSize()));
   if (!across_->restoreState(saved.value("across").toByteArray())) across_->setSizes({240, 1200});
-  if (!down_->restoreState(saved.value("down").toByteArray())) down_->setSizes({800, 1});
+  drawerWasSized_ = down_->restoreState(saved.value("drawer").toByteArray());
+  if (!drawerWasSized_) down_->setSizes({800, 1});
+  connect(down_, &QSplitter::splitterMoved, this, [this] { drawerWasSized_ = true; });
 }
 
 QWidget* MainWindow::makeWorkbench(QAction* run, QAction* stop) {
@@ -182,12 +184,12 @@ void MainWindow::toggleDrawer() {
   drawer_->setVisible(drawer_->isHidden());
 }
 
-/// Enlarges the drawer only the first time that it has so much to show. After that, its height is the user's choice.
-void MainWindow::makeRoomInDrawer(int lines) {
-  if (lines <= linesInDrawer_ || !down_->isVisible()) return;
-  linesInDrawer_ = lines;
-  const int wanted = std::min(fontMetrics().height() * (lines + 2), down_->height() / 3);
-  if (drawer_->height() < wanted) down_->setSizes({down_->height() - wanted, wanted});
+/// The drawer follows what it has to show, until the user gives it a height.
+void MainWindow::fitDrawer(int lines) {
+  if (drawerWasSized_ || !down_->isVisible()) return;
+  const int wanted = std::clamp(fontMetrics().height() * (lines + 2), 1, std::max(1, down_->height() / 3));
+  const int height = std::max(wanted, drawer_->minimumSizeHint().height());
+  down_->setSizes({down_->height() - down_->handleWidth() - height, height});
 }
 
 void MainWindow::finishTyping() {
@@ -201,7 +203,7 @@ void MainWindow::closeEvent(QCloseEvent* event) {
   saved.setValue("geometry", saveGeometry());
   if (!workspace_.document.isOpen()) return;  // the splitters have not been laid out
   saved.setValue("across", across_->saveState());
-  saved.setValue("down", down_->saveState());
+  if (drawerWasSized_) saved.setValue("drawer", down_->saveState());
 }
 
 void MainWindow::dragEnterEvent(QDragEnterEvent* event) {

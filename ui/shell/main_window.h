@@ -37,7 +37,7 @@ class MainWindow : public QMainWindow {
   void makeViewMenu();
   void followWorkspace();
   void toggleDrawer();
-  void makeRoomInDrawer(int lines);
+  void fitDrawer(int lines);
   /// Commits the field that is being edited, before a shortcut acts on the study.
   void finishTyping();
 
@@ -52,7 +52,7 @@ class MainWindow : public QMainWindow {
   QStackedWidget* body_;
   QSplitter* across_;
   QSplitter* down_;
-  int linesInDrawer_ = 0;  // the most that room was made for
+  bool drawerWasSized_ = false;
 };
 
 }  // namespace tb::ui

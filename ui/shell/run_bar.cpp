@@ -51,6 +51,7 @@ QString describeProgress(const RunState& run) {
   if (progress.total > 0)
     parts.push_back("round " + std::to_string(progress.done + 1) + " of at most " + std::to_string(progress.total));
   parts.push_back(formatClock(run.phaseSeconds()));
+  if (const std::string left = run.timeLeft(); !left.empty()) parts.push_back(left);
   if (!progress.detail.empty()) parts.push_back(elided(progress.detail, 80));
   return capitalized(qs(join(parts, " · ")));
 }

@@ -1,6 +1,7 @@
 #include "ui/state/run_state.h"
 
 #include "core/machines/submissions.h"
+#include "core/measure/schedule/time_left.h"
 #include "core/results/history.h"
 
 namespace tb::ui {
@@ -79,11 +80,16 @@ std::pair<std::string, std::string> RunState::describeStart() const {
   return {"Starting PyTorch…", "It is imported once, and each candidate then gets a process of its own."};
 }
 
+std::string RunState::timeLeft() const {
+  return describeTimeLeft(progress_.left, static_cast<double>(progressClock_.elapsed()) / 1000);
+}
+
 void RunState::setProgress(const Progress& progress) {
   const bool newPhase = progress.phase != progress_.phase || progress.candidate != progress_.candidate;
   const bool movedInQueue = progress.phase == kQueued && progress.detail != progress_.detail;
   if (newPhase) phaseClock_.start();
   progress_ = progress;
+  progressClock_.start();
   if (isRunning()) {
     ticker_.start();
   } else {

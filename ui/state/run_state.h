@@ -37,6 +37,8 @@ class RunState : public QObject {
   std::pair<std::string, std::string> describeStart() const;
   const Progress& progress() const { return progress_; }
   double phaseSeconds() const { return static_cast<double>(phaseClock_.elapsed()) / 1000; }
+  /// As a phrase; empty where it is not known.
+  std::string timeLeft() const;
   /// The current result, and one candidate's part of it. Each is null if there is none.
   const RunResult* result() const { return result_ ? &*result_ : nullptr; }
   const CandidateResult* find(std::string_view name) const { return result_ ? result_->find(name) : nullptr; }
@@ -67,6 +69,7 @@ class RunState : public QObject {
   bool starting_ = false;
   std::stop_source leaving_;  // has no state once the user has stopped the run
   QElapsedTimer phaseClock_;
+  QElapsedTimer progressClock_;
   QTimer ticker_;  // keeps clocks going while a phase is silent
   BackgroundTask job_;
 };

@@ -6,6 +6,7 @@
 
 #include "app/cli/output/terminal.h"
 #include "core/base/units.h"
+#include "core/measure/schedule/time_left.h"
 
 namespace tb::cli {
 namespace {
@@ -22,8 +23,11 @@ std::string describe(const Progress& progress) {
   return progress.candidate.empty() ? progress.phase : elided(progress.candidate, 32) + ": " + progress.phase;
 }
 
-std::string detailOf(const Progress& progress) {
-  return progress.detail.empty() ? "" : " · " + progress.detail;
+std::string detailOf(const Progress& progress, double age) {
+  std::string text;
+  for (const std::string& part : {describeTimeLeft(progress.left, age), progress.detail})
+    text += part.empty() ? "" : " · " + part;
+  return text;
 }
 
 }  // namespace
@@ -46,12 +50,13 @@ void ProgressLine::show(const Progress& progress) {
   const bool newPhase = describe(progress) != describe(progress_);
   const bool movedInQueue = progress.phase == kQueued && progress.detail != progress_.detail;
   progress_ = progress;
-  if (newPhase) phaseStart_ = std::chrono::steady_clock::now();
+  sinceProgress_ = {};
+  if (newPhase) sincePhase_ = {};
   if (redraws_ && progress.phase != kConnecting) {
     draw();
   } else if (newPhase || movedInQueue) {
     if (redraws_) printRaw(kEraseLine, stderr);
-    printLine(describe(progress) + detailOf(progress), Emphasis::Plain, stderr);
+    printLine(describe(progress) + detailOf(progress, 0), Emphasis::Plain, stderr);
   }
 }
 
@@ -70,8 +75,9 @@ void ProgressLine::draw() const {
       line += cell * progress_.total < progress_.done * kBarWidth ? "━" : "─";
     line += fmt::format(" {}/{} ", progress_.done, progress_.total);
   }
-  line += formatClock(std::chrono::duration<double>(std::chrono::steady_clock::now() - phaseStart_).count());
-  line = elided(line + detailOf(progress_), terminalWidth() - 1);  // a line that wraps cannot be erased
+  line += formatClock(sincePhase_.seconds());
+  line = elided(line + detailOf(progress_, sinceProgress_.seconds()),
+                terminalWidth() - 1);  // a line that wraps cannot be erased
   printRaw(kEraseLine + styled(line, Emphasis::Muted, stderr), stderr);
 }
 

@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "core/measure/schedule/run_record.h"
+#include "core/measure/verdict/turns.h"
 
 namespace tb::cli {
 
@@ -27,7 +28,8 @@ class ProgressLine {
   std::mutex mutex_;
   std::condition_variable_any never_;
   Progress progress_;
-  std::chrono::steady_clock::time_point phaseStart_;
+  Stopwatch sincePhase_;
+  Stopwatch sinceProgress_;
   std::jthread ticker_;  // keeps the clock going while a phase is silent
 };
 

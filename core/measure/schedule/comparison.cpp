@@ -3,8 +3,11 @@
 #include "core/measure/findings/failure_findings.h"
 #include "core/measure/schedule/confirmation.h"
 #include "core/measure/schedule/kept_entries.h"
+#include "core/measure/schedule/time_left.h"
+#include "core/measure/verdict/eligibility.h"
 #include "core/measure/verdict/job_speedup.h"
 #include "core/measure/verdict/ranking.h"
+#include "core/measure/verdict/settling.h"
 
 namespace tb {
 namespace {
@@ -18,9 +21,11 @@ bool isDisturbed(const Round& round) {
 
 class Comparison {
  public:
-  Comparison(TrialPool& pool, RunRecord& record, std::size_t baseline, double budgetSeconds, double groupSeconds)
+  Comparison(TrialPool& pool, FollowUp& followUp, RunRecord& record, std::size_t baseline, double budgetSeconds,
+             double groupSeconds)
       : record_(record),
         pool_(pool),
+        followUp_(followUp),
         scheduler_(pool.scheduler()),
         baseline_(baseline),
         budgetSeconds_(budgetSeconds),
@@ -37,6 +42,25 @@ class Comparison {
     record_[baseline_].status = Status::Ok;
     scheduler_.keepOnly({});
     record_.save();
+  }
+
+  /// If rivals were dropped for a leader that did not last, sets those that can still win back to pending, and returns
+  /// true. The next run() times them in full.
+  bool reopenIfLeaderFell() {
+    const RunResult& result = record_.result();
+    const auto mayWin = [&](const CandidateResult& one) {
+      return one.status == Status::Ok && !one.wasOnlyScreened() && !whyIneligible(result, one) &&
+             !one.has(kLostLeadCode);
+    };
+    const auto isBack = [&](std::size_t one) { return mayWin(record_[one]) && !isOutOfTheRace(result, record_[one]); };
+    if (std::ranges::none_of(std::exchange(dropped_, {}), isBack)) return false;
+    for (std::size_t index = 0; index < result.candidates.size(); ++index) {
+      if (index != baseline_ && !mayWin(record_[index])) continue;
+      record_.reopen(index);
+      pool_.dropSteps(index);
+    }
+    mayDrop_ = timedBaseline_ = false;
+    return true;
   }
 
  private:
@@ -118,6 +142,23 @@ class Comparison {
     }
     timedBaseline_ = true;
     for (const std::size_t rival : rivals) finish(rival);
+    if (pendingRivals().empty() && !followUp_.tracesApart()) traceInPlace(rivals);
+    for (const std::size_t rival : rivals) scheduler_.end(rival);
+  }
+
+  /// Saves a load for each. The baseline goes first, as the others' attention kernels are compared with its own.
+  void traceInPlace(Group group) {
+    group.insert(group.begin(), baseline_);
+    try {
+      for (const std::size_t index : group) {
+        const bool wasTimed = index == baseline_ || record_[index].status == Status::Ok;
+        if (wasTimed && record_[index].trace.empty()) followUp_.profileBrieflyAt(index, scheduler_.use(index));
+        scheduler_.end(index);
+        if (record_[baseline_].trace.empty()) return;
+      }
+    } catch (const TrialFailure&) {   // NOLINT(bugprone-empty-catch): the rest are traced in new processes
+    } catch (const RetryIsolated&) {  // NOLINT(bugprone-empty-catch): likewise
+    }
   }
 
   /// Removes the failed candidates from `rivals`, and returns the rest with the baseline first.
@@ -133,11 +174,12 @@ class Comparison {
     const Stopwatch clock;
     const int fewest = std::max(kMinRounds, fewestForAnInterval());
     std::vector<Round> disturbed;
+    Group racing = rivals;
     int clean = 0;
     for (int taken = 0, planned = kMaxRounds; taken < (clean < fewest ? std::max(planned, 2 * fewest) : planned);) {
-      record_.report({"", "measuring", std::min(taken, planned), planned});
+      record_.report({"", "measuring", std::min(taken, planned), planned, {}, {clock.secondsFor(taken, planned)}});
       Round round;
-      for (const std::size_t index : shuffled(withBaseline(rivals))) {
+      for (const std::size_t index : shuffled(withBaseline(racing))) {
         attempt(index, [&] { round[index] = pool_.timeTurn(index); });
       }
       planned = clock.plannedRounds(++taken, budgetSeconds_, fewest);
@@ -146,8 +188,10 @@ class Comparison {
         if (clean == 0 && taken >= planned) break;  // it will not get better
         continue;
       }
-      addRound(withBaseline(rivals), round, schedule);
-      if (++clean >= kRoundsBeforeSettling && std::ranges::all_of(rivals, [&](auto one) { return hasSettled(one); }))
+      addRound(withBaseline(racing), round, schedule);
+      if (++clean < fewest) continue;
+      std::erase_if(racing, [&](std::size_t one) { return drop(one); });
+      if (std::ranges::all_of(racing, [&](std::size_t one) { return hasSettled(record_.result(), record_[one]); }))
         break;
     }
     if (clean >= fewest) return;
@@ -163,11 +207,11 @@ class Comparison {
     record_.show();
   }
 
-  bool hasSettled(std::size_t index) {
-    const CandidateResult& rival = record_[index];
-    if (!rival.speedupInterval || !isTight(*rival.speedup, *rival.speedupInterval)) return false;
-    if (rival.verdict != Verdict::Faster) return true;
-    return rival.stepsSeen >= kStepsToWatch && !jobSpeedup(rival, record_.result().objective.goal)->keepsSlowing;
+  /// Whether a rival's timing ends here, since it is far behind the leader.
+  bool drop(std::size_t rival) {
+    if (!mayDrop_ || !isOutOfTheRace(record_.result(), record_[rival])) return false;
+    dropped_.push_back(rival);
+    return true;
   }
 
   /// Times a rival (R) and the baseline (B) one process at a time, as R B, B R, R B…, so that steady drift cancels.
@@ -195,7 +239,6 @@ class Comparison {
   }
 
   void finish(std::size_t rival) {
-    scheduler_.end(rival);
     CandidateResult& candidate = record_[rival];
     if (isPending(rival)) candidate.status = Status::Ok;
     const auto speedup = jobSpeedup(candidate, record_.result().objective.goal);
@@ -210,11 +253,14 @@ class Comparison {
 
   RunRecord& record_;
   TrialPool& pool_;
+  FollowUp& followUp_;
   DeviceScheduler& scheduler_;
   std::size_t baseline_;
   double budgetSeconds_;
   double groupSeconds_;
   bool timedBaseline_ = false;
+  bool mayDrop_ = true;
+  Group dropped_;
   bool split_ = false;  // whether memory has kept any rival out of a group
 };
 
@@ -241,9 +287,12 @@ CandidateResult entryFor(const Candidate& candidate, const RunEnvironment& envir
 
 void comparePending(const TrialStarter& starter, TrialPool& pool, FollowUp& followUp, RunRecord& record,
                     std::size_t baseline, double budgetSeconds, double groupSeconds) {
-  Comparison(pool, record, baseline, budgetSeconds, groupSeconds).run();
-  followUp.traceAll();
-  confirmLeader(starter, pool, record, baseline, budgetSeconds / 2);  // tracing reveals fallbacks, so it comes first
+  Comparison comparison(pool, followUp, record, baseline, budgetSeconds, groupSeconds);
+  do {
+    comparison.run();
+    followUp.traceAll();
+    confirmLeader(starter, pool, record, baseline, budgetSeconds / 2);  // tracing reveals fallbacks, so it comes first
+  } while (comparison.reopenIfLeaderFell());
   followUp.surveyModel();
 }
 
@@ -279,6 +328,10 @@ RunResult compare(const Study& study, Runner& runner, const RunEnvironment& envi
     const TrialStarter starter(runner, record, baseline);
     TrialPool pool(starter, record, environment, baseline);
     FollowUp followUp(starter, record, environment, baseline);
+    record.estimate = [&](const Progress& progress) {
+      const Pace pace{pool.startSeconds(), pool.turnSeconds(), followUp.tracesApart()};
+      return pace.load > 0 ? estimateTimeLeft(record.result(), progress, pace) : TimeLeft();
+    };
     comparePending(starter, pool, followUp, record, baseline, study.conditions.get(keys::measure::budget_s),
                    groupSeconds);
   });

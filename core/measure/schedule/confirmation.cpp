@@ -14,9 +14,6 @@
 namespace tb {
 namespace {
 
-/// Confirmation stops early once the speed-up's whole interval is above this.
-constexpr double kDecisiveSpeedup = 1.15;
-
 struct ConfirmationResult {
   std::optional<JobSpeedup> lead;
   std::optional<Speedup> twin;
@@ -171,7 +168,8 @@ class Confirmation {
     std::vector<ConfirmationRound> all, clean;
     const Stopwatch clock;
     for (int planned = kMaxRounds; std::ssize(all) < planned;) {
-      record_.report({"", "confirming", static_cast<int>(all.size()), planned});
+      const auto done = static_cast<int>(all.size());
+      record_.report({"", "confirming", done, planned, {}, {clock.secondsFor(done, planned)}});
       ConfirmationRound& round = all.emplace_back();
       for (const DeviceScheduler::TrialId seat : shuffled(seats))
         round.at(seat) = scheduler_.takeTurn(seat).judgedBy(goal());

@@ -50,6 +50,10 @@ TraceFacts FollowUp::traceWith(Purpose tracer, std::size_t index, const std::str
   return facts;
 }
 
+bool FollowUp::tracesApart() const {
+  return environment_.onGpu || rankCount(record_.result().conditions) > 1;
+}
+
 void FollowUp::traceAll() {
   std::vector<std::size_t> order{baseline_};  // first, as the others' attention kernels are compared with its own
   for (std::size_t index = 0; index < record_.result().candidates.size(); ++index) {
@@ -108,9 +112,8 @@ void FollowUp::take(std::size_t index, const TraceFacts& facts) {
 }
 
 void FollowUp::profileBrieflyAt(std::size_t index, Trial& trial) {
-  // On a CPU a new process would use torch.profiler too, so this one's trace is as good.
   const bool isOneRank = rankCount(record_.result().conditions) == 1;
-  const bool keeps = !environment_.onGpu && isOneRank;
+  const bool keeps = !tracesApart();
   const bool writes = keeps || (isOneRank && index == baseline_ && record_[index].trace.empty());  // for its findings
   record_.save();  // computes the median that take() needs
   try {
@@ -120,7 +123,7 @@ void FollowUp::profileBrieflyAt(std::size_t index, Trial& trial) {
     if (facts.tracer.empty() || (environment_.onGpu && facts.kernels <= 0)) return;
     if (keeps) record_[index].trace = name;
     take(index, facts);
-  } catch (const TrialFailure&) {  // NOLINT(bugprone-empty-catch): a finalist is traced again later
+  } catch (const TrialFailure&) {  // NOLINT(bugprone-empty-catch): traceAll() tries again
   }
 }
 

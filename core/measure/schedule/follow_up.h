@@ -13,9 +13,11 @@ class FollowUp {
   FollowUp(const TrialStarter& starter, RunRecord& record, const RunEnvironment& environment, std::size_t baseline)
       : starter_(starter), record_(record), environment_(environment), baseline_(baseline) {}
 
+  /// Whether a trace needs a new process. On one CPU rank that would use torch.profiler too, so a timed one will do.
+  bool tracesApart() const;
   /// Traces the candidates that were fully timed and have no trace yet.
   void traceAll();
-  /// Profiles a screening trial that is about to end, keeping the trace on a single CPU rank. Throws no TrialFailure.
+  /// Profiles a timed trial that is about to end, keeping the trace unless tracesApart(). Throws no TrialFailure.
   void profileBrieflyAt(std::size_t index, Trial& trial);
   /// What the baseline's brief profile says could be saved. Empty with several ranks.
   std::vector<TraceFinding> baselineFindings() const;

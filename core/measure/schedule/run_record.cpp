@@ -8,6 +8,14 @@
 
 namespace tb {
 
+void forgetConclusions(CandidateResult& candidate) {
+  candidate.confirmation.reset();
+  std::erase_if(candidate.findings, [](const Finding& finding) {
+    return finding.code == kLostLeadCode || finding.code == kUnconfirmedCode || finding.code == kDisturbedCode ||
+           finding.code == "uneven_steps";
+  });
+}
+
 RunRecord::RunRecord(RunResult result, ResultFolder folder, RunObserver observer)
     : result_(std::move(result)), folder_(std::move(folder)), observer_(std::move(observer)) {}
 
@@ -43,7 +51,15 @@ void RunRecord::fail(std::size_t index, const TrialFailure& failure) {
   save();
 }
 
-void RunRecord::report(const Progress& progress) const {
+void RunRecord::reopen(std::size_t index) {
+  CandidateResult& candidate = result_.candidates[index];
+  candidate.status = Status::Pending;
+  candidate.clearRounds();
+  forgetConclusions(candidate);
+}
+
+void RunRecord::report(Progress progress) const {
+  progress.left = estimate ? estimate(progress) : TimeLeft();
   if (observer_.onProgress) observer_.onProgress(progress);
 }
 

@@ -58,6 +58,7 @@ void TrialPool::size() {
   result.fingerprint = sizing.fingerprint;
   result.sources = sizing.sources;
   startSeconds_ = clock.seconds() + kPassesToWarmUp * sizing.passSeconds;
+  turnSeconds_ = Turn::of(sizing.passSeconds, environment_.onGpu).seconds(sizing.passSeconds);
   largest_ = sizing.footprint;
   record_.notify(forecast(result, sizing, environment_.onGpu));
 }

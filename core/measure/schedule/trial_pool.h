@@ -32,7 +32,7 @@ class TrialPool {
   /// Loads the baseline and reports the forecast of the run's needs. Call it first; later calls do nothing.
   /// Throws ModelChanged.
   void size();
-  /// Estimated seconds to start a trial, without compiling (set by size()), and of a baseline turn (set by warm-up).
+  /// Estimated seconds to start a trial, without compiling, and of a baseline turn. Both are set by size().
   double startSeconds() const { return startSeconds_; }
   double turnSeconds() const { return turnSeconds_; }
   /// Compiles in parallel the candidates that startAndCheck() will be given next, in that order.

@@ -103,6 +103,21 @@ std::optional<JobSpeedup> jobSpeedup(const CandidateResult& candidate, Goal goal
   return jobSpeedup(Rounds::ofBaselineBeside(candidate, goal), Rounds::of(candidate, goal), together);
 }
 
+std::optional<JobSpeedup> speedupInSharedRounds(const CandidateResult& reference, const CandidateResult& candidate,
+                                                Goal goal, std::size_t together) {
+  const std::size_t count = std::min(reference.baselineSamplesMs.size(), candidate.baselineSamplesMs.size());
+  const auto shared = [count](std::vector<double> ms) {
+    ms.resize(std::min(count, ms.size()));
+    return ms;
+  };
+  if (shared(reference.baselineSamplesMs) != shared(candidate.baselineSamplesMs)) return std::nullopt;
+  const auto roundsOf = [&](const CandidateResult& one) {
+    const Rounds all = Rounds::of(one, goal);
+    return Rounds{shared(all.mediansMs), shared(all.meansMs)};
+  };
+  return jobSpeedup(roundsOf(reference), roundsOf(candidate), together);
+}
+
 std::optional<JobSpeedup> jobSpeedup(Rounds reference, Rounds candidate, std::size_t together) {
   const std::size_t count = candidate.mediansMs.size();
   const auto typical = pairedSpeedup(reference.mediansMs, candidate.mediansMs, together);

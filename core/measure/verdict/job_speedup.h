@@ -25,5 +25,8 @@ struct JobSpeedup : Speedup {
 std::optional<JobSpeedup> jobSpeedup(Rounds reference, Rounds candidate, std::size_t together = 1);
 /// A candidate's speed-up over the baseline beside it, in the time that the goal is about.
 std::optional<JobSpeedup> jobSpeedup(const CandidateResult& candidate, Goal goal, std::size_t together = 1);
+/// The speed-up of `candidate` over `reference` in the rounds that both took. Empty if they were timed apart.
+std::optional<JobSpeedup> speedupInSharedRounds(const CandidateResult& reference, const CandidateResult& candidate,
+                                                Goal goal, std::size_t together = 1);
 
 }  // namespace tb

@@ -22,22 +22,15 @@ bool isEligible(const RunResult& result, const CandidateResult& candidate) {
          excessOf(result, candidate) == 0 && std::isfinite(costOf(result, candidate));
 }
 
-bool isAboutTime(const RunResult& result) {
-  return result.objective.goal == Goal::Latency || result.objective.goal == Goal::Throughput ||
-         result.objective.isAboutAToken();
-}
-
 bool cannotBeToldApart(const RunResult& result, const CandidateResult& a, const CandidateResult& b) {
   const bool close = std::abs(costOf(result, a) / costOf(result, b) - 1) <= kSmallestGap;
   if (!isAboutTime(result)) return close;
   if (a.name == result.baseline || b.name == result.baseline)
     return a.verdict == Verdict::Tie || b.verdict == Verdict::Tie;
-  if (a.baselineSamplesMs == b.baselineSamplesMs) {  // they shared their rounds
-    const auto speedup = jobSpeedup(Rounds::of(a, result.objective.goal), Rounds::of(b, result.objective.goal));
+  if (const auto speedup = speedupInSharedRounds(a, b, result.objective.goal)) {
     // In a search, an extra setting must gain significantly more than the variation between processes.
     const double least = result.search ? 1 + kSmallestGap : 1;
-    return speedup && (speedup->verdict == Verdict::Tie ||
-                       (speedup->interval.low <= least && speedup->interval.high >= 1 / least));
+    return speedup->verdict == Verdict::Tie || (speedup->interval.low <= least && speedup->interval.high >= 1 / least);
   }
   if (!a.speedupInterval || !b.speedupInterval) return false;
   return close ||
@@ -130,6 +123,11 @@ std::ptrdiff_t differenceCount(const Settings& a, const Settings& b) {
 }
 
 }  // namespace
+
+bool isAboutTime(const RunResult& result) {
+  return result.objective.goal == Goal::Latency || result.objective.goal == Goal::Throughput ||
+         result.objective.isAboutAToken();
+}
 
 std::size_t rivalCount(const RunResult& result) {
   const auto isRival = [&](const CandidateResult& one) {

@@ -8,6 +8,9 @@ namespace tb {
 /// to light as late as tracing.
 void rank(RunResult& result);
 
+/// Whether candidates are ranked by their speed-up alone.
+bool isAboutTime(const RunResult& result);
+
 /// The number of candidates compared with the baseline, for the Bonferroni correction. At least 1.
 std::size_t rivalCount(const RunResult& result);
 

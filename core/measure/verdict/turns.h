@@ -12,6 +12,8 @@ inline constexpr int kRoundsBeforeSettling = 20;
 inline constexpr int kMaxRounds = 100;
 /// A leader is watched long enough to meet a cost that comes every 50 steps twice, and so to tell it from a stall.
 inline constexpr std::int64_t kStepsToWatch = 100;
+/// A lead whose whole interval is above this needs no more rounds to be believed.
+inline constexpr double kDecisiveSpeedup = 1.15;
 
 /// The length of a turn: one candidate's uninterrupted share of a round, in passes over the input samples.
 struct Turn {
@@ -54,6 +56,8 @@ class Stopwatch {
   double seconds() const { return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count(); }
   /// How many rounds fit in the budget, at the pace of those done since it started.
   int plannedRounds(int done, double budgetSeconds, int fewest = kMinRounds) const;
+  /// The seconds that the rest of the planned rounds will take at that pace; 0 before the first.
+  double secondsFor(int done, int planned) const { return done > 0 ? seconds() * (planned - done) / done : 0; }
 
  private:
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();

@@ -49,7 +49,12 @@ JobStatus JobStatus::fromText(std::string_view json) {
   JobStatus status{named == kStates.end() ? State::Unknown : static_cast<State>(named - kStates.begin()),
                    value["job"].text(),
                    count("allocation"),
-                   {value["candidate"].text(), value["phase"].text(), count("done"), count("total")},
+                   {value["candidate"].text(),
+                    value["phase"].text(),
+                    count("done"),
+                    count("total"),
+                    {},
+                    {static_cast<double>(count("seconds_left")), value["besides_compiling"].isTrue()}},
                    value["advanced"].isTrue()};
   if (const Value& error = value["error"]; error.isMap())
     status.error.emplace(Error::Kind::Invalid, error["code"].text(), error["message"].text(), error["fix"].text());
@@ -64,7 +69,9 @@ std::string JobStatus::toText() const {
                             {"candidate", progress.candidate},
                             {"phase", progress.phase},
                             {"done", progress.done},
-                            {"total", progress.total}});
+                            {"total", progress.total},
+                            {"seconds_left", static_cast<std::int64_t>(progress.left.seconds)},
+                            {"besides_compiling", progress.left.besidesCompiling}});
   if (error)
     value.set("error", Value::map({{"code", error->code()}, {"message", error->what()}, {"fix", error->remedy()}}));
   return toJson(value);
