@@ -98,7 +98,7 @@ class SearchTest : public QObject {
 
   void noiseRarelyWinsAndARealGapUsuallyDoes() {
     QCOMPARE_LE(shareWon(2, 1, 3000), 0.01);
-    QCOMPARE_GE(shareWon(1, 1.05, 500), 0.9);
+    QCOMPARE_GE(shareWon(1, 1.05, 3000), 0.9);
   }
 
   void aLeadThatWasLuckBecomesATie() {

@@ -189,6 +189,9 @@ class Comparison {
         continue;
       }
       addRound(withBaseline(racing), round, schedule);
+      for (const std::size_t rival : racing) {
+        if (isFarSlower(record_[rival])) scheduler_.omitLeadIn(rival);
+      }
       if (++clean < fewest) continue;
       std::erase_if(racing, [&](std::size_t one) { return drop(one); });
       if (std::ranges::all_of(racing, [&](std::size_t one) { return hasSettled(record_.result(), record_[one]); }))

@@ -14,10 +14,16 @@
 namespace tb {
 namespace {
 
+/// It takes this much to end early for a lead that was found on a busy machine, or that rests on a few slow steps.
+constexpr double kDecisiveInNoise = 1.15;
+
 struct ConfirmationResult {
   std::optional<JobSpeedup> lead;
   std::optional<Speedup> twin;
   bool disturbed = false;
+
+  /// How much faster the luckier of the two baseline processes was than their mean.
+  double luck() const { return twin ? std::sqrt(std::max(twin->ratio, 1 / twin->ratio)) : 1; }
 };
 
 /// One round: the turns of the baseline, its twin (a second copy) and the leader. A turn not taken is empty.
@@ -54,12 +60,13 @@ std::optional<Finding> objectionToLead(const CandidateResult& leader, const Conf
                    "Look for something that accumulates from step to step. If it levels off, raise measure.budget_s."};
   }
   // The lead must hold against the faster of the two baseline processes.
-  const double luck = rematch.twin ? std::sqrt(std::max(rematch.twin->ratio, 1 / rematch.twin->ratio)) : 1;
-  if (lead.verdict == Verdict::Faster && lead.ratio / luck > 1 + kSmallestGap) return std::nullopt;
-  return Finding{Finding::Weight::Note, std::string(kLostLeadCode),
-                 fmt::format("It was {}× as fast at first, but {}× in new processes, which is not a reliable gain.",
-                             formatRatio(*leader.speedup), formatRatio(lead.ratio)),
-                 "If so small a gain matters, measure on a quieter machine, or raise measure.budget_s."};
+  if (lead.verdict == Verdict::Faster && lead.ratio / rematch.luck() > 1 + kSmallestGap) return std::nullopt;
+  return Finding{
+      Finding::Weight::Note, std::string(kLostLeadCode),
+      fmt::format("It was {}× as fast at first. In new processes it was {}× ({}–{}), which is not a reliable gain.",
+                  formatRatio(*leader.speedup), formatRatio(lead.ratio), formatRatio(lead.interval.low),
+                  formatRatio(lead.interval.high)),
+      "If so small a gain matters, measure on a quieter machine, or raise measure.budget_s."};
 }
 
 class Confirmation {
@@ -114,12 +121,13 @@ class Confirmation {
     try {
       seat(seats, leader);
       const bool slowedBefore = leader != baseline_ && keptSlowing(record_[leader], goal());
-      const ConfirmationResult first = takeRounds(seats, slowedBefore);
+      const bool disturbed = record_[leader].wasDisturbed();
+      const ConfirmationResult first = takeRounds(seats, slowedBefore, disturbed);
       if (slowedBefore || !first.lead || !first.lead->keepsSlowing) return first;
       // Other programs' load can look like a trend. One of the leader's own shows again in a new process.
       scheduler_.end(kLeader);
       seat(seats, leader);
-      return takeRounds(seats, true);
+      return takeRounds(seats, true, disturbed);
     } catch (const RetryIsolated&) {
       TrialFailure failure;
       failure.kind = "out_of_memory";
@@ -164,7 +172,7 @@ class Confirmation {
   }
 
   /// Times rounds until the result is clear. `toTheEnd` disables early stopping, to see whether a slowdown recurs.
-  ConfirmationResult takeRounds(const Seats& seats, bool toTheEnd) {
+  ConfirmationResult takeRounds(const Seats& seats, bool toTheEnd, bool disturbedBefore) {
     std::vector<ConfirmationRound> all, clean;
     const Stopwatch clock;
     for (int planned = kMaxRounds; std::ssize(all) < planned;) {
@@ -177,9 +185,12 @@ class Confirmation {
       const bool lacksClean = !clean.empty() && std::ssize(clean) < kMinRounds;
       planned = clock.plannedRounds(static_cast<int>(all.size()), budgetSeconds_, (lacksClean ? 2 : 1) * kMinRounds);
       if (toTheEnd || std::ssize(clean) < kMinRounds) continue;
-      const auto lead = scoreOf(clean).lead;
+      const ConfirmationResult score = scoreOf(clean);
+      const auto& lead = score.lead;
       if (lead && lead->keepsSlowing) continue;
-      if (lead && lead->interval.low > kDecisiveSpeedup) break;
+      if (lead &&
+          lead->interval.low > (disturbedBefore || lead->uneven ? kDecisiveInNoise : kDecisiveGap * score.luck()))
+        break;
       if (std::ssize(clean) >= kRoundsBeforeSettling && (!lead || isTight(lead->ratio, lead->interval))) break;
     }
     if (std::ssize(clean) >= kMinRounds) return scoreOf(clean);

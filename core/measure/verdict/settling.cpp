@@ -5,12 +5,6 @@
 #include "core/measure/verdict/turns.h"
 
 namespace tb {
-namespace {
-
-/// The least gap to the leader, over its whole interval, at which a candidate is out.
-constexpr double kDecisiveGap = 1.05;
-
-}  // namespace
 
 bool isOutOfTheRace(const RunResult& result, const CandidateResult& candidate) {
   const CandidateResult* ahead = leader(result);
@@ -24,6 +18,12 @@ bool isOutOfTheRace(const RunResult& result, const CandidateResult& candidate) {
               : ahead->speedupInterval->low > kDecisiveGap * candidate.speedupInterval->high;
 }
 
+bool isFarSlower(const CandidateResult& candidate) {
+  const auto isDouble = [](double own, double baseline) { return own > 2 * baseline; };
+  return candidate.samplesMs.size() >= 2 &&
+         std::ranges::equal(candidate.samplesMs, candidate.baselineSamplesMs, isDouble);
+}
+
 bool hasSettled(const RunResult& result, const CandidateResult& candidate) {
   // Fewer rounds would not show a trend.
   if (!candidate.speedupInterval || std::ssize(candidate.samplesMs) < kRoundsBeforeSettling) return false;
@@ -32,7 +32,7 @@ bool hasSettled(const RunResult& result, const CandidateResult& candidate) {
            !isOutOfTheRace(result, one);
   };
   const bool leadsAlone = isAboutTime(result) && leader(result) == &candidate &&
-                          candidate.speedupInterval->low > kDecisiveSpeedup &&
+                          candidate.speedupInterval->low > kDecisiveGap &&
                           std::ranges::none_of(result.candidates, isContender);
   if (!isTight(*candidate.speedup, *candidate.speedupInterval) && !leadsAlone) return false;
   if (candidate.verdict != Verdict::Faster) return true;

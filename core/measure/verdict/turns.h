@@ -12,8 +12,8 @@ inline constexpr int kRoundsBeforeSettling = 20;
 inline constexpr int kMaxRounds = 100;
 /// A leader is watched long enough to meet a cost that comes every 50 steps twice, and so to tell it from a stall.
 inline constexpr std::int64_t kStepsToWatch = 100;
-/// A lead whose whole interval is above this needs no more rounds to be believed.
-inline constexpr double kDecisiveSpeedup = 1.15;
+/// A lead whose whole interval is above this, well beyond the 2% that a verdict needs, takes no more rounds.
+inline constexpr double kDecisiveGap = 1.05;
 
 /// The length of a turn: one candidate's uninterrupted share of a round, in passes over the input samples.
 struct Turn {

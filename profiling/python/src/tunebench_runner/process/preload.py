@@ -18,7 +18,13 @@ _MODULES = {
     "torch": ["torch", "tunebench_runner.calls"],
     # Optimizers and the profiler import these too.
     "dynamo": ["torch._dynamo", "torch._inductor.config"],
-    "inductor": ["torch._inductor.compile_fx", "torch._inductor.codegen.cpp", "torch._functorch.aot_autograd"],
+    "inductor": [
+        "torch._inductor.compile_fx",
+        "torch._inductor.codegen.cpp",
+        "torch._functorch.aot_autograd",
+        "torch.export._trace",
+        "torch.distributed.tensor",
+    ],
     "transformers": ["transformers.modeling_utils", "transformers.models.auto.modeling_auto"],
 }
 
@@ -27,6 +33,7 @@ def preload(parts: list[str]) -> None:
     """Imports torch, or raises, and then `parts`. Their errors are ignored: a worker that needs one reports them."""
     users_choice = os.environ.get(_NVML_CHECK)
     os.environ[_NVML_CHECK] = "1"  # imports ask whether there is a GPU, which would otherwise initialise CUDA
+    gc.disable()  # imports leave little garbage, and looking for it takes a fifth of their time
     try:
         for name in _MODULES["torch"]:
             importlib.import_module(name)
@@ -35,12 +42,13 @@ def preload(parts: list[str]) -> None:
                 if not (part == "transformers" and _would_initialise_cuda(part)):
                     _preload_part(part)
     finally:
+        # Otherwise garbage collection in a worker would touch, and so copy, every page of the imported modules.
+        gc.freeze()
+        gc.enable()
         if users_choice is None:
             del os.environ[_NVML_CHECK]
         else:
             os.environ[_NVML_CHECK] = users_choice
-    # Otherwise garbage collection in a worker would touch, and so copy, every page of the imported modules.
-    gc.freeze()
 
 
 def _would_initialise_cuda(part: str) -> bool:
