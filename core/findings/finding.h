@@ -28,7 +28,7 @@ struct Finding {
 
 using Findings = std::vector<Finding>;
 
-// The finding codes that one component reports and another acts on. docs/measuring.md lists all codes.
+// The finding codes that one component reports and another acts on. docs/troubleshooting.md explains them.
 inline constexpr std::string_view kDisturbedCode = "disturbed";
 inline constexpr std::string_view kLostLeadCode = "lead_not_confirmed";
 inline constexpr std::string_view kUnconfirmedCode = "lead_unconfirmed";

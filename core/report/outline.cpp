@@ -32,6 +32,8 @@ std::vector<const CandidateResult*> bestFirst(const RunResult& result) {
 Table resultTable(const RunResult& result) {
   const ResultCells cells(result);
   const bool hasRanks = rankCount(result.conditions) > 1;
+  const bool compiled =
+      std::ranges::any_of(result.candidates, [](const auto& one) { return one.compileSeconds.has_value(); });
   const auto namedCells = [&](const CandidateResult& one) {
     std::vector<std::pair<std::string, std::string>> row{{"Candidate", elided(one.name, 40)}};
     if (hasRanks) row.emplace_back("Mesh", meshText(one.settings));
@@ -42,11 +44,11 @@ Table resultTable(const RunResult& result) {
     } else {
       row.emplace_back(">Mean", cells.mean(one));
     }
-    row.insert(row.end(), {{">Speed-up", speedupText(one)},
-                           {">95% interval", intervalText(one)},
-                           {">Compile", ResultCells::compileTime(one)},
-                           {">Repaid in", ResultCells::stepsToRepay(one)},
-                           {">Peak memory", cells.memory(one)}});
+    row.insert(row.end(), {{">Speed-up", speedupText(one)}, {">95% interval", intervalText(one)}});
+    if (compiled)
+      row.insert(row.end(),
+                 {{">Compile", ResultCells::compileTime(one)}, {">Repaid in", ResultCells::stepsToRepay(one)}});
+    row.emplace_back(">Peak memory", cells.memory(one));
     if (hasRanks) row.emplace_back(">Planned", plannedText(cells, one));
     row.insert(row.end(), {{">Tracing", ResultCells::traceOverhead(one)}, {"Outputs", cells.outputs(one)}});
     if (cells.hasEnergy()) row.emplace_back(">Energy", cells.energy(one));

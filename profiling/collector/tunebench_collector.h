@@ -1,4 +1,4 @@
-/* The collector's C ABI. Later releases add functions, and never change or remove one. docs/collector.md has an
+/* The collector's C ABI. Later releases add functions, and never change or remove one. docs/api.md has an
  * example.
  *
  * A process records once: start, attach_gpu, begin, stop, in that order. Any thread may make the calls, but not two at

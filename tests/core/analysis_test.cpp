@@ -194,6 +194,12 @@ class AnalysisTest : public QObject {
     CHECK_TEXT(bottleneckOf(syncing), "sync_bound");
     CHECK_TEXT(bottleneckOf(slice("cpu_op", "aten::add", 1, 2000)), "overhead_bound");
     CHECK_TEXT(bottleneckOf(slice("cpu_op", "aten::mm", 1, 9000)), "compute_bound");
+    const Trace loading =
+        traceOf(step(1, 0, 10'000) + slice("user_annotation", "enumerate(DataLoader)#_Iter.__next__", 1, 7000) +
+                slice("cpu_op", "aten::stack", 10, 1000) + slice("cpu_op", "aten::mm", 7500, 2000));
+    const TraceSummary ofLoading = summarize(loading);
+    CHECK_TEXT(ofLoading.bottleneck.sentence, "Input-bound: the DataLoader takes 60% of the step; try more workers.");
+    CHECK_TEXT(findingsOf(loading, ofLoading).front().code, "data_loading");
     CHECK_TEXT(bottleneckOf(""), "unknown");
     CHECK_TEXT(bottleneckOf(slice("kernel", "gemm", 1, 5) + slice("kernel", "gemm", 20'000, 5)), "unknown");
     CHECK_TEXT(summarize(traceOf(step(1, 0, 10'000) + kernels("add", 0, 100, 100, 39))).bottleneck.sentence,

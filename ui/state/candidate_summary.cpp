@@ -42,7 +42,7 @@ CandidateSummary summarize(const Workspace& workspace, const Candidate& candidat
     return {capitalized(qs(outcomeText(*run.result(), *measured))), tone, tone == Tone::Error ? "error" : ""};
   }
   QString text = qs(formatMilliseconds(*measured->medianMs));
-  if (measured->speedupInterval) text += " · " + qs(speedupText(*measured));
+  if (measured->speedup && candidate.name != run.result()->baseline) text += " · " + qs(speedupText(*measured));
   if (whyIneligible(*run.result(), *measured))
     return {text + " · " + qs(outcomeText(*run.result(), *measured)), tone, "warning"};
   return {text, tone, run.result()->winner == candidate.name ? "star" : ""};

@@ -89,7 +89,7 @@ int inspect(const ModelArguments& arguments) {
 void addInspect(CommandLine& line) {
   const auto [command, arguments] =
       line.add(line.root(), "inspect", "Show a model's modules, parameters and inputs", inspect);
-  addModelOptions(line, command, arguments, "MODEL", "A model (see docs/models.md), safetensors, or a study");
+  addModelOptions(line, command, arguments, "MODEL", "A Hub name, a folder, a .py file, safetensors, or a study");
   command.add_option("--depth", arguments.depth, "Levels of modules to show")
       ->capture_default_str()
       ->check(CLI::NonNegativeNumber);

@@ -36,6 +36,7 @@ constexpr std::string_view kExamples[] = {
     "launch result -- python train.py --batch 16",
     "launch config.yaml -- accelerate launch train.py",
     "check result",
+    "check result --trust-remote-code",
     "resume result",
     "jobs",
     "cancel result",

@@ -31,7 +31,11 @@ std::string winnerDetail(const CandidateResult& winner) {
                                                           ? "outputs match, gradients could not be checked"
                                                           : "outputs match"};
   if (winner.has(kByModuleCode)) parts.back() += " module by module";
-  if (winner.confirmation) parts.emplace_back("confirmed in new processes");
+  if (const auto& again = winner.confirmation) {
+    const bool fellShort = winner.speedupInterval && again->interval.high < winner.speedupInterval->low;
+    parts.push_back("confirmed in new processes" +
+                    (fellShort ? ", but at only " + formatRatio(again->ratio) + "×" : ""));
+  }
   if (winner.stepsToRepay) {
     parts.push_back(fmt::format("repays compiling after {} step{}{}", formatExactCount(*winner.stepsToRepay),
                                 *winner.stepsToRepay == 1 ? "" : "s",

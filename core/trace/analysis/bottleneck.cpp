@@ -199,6 +199,9 @@ class Judge {
       return {"unknown", "The work ran on an accelerator that is not analysed, so the bottleneck cannot be determined.",
               ""};
     const double overhead = split.idle + split[WorkClass::Cpu];
+    const double loading = loadingOnCpu(trace_, typical_.scope).time;
+    if (loading >= std::max(kWorthNaming * split.total(), overhead - loading))
+      return verdict("Input-bound", "the DataLoader takes " + portion(loading), {"try more workers"});
     if (2 * overhead < split.total()) return byClass();
     return verdict("Overhead-bound",
                    fmt::format("Python and the framework take {}, the profiler's own cost included", portion(overhead)),

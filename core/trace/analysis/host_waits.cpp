@@ -5,6 +5,7 @@
 
 #include "core/base/text.h"
 #include "core/trace/analysis/launches.h"
+#include "core/trace/analysis/time_split.h"
 #include "core/trace/store/classify.h"
 
 namespace tb {
@@ -25,7 +26,7 @@ Part partOf(SliceKind kind, std::string_view name, std::string_view category) {
     return allocates && !contains(name, "Async") ? &HostWaits::allocating : nullptr;
   }
   if (kind != SliceKind::Annotation && kind != SliceKind::Operator) return nullptr;
-  if (name.starts_with("enumerate(DataLoader)")) return &HostWaits::loadingData;
+  if (isDataLoading(name)) return &HostWaits::loadingData;
   return name.ends_with("(dynamo_timed)") && contains(name, "compile") ? &HostWaits::compiling : nullptr;
 }
 

@@ -78,6 +78,37 @@ TimeSplit splitTime(const Trace& trace, const Scope& scope, const std::vector<De
   return split;
 }
 
+bool isDataLoading(std::string_view annotation) {
+  return annotation.starts_with("enumerate(DataLoader)");
+}
+
+Loading loadingOnCpu(const Trace& trace, const Scope& scope) {
+  Loading loading;
+  const std::vector<const Track*> mains = mainOperatorTracks(trace);
+  for (const Track* main : mains) {
+    std::vector<TimeRange> fetches;
+    for (const Track& track : trace.tracks) {
+      if (track.process != main->process || track.thread != main->thread || track.kind == SliceKind::Python) continue;
+      for (const SliceIndex slice : track.slices.indices()) {
+        if (!isDataLoading(trace.name(slice)) || !scope.includesHostTime(trace.start[slice])) continue;
+        fetches.push_back(trace.rangeOf(slice));
+        if (loading.longest == kNoSlice || trace.duration(slice) > trace.duration(loading.longest))
+          loading.longest = slice;
+      }
+    }
+    std::ranges::sort(fetches, {}, &TimeRange::begin);
+    Scope within{Scope::Kind::Steps, {}, {}, {}};
+    for (const TimeRange fetch : fetches) {  // one loader may wrap another
+      if (within.host.empty() || fetch.begin >= within.host.back().end) within.host.push_back(fetch);
+    }
+    if (fetches.empty()) continue;
+    const TimeSplit split = splitOperators(trace, *main, within);
+    loading.time += (split.idle + split[WorkClass::Cpu]) * within.stepCount() / scope.stepCount() /
+                    static_cast<double>(mains.size());
+  }
+  return loading;
+}
+
 std::vector<RankLoad> rankLoads(const Trace& trace, const Scope& scope, const std::vector<DeviceTime>& devices) {
   std::vector<RankLoad> loads;
   for (std::size_t index = 0; index < devices.size(); ++index) {

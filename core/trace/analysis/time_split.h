@@ -20,6 +20,15 @@ struct TimeSplit {
 
 TimeSplit splitTime(const Trace& trace, const Scope& scope, const std::vector<DeviceTime>& devices);
 
+/// The part of a CPU's `idle` and framework time that the main thread spends in a DataLoader, for one step and rank.
+struct Loading {
+  double time = 0;
+  SliceIndex longest = kNoSlice;
+};
+
+Loading loadingOnCpu(const Trace& trace, const Scope& scope);
+bool isDataLoading(std::string_view annotation);
+
 /// The work and communication per step of one rank, or of one GPU in a file that has several.
 struct RankLoad {
   std::string name;

@@ -9,7 +9,7 @@
 
 namespace tb {
 
-/// A fact that our runner adds to its traces, as a `tunebench_note` metadata event. docs/traces.md lists the kinds.
+/// A fact that our runner adds to its traces, as a `tunebench_note` metadata event. docs/results.md lists the kinds.
 struct TraceNote {
   std::string arguments;
 

@@ -9,7 +9,7 @@ namespace tb {
 using Files = std::set<fs::path>;
 
 /// The local files that a study reads, as far as static analysis can tell, plus those in `alsoSend`.
-/// docs/remote.md has the rules. Throws Error.
+/// docs/cluster.md has the rules. Throws Error.
 Files filesOf(const Study& study, const Words& alsoSend);
 
 /// The files in a folder, recursively, except hidden files and folders and Python's caches.

@@ -229,7 +229,10 @@ class FindingSearch {
       add(code, time, time, slice, subject + " " + timeOf(time), remedy);
     };
     const SliceIndex inFramework = longestOf([](WorkClass work) { return work == WorkClass::Cpu; });
-    addTime("framework_overhead", split_.idle + split_[WorkClass::Cpu],
+    const Loading loading = loadingOnCpu(trace_, summary_.typical.scope);
+    addTime("data_loading", std::min(loading.time, split_.total()), loading.longest, "The DataLoader takes",
+            {"try more workers"});
+    addTime("framework_overhead", split_.idle + split_[WorkClass::Cpu] - loading.time,
             inFramework != kNoSlice ? inFramework : longestOf([](WorkClass) { return true; }),
             "Python, the framework and the profiler take", remedies_.forFrameworkOverhead());
     addTime("unfused_kernels", split_.unfused(),

@@ -161,7 +161,7 @@ class WorkloadSpec:
         "workload.inputs",
         "Inputs",
         "Shapes, dtypes and ranges, such as [{name: input_ids, shape: [8, 128], dtype: int64, high: 1000}], or a "
-        "list of such lists for several samples.",
+        "list of such lists for several examples.",
         in_form=False,
     )
     inputs_file: str | None = setting(
@@ -194,7 +194,7 @@ class WorkloadSpec:
     ranks: int = setting(
         "workload.ranks",
         "Ranks",
-        "Processes for each candidate, under torchrun: one for each GPU. They share the batch.",
+        "Processes for each candidate, under torchrun: one for each GPU. They share the batch. At most 4,096.",
         default=1,
     )
     threads: int | None = setting(

@@ -1,4 +1,4 @@
-"""Watches a configured model take one step, to see which settings took effect. docs/backends.md lists the facts."""
+"""Watches a configured model take one step, to see which settings took effect. docs/results.md lists the facts."""
 
 from __future__ import annotations
 

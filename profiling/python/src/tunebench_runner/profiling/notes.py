@@ -1,4 +1,4 @@
-"""Adds to a trace what only the run knows: see "Notes" in docs/traces.md."""
+"""Adds to a trace what only the run knows: see "Notes in a trace" in docs/results.md."""
 
 from __future__ import annotations
 
