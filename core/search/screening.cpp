@@ -21,6 +21,12 @@ bool isOutOfReach(const CandidateResult& candidate, double bestSpeedup, Goal goa
   return rounds >= kMinScreeningRounds && best * (1 + 0.5 / static_cast<double>(rounds)) < bestSpeedup;
 }
 
+/// Whether its whole interval is well ahead of `bestSpeedup`. The final times it afresh anyway.
+bool isClearlyAhead(const CandidateResult& candidate, double bestSpeedup, Goal goal) {
+  const auto speedup = jobSpeedup(candidate, goal);
+  return speedup && speedup->interval.low > kDecisiveGap * bestSpeedup;
+}
+
 }  // namespace
 
 void Screening::lookAtBaseline() {
@@ -62,7 +68,7 @@ bool Screening::time(const std::vector<std::size_t>& waiting, double bestSpeedup
     const Goal goal = record_.result().objective.goal;
     std::size_t disturbed = 0;
     for (int round = 0; round < kMaxScreeningRounds && !isOutOfReach(candidate, bestSpeedup, goal); ++round) {
-      if (round >= kMinScreeningRounds && !hasTime_()) break;
+      if (round >= kMinScreeningRounds && (!hasTime_() || isClearlyAhead(candidate, bestSpeedup, goal))) break;
       record_.report({candidate.name, "screening", round, kMaxScreeningRounds});
       // If the baseline does not fit beside it, use the baseline's earlier times. The final pairs them properly.
       running = baseline_;

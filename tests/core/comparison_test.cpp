@@ -99,6 +99,18 @@ class ComparisonTest : public QObject {
     QVERIFY(result.find("b")->stepsSeen >= kStepsToWatch);
   }
 
+  void oneThatIsFarSlowerTakesThreeRoundsUnlessTheBaselineHidesACost() {
+    for (const bool hides : {false, true}) {
+      Bench bench;
+      bench.runner.scripts = {{1, {.stepMs = 100}}, {2, {.stepMs = 350}}, {3, {.stepMs = 2000}}};
+      if (hides) bench.runner.scripts[1].costAt = [](int step) { return step % 40 == 0 ? 200 : 1; };
+      const RunResult result = bench.run();
+      const CandidateResult& b = *result.find("b");
+      CHECK_TEXT(result.winner.value_or(""), hides ? "b" : "a");
+      QVERIFY(hides || (b.samplesMs.size() == 3 && b.verdict == Verdict::Slower && result.openQuestion.empty()));
+    }
+  }
+
   void aCloseRaceIsTimedOn() {
     Bench bench;
     bench.addNoise(0.03);

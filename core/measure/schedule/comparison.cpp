@@ -189,16 +189,16 @@ class Comparison {
         continue;
       }
       addRound(withBaseline(racing), round, schedule);
-      for (const std::size_t rival : racing) {
-        if (isFarSlower(record_[rival])) scheduler_.omitLeadIn(rival);
-      }
-      if (++clean < fewest) continue;
-      std::erase_if(racing, [&](std::size_t one) { return drop(one); });
-      if (std::ranges::all_of(racing, [&](std::size_t one) { return hasSettled(record_.result(), record_[one]); }))
-        break;
+      ++clean;
+      std::erase_if(racing,
+                    [&](std::size_t one) { return (clean >= fewest || !record_[one].speedupInterval) && drop(one); });
+      const auto isSettled = [&](std::size_t one) { return hasSettled(record_.result(), record_[one]); };
+      const bool baselineLeads = leader(record_.result()) == &record_[baseline_];
+      const bool watchesBaseline = baselineLeads && !rivals.empty() && record_[baseline_].stepsSeen < kStepsToWatch;
+      if (clean >= fewest && !watchesBaseline && std::ranges::all_of(racing, isSettled)) break;
     }
     if (clean >= fewest) return;
-    for (const Round& round : disturbed) addRound(withBaseline(rivals), round, schedule);
+    for (const Round& round : disturbed) addRound(withBaseline(racing), round, schedule);
   }
 
   void addRound(const Group& group, const Round& round, const char* schedule) {

@@ -173,12 +173,6 @@ TurnTimes DeviceScheduler::takeTurn(TrialId seat) {
   }
 }
 
-void DeviceScheduler::omitLeadIn(TrialId seat) {
-  const auto found = trials_.find(seat);
-  if (found != trials_.end() && found->second.turn.passes == 1 && !found->second.runsAhead)
-    found->second.turn.discarded = 0;
-}
-
 std::optional<double> DeviceScheduler::latencyMs(TrialId seat) {
   const RunningTrial& prepared = trials_.at(seat);
   if (!prepared.runsAhead) return std::nullopt;

@@ -57,8 +57,6 @@ class DeviceScheduler {
 
   /// Times one turn. A turn disturbed by CPU contention is repeated, unless recent repeats have not helped.
   TurnTimes takeTurn(TrialId seat);
-  /// Halves the turns of a trial whose step fills one, for a figure that may be a percent or two too long.
-  void omitLeadIn(TrialId seat);
   /// The median step time, synchronizing before and after each step. Empty if steps are synchronous anyway.
   std::optional<double> latencyMs(TrialId seat);
   /// Parks trials to make room for one more copy of the model, such as that of a module-by-module check.

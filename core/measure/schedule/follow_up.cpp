@@ -6,6 +6,7 @@
 #include "core/measure/facts/rates.h"
 #include "core/measure/findings/failure_findings.h"
 #include "core/measure/findings/gpu_findings.h"
+#include "core/measure/verdict/job_speedup.h"
 #include "core/measure/verdict/statistics.h"
 #include "core/settings/study/rank_rules.h"
 #include "core/trace/import/read_trace.h"
@@ -30,9 +31,13 @@ bool isPlainEnough(const Settings& settings) {
 
 }  // namespace
 
-/// One generate() is already many passes.
-int FollowUp::tracedSteps() const {
-  return record_.result().conditions.generating() ? 1 : kTracedSteps;
+/// One generate() is already many passes, and one step shows why a candidate is far slower.
+int FollowUp::tracedSteps(std::size_t index) const {
+  const RunResult& result = record_.result();
+  return result.conditions.generating() ||
+                 (result.script.isNull() && isFarSlower(record_[index], result.objective.goal))
+             ? 1
+             : kTracedSteps;
 }
 
 std::string FollowUp::traceName(std::size_t index) const {
@@ -44,7 +49,7 @@ std::string FollowUp::traceName(std::size_t index) const {
 TraceFacts FollowUp::traceWith(Purpose tracer, std::size_t index, const std::string& name) {
   auto trial = starter_.start(index, tracer, "tracing");
   trial->warmUp();
-  TraceFacts facts = trial->trace(tracedSteps(), record_.folder().path() / name);
+  TraceFacts facts = trial->trace(tracedSteps(index), record_.folder().path() / name);
   record_[index].trace = name;
   if (index == baseline_ && isPlainEnough(record_[index].settings)) survey(std::move(trial));  // it saves a load
   return facts;
@@ -119,7 +124,7 @@ void FollowUp::profileBrieflyAt(std::size_t index, Trial& trial) {
   try {
     const std::string name = traceName(index);
     const TraceFacts facts =
-        writes ? trial.trace(tracedSteps(), record_.folder().path() / name) : trial.profileBriefly();
+        writes ? trial.trace(tracedSteps(index), record_.folder().path() / name) : trial.profileBriefly();
     if (facts.tracer.empty() || (environment_.onGpu && facts.kernels <= 0)) return;
     if (keeps) record_[index].trace = name;
     take(index, facts);

@@ -31,7 +31,7 @@ class FollowUp {
   std::vector<std::size_t> capturingCandidates() const;
   /// Counts FLOPs and finds hazards, once per run. If `trial` is null, starts one with PyTorch's defaults as needed.
   void survey(std::unique_ptr<Trial> trial);
-  int tracedSteps() const;
+  int tracedSteps(std::size_t index) const;
   std::string traceName(std::size_t index) const;
   /// Traces a candidate in a fresh process, into `name` in the result folder. Throws TrialFailure.
   TraceFacts traceWith(Purpose tracer, std::size_t index, const std::string& name);

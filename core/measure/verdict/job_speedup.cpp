@@ -103,6 +103,12 @@ std::optional<JobSpeedup> jobSpeedup(const CandidateResult& candidate, Goal goal
   return jobSpeedup(Rounds::ofBaselineBeside(candidate, goal), Rounds::of(candidate, goal), together);
 }
 
+bool isFarSlower(const CandidateResult& candidate, Goal goal) {
+  const std::vector<double> own = Rounds::of(candidate, goal).mediansMs;
+  const auto isTriple = [](double ms, double baselineMs) { return ms > 3 * baselineMs; };
+  return own.size() >= 3 && std::ranges::equal(own, Rounds::ofBaselineBeside(candidate, goal).mediansMs, isTriple);
+}
+
 std::optional<JobSpeedup> speedupInSharedRounds(const CandidateResult& reference, const CandidateResult& candidate,
                                                 Goal goal, std::size_t together) {
   const std::size_t count = std::min(reference.baselineSamplesMs.size(), candidate.baselineSamplesMs.size());

@@ -25,6 +25,8 @@ struct JobSpeedup : Speedup {
 std::optional<JobSpeedup> jobSpeedup(Rounds reference, Rounds candidate, std::size_t together = 1);
 /// A candidate's speed-up over the baseline beside it, in the time that the goal is about.
 std::optional<JobSpeedup> jobSpeedup(const CandidateResult& candidate, Goal goal, std::size_t together = 1);
+/// Whether each of three or more rounds took over three times the baseline's time. That needs no interval.
+bool isFarSlower(const CandidateResult& candidate, Goal goal);
 /// The speed-up of `candidate` over `reference` in the rounds that both took. Empty if they were timed apart.
 std::optional<JobSpeedup> speedupInSharedRounds(const CandidateResult& reference, const CandidateResult& candidate,
                                                 Goal goal, std::size_t together = 1);

@@ -77,7 +77,9 @@ void summarise(CandidateResult& candidate, const CandidateResult* baseline, std:
     candidate.verdict = candidate.has(kLostLeadCode) ? Verdict::Tie : speedup->verdict;
     candidate.speedup = speedup->ratio;
     candidate.speedupInterval = speedup->interval;
-  } else if (const Rounds own = Rounds::of(candidate, goal); screened && !own.mediansMs.empty()) {
+  } else if (const Rounds own = Rounds::of(candidate, goal);
+             screened ? !own.mediansMs.empty() : isFarSlower(candidate, goal)) {
+    if (!screened) candidate.verdict = Verdict::Slower;
     candidate.speedup = median(Rounds::ofBaselineBeside(candidate, goal).mediansMs) / median(own.mediansMs);
   }
 }

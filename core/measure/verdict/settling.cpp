@@ -8,20 +8,20 @@ namespace tb {
 
 bool isOutOfTheRace(const RunResult& result, const CandidateResult& candidate) {
   const CandidateResult* ahead = leader(result);
-  if (!isAboutTime(result) || ahead == nullptr || ahead == &candidate || !candidate.speedupInterval) return false;
+  if (!isAboutTime(result) || ahead == nullptr || ahead == &candidate || !candidate.verdict) return false;
   if (*ahead->speedup <= kDecisiveGap * *candidate.speedup) return false;
+  if (!candidate.speedupInterval) {  // it is far slower, unless the baseline has costs that its few rounds missed
+    const auto meanOf = [&](const CandidateResult& one) {
+      return mean(Rounds::of(one, result.objective.goal).meansMs);
+    };
+    return meanOf(candidate) > 2 * meanOf(*result.find(result.baseline)) && ahead->verdict != Verdict::Slower;
+  }
   // Another leader is watched on for costs that recur. The baseline is not, once it has no rival.
   if (ahead->name == result.baseline)
     return ahead->stepsSeen >= kStepsToWatch && candidate.speedupInterval->high * kDecisiveGap < 1;
   const auto lead = speedupInSharedRounds(candidate, *ahead, result.objective.goal, rivalCount(result));
   return lead ? lead->interval.low > kDecisiveGap
-              : ahead->speedupInterval->low > kDecisiveGap * candidate.speedupInterval->high;
-}
-
-bool isFarSlower(const CandidateResult& candidate) {
-  const auto isDouble = [](double own, double baseline) { return own > 2 * baseline; };
-  return candidate.samplesMs.size() >= 2 &&
-         std::ranges::equal(candidate.samplesMs, candidate.baselineSamplesMs, isDouble);
+              : ahead->speedupInterval && ahead->speedupInterval->low > kDecisiveGap * candidate.speedupInterval->high;
 }
 
 bool hasSettled(const RunResult& result, const CandidateResult& candidate) {

@@ -11,9 +11,6 @@ namespace tb {
 /// Whether the candidate is so far behind the present leader that it can stop being timed.
 bool isOutOfTheRace(const RunResult& result, const CandidateResult& candidate);
 
-/// Whether each of its rounds, of two or more, took over twice the baseline's time.
-bool isFarSlower(const CandidateResult& candidate);
-
 /// Whether the candidate's speed-up is known well enough: narrowly, or as that of a clear leader.
 bool hasSettled(const RunResult& result, const CandidateResult& candidate);
 

@@ -19,7 +19,7 @@ from tunebench_runner.workloads.workload import Workload
 
 # CUDA graph trees warm up on the first call and record on the second.
 MIN_QUIET_PASSES = 2
-_ENOUGH_QUIET_S = 1.0
+_ENOUGH_QUIET_S = 0.3
 
 SecondsLost = Callable[[float, float], float]  # time lost to other workers between two monotonic times
 
