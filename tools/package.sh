@@ -116,7 +116,7 @@ make_linux_wheel() {
 
 # It installs into the command line's folder, whose loader, libraries and runner it uses.
 make_window_wheel() {
-  local root=$stage/window project=$stage/window-project qt plugin plugins=() library
+  local root=$stage/window project=$stage/window-project qt plugin plugins=() library font
   install -Ds "$build/bin/tunebench-gui" "$root/lib/window/tunebench-gui"
   install -D tools/packaging/window_launcher "$root/bin/tunebench-gui"
   install -D tools/packaging/window_launcher "$root/libexec/tunebench-gui" # where the command line looks
@@ -131,6 +131,10 @@ make_window_wheel() {
     cp -L "$library" "$root/lib/window"
     keep_terms "$root/share/doc/tunebench-gui/libraries" "$library"
   done < <(comm -23 <(libraries_of "$build/bin/tunebench-gui" "${plugins[@]}") <(libraries_of "$build/bin/tunebench"))
+  for font in /usr/share/fonts/truetype/{open-sans/OpenSans-{Regular,Semibold,Bold},dejavu/DejaVuSans{,Mono}}.ttf; do
+    install -Dm644 -t "$root/share/tunebench/fonts" "$font"
+    keep_terms "$root/share/doc/tunebench-gui/libraries" "$font"
+  done
   mkdir "$project"
   sed "s/@VERSION@/$version/" tools/packaging/window.toml >"$project/pyproject.toml"
   cp /usr/share/common-licenses/GPL-3 "$project/COPYING"

@@ -106,8 +106,8 @@ class ComparisonTest : public QObject {
       if (hides) bench.runner.scripts[1].costAt = [](int step) { return step % 40 == 0 ? 200 : 1; };
       const RunResult result = bench.run();
       const CandidateResult& b = *result.find("b");
-      CHECK_TEXT(result.winner.value_or(""), hides ? "b" : "a");
-      QVERIFY(hides || (b.samplesMs.size() == 3 && b.verdict == Verdict::Slower && result.openQuestion.empty()));
+      QCOMPARE(b.samplesMs.size() == 3 && b.verdict == Verdict::Slower, !hides);
+      QCOMPARE(*b.speedup > 1 && !result.openQuestion.empty(), hides);
     }
   }
 

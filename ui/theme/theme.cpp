@@ -1,12 +1,16 @@
 #include "ui/theme/theme.h"
 
 #include <QApplication>
+#include <QDir>
 #include <QFile>
 #include <QFontDatabase>
 #include <QFontInfo>
 #include <QFontMetricsF>
 #include <QPalette>
 #include <array>
+
+#include "core/base/installation.h"
+#include "ui/base/strings.h"
 
 namespace tb::ui {
 namespace {
@@ -68,6 +72,11 @@ QString makeStyleSheet(const Colors& c) {
 /// The system font, unless its digits vary in width or it is only fontconfig's wide fallback.
 QFont chooseFont() {
   QFont font = QApplication::font();
+  if (QFontInfo(font).pointSizeF() <= 0) {  // there are no fonts, as on a bare node, for which the wheel has a few
+    const QDir folder(qs((sharedFolder() / "fonts").string()));
+    for (const QFileInfo& file : folder.entryInfoList(QDir::Files)) QFontDatabase::addApplicationFont(file.filePath());
+    return QFont("Open Sans", 10);
+  }
   const QFontMetricsF metrics(font);
   if (metrics.horizontalAdvance('1') == metrics.horizontalAdvance('0') && QFontInfo(font).family() != "DejaVu Sans")
     return font;
@@ -122,6 +131,7 @@ QFont scaledFont(double factor, QFont::Weight weight) {
 
 QFont codeFont() {
   QFont font = QFontDatabase::systemFont(QFontDatabase::FixedFont);
+  if (!QFontInfo(font).fixedPitch()) font.setFamilies({"DejaVu Sans Mono"});
   font.setPointSizeF(scaledFont(0.97).pointSizeF());
   return font;
 }

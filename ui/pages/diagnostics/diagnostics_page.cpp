@@ -91,7 +91,7 @@ void DiagnosticsPage::display() {
   column_->addWidget(makeSectionHeading(findings.empty() ? "No findings" : qs(counted(findings.size(), "finding"))));
   for (const Finding* finding : findings) addFinding(*candidate, *finding);
   addOthers(result, *candidate);
-  column_->addStretch();
+  column_->addStretch(1);
 }
 
 void DiagnosticsPage::addFinding(const CandidateResult& candidate, const Finding& finding) {

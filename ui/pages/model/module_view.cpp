@@ -99,13 +99,14 @@ ModuleView::ModuleView(Workspace& workspace) : workspace_(workspace) {
   setUniformRowHeights(true);
   setIndentation(14);
   header()->setStretchLastSection(false);
-  for (const int column : {kName, kType}) header()->setSectionResizeMode(column, QHeaderView::Stretch);
+  header()->setSectionResizeMode(kName, QHeaderView::Stretch);
+  header()->resizeSection(kType, fontMetrics().height() * 6);
   for (const int column : {kParameters, kTrainable, kSize}) {
     header()->setSectionResizeMode(column, QHeaderView::ResizeToContents);
     headerItem()->setTextAlignment(column, Qt::AlignRight | Qt::AlignVCenter);
   }
   for (const int column : {kShare, kStep}) header()->resizeSection(column, 130);
-  header()->resizeSection(kEntry, fontMetrics().height() * 7);
+  header()->resizeSection(kEntry, fontMetrics().height() * 6);
   setColumnHidden(kStep, true);
   connect(this, &QTreeWidget::itemClicked, this, [this](QTreeWidgetItem* item, int column) {
     if (column == kEntry) offerEntries(item);
