@@ -59,9 +59,7 @@ class Search {
   void run(const std::vector<Candidate>& seeds) {
     if (record_[kBaseline].status != Status::Pending) throw BaselineFailed();
     starter_.alwaysGiveBaselineNewInputs();
-    record_.estimate = [seconds = budget_.left(), clock = Stopwatch()](const Progress&) {
-      return TimeLeft{std::isfinite(seconds) ? seconds - clock.seconds() : 0};
-    };
+    countDown(budget_.left());
     try {
       screening_.lookAtBaseline();
       if (!request_.repair.empty()) return repairOnly(seeds);
@@ -82,14 +80,20 @@ class Search {
   }
 
  private:
+  void countDown(double seconds) {
+    record_.estimate = [seconds, clock = Stopwatch()](const Progress&) {
+      return TimeLeft{std::isfinite(seconds) ? seconds - clock.seconds() : 0};
+    };
+  }
+
   /// Warns if the budget is too short for one rival. One is tried anyway, unless the budget is already spent.
   void stateLeastTime() {
     const double needed = pool_.startSeconds() + budget_.toScreen() + budget_.toHoldFinal(board_.at({kBaseline}));
     if (needed <= budget_.left()) return;
     owesOneRival_ = budget_.left() > 0;
-    record_.notify(
-        fmt::format("The budget is too short for this model: trying one alternative takes at least {} in all.",
-                    formatSeconds(std::ceil(request_.spentSeconds + budget_.spent() + needed))));
+    countDown(owesOneRival_ ? needed : 0);
+    record_.notify(fmt::format("The budget is too short for this model: trying one alternative takes about {} in all.",
+                               formatSeconds(std::ceil(request_.spentSeconds + budget_.spent() + needed))));
   }
 
   /// Repairs the one candidate that was asked for, and compares the outcome with the baseline, however it does.

@@ -160,7 +160,7 @@ def test_a_budget_that_is_too_short_is_said_to_be_at_the_start(cli):
     model = cli.write("net.py", NET.format(result="logits", skips=False).replace("0.02", "0.3"))
     cli.write("parts.py", "PAUSE = 0.1")
     done = cli("tune", model, "--budget", "0.1s", "--json")
-    assert "takes at least" in done.stderr
+    assert "one alternative takes about" in done.stderr
     assert [one["name"] for one in json.loads(done.stdout)["candidates"]] == ["eager"]
 
 

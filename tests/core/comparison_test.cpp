@@ -116,7 +116,7 @@ class ComparisonTest : public QObject {
     bench.addNoise(0.03);
     bench.runner.scripts[3].stepMs = 5.2;
     const RunResult result = bench.run();
-    QVERIFY(result.winner == "b" && std::ssize(result.find("c")->samplesMs) > 2 * kRoundsBeforeSettling);
+    QVERIFY(result.winner == "b" && std::ssize(result.find("c")->samplesMs) > 2L * kRoundsBeforeSettling);
   }
 
   void oneThatWasDroppedForALeaderThatFellIsTimedInFull() {

@@ -80,8 +80,8 @@ class CandidateDelegate : public QStyledItemDelegate {
  private:
   static void drawLine(QPainter& painter, const QRect& area, int flags, const QString& text, Tone tone) {
     painter.setPen(colors()[tone]);
-    painter.drawText(area, flags | Qt::TextSingleLine,
-                     painter.fontMetrics().elidedText(text, Qt::ElideRight, area.width()));
+    const Qt::TextElideMode cut = text.contains(' ') ? Qt::ElideRight : Qt::ElideMiddle;  // names differ at their ends
+    painter.drawText(area, flags | Qt::TextSingleLine, painter.fontMetrics().elidedText(text, cut, area.width()));
   }
 
   const Workspace& workspace_;

@@ -12,7 +12,9 @@ void requireReplaceable(const std::string& path, const Arguments& arguments) {
   if (arguments.yes || isFreeToReplace(path) || (!arguments.json && confirm(fmt::format("Replace {}?", path)))) return;
   throw Error(
       Error::Kind::Usage, "would_overwrite",
-      fmt::format("{} exists, and was not written by tunebench or has been edited. Its contents would be lost.", path),
+      fmt::format(
+          "{} exists, and is not as this version of tunebench wrote it on this machine. Its contents would be lost.",
+          path),
       "Choose another name, or pass --yes.");
 }
 

@@ -43,6 +43,10 @@ class Judge {
               ""};
     if (split.total() - split.idle <= 0 && (!split.onGpu || split.idle <= 0))
       return {"unknown", "There are no operators or GPU activities here to judge by.", ""};
+    if (trace_.isCutShort)
+      return {"unknown",
+              "Part of the file is missing, so idle time may be lost events and the bottleneck cannot be determined.",
+              ""};
     if (!split.onGpu) return onCpu();
     const GpuTime time = sumOf(typical_.devices);
     const double worst = std::max({split.idle, split[WorkClass::Collective], split[WorkClass::Copy]});

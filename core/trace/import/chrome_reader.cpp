@@ -94,7 +94,8 @@ Recording readChromeTrace(const ReadRequest& reading) {
   std::ranges::sort(recording.notices);  // which thread met them is chance
   std::ranges::sort(recording.notes, {}, &TraceNote::arguments);
   // The format lets a bare array end without its bracket.
-  if (stream.damaged() || all.cutInEvent || (!all.closed && !chunks.isBareArray()))
+  recording.isCutShort = stream.damaged() || all.cutInEvent || (!all.closed && !chunks.isBareArray());
+  if (recording.isCutShort)
     recording.notices.emplace_back("The file is cut short or damaged. Everything before that point is shown.");
   if (all.overrun) {
     recording.notices.emplace_back(

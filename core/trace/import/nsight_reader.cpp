@@ -78,7 +78,8 @@ class NsightReader {
       (this->*kStages[stage])();
       reading_.onProgress(static_cast<double>(stage + 1) / std::size(kStages));
     }
-    if (file_.damaged())
+    recording_.isCutShort = file_.damaged();
+    if (recording_.isCutShort)
       recording_.notices.emplace_back("The file is cut short or damaged. What can be read is shown.");
     sink_.finish();
     recording_.sinks.push_back(std::move(sink_));

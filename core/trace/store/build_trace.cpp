@@ -47,6 +47,7 @@ class Builder {
     Nanoseconds lastBeginning = kEarliestTime;
     for (Recording& recording : recordings_) {
       const auto& own = times.emplace_back(tidyRecording(recording));
+      trace_.isCutShort |= recording.isCutShort;
       for (const std::string& notice : recording.notices)
         trace_.notices.push_back(recordings_.size() > 1 ? recording.fileName + ": " + notice : notice);
       if (!own) continue;

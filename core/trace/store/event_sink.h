@@ -148,6 +148,7 @@ struct Recording {
   std::map<std::pair<std::string, std::string>, std::string> threadNames;
   std::vector<MemoryOrigin> memoryOrigins;
   std::vector<std::string> notices;
+  bool isCutShort = false;
   TraceNotes notes;
   bool mayLackGpuEvents = false;  // by the profiler's own warning
   std::size_t untimed = 0;        // events left out because the profiler could not time them

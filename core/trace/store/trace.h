@@ -173,6 +173,7 @@ struct Trace {
   TimeRange range;
   std::optional<Nanoseconds> gpuRecordedUntil;  // set if the GPUs' events stop before the others
   std::vector<std::string> notices;             // warnings about data that was lost or skipped
+  bool isCutShort = false;                      // files are not in time order, so events may be missing anywhere
   TraceNotes notes;
 
   SliceIndex size() const { return static_cast<SliceIndex>(start.size()); }

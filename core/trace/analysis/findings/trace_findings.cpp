@@ -267,6 +267,7 @@ class FindingSearch {
 }  // namespace
 
 std::vector<TraceFinding> findingsOf(const Trace& trace, const TraceSummary& summary) {
+  if (trace.isCutShort) return {};
   return FindingSearch(trace, summary).run();
 }
 
