@@ -97,6 +97,9 @@ class SearchTest : public QObject {
   }
 
   void noiseRarelyWinsAndARealGapUsuallyDoes() {
+#ifdef __SANITIZE_ADDRESS__
+    QSKIP("It takes ten minutes here, and the other tests run the same code.");
+#endif
     QCOMPARE_LE(shareWon(2, 1, 3000), 0.01);
     QCOMPARE_GE(shareWon(1, 1.05, 3000), 0.9);
   }

@@ -9,11 +9,13 @@ namespace {
 constexpr std::string_view kSequence = ", seq = ";
 constexpr std::string_view kSizes = ", sizes = ";
 constexpr std::string_view kOperatorId = ", op_id = ";
+constexpr int kMostDigits = 19;  // of an int64; a JSON reader refuses a number that is long enough
 constexpr std::size_t kNone = std::string_view::npos;
 
 /// The nested list of whole numbers at the start of `text`. Empty unless it is valid JSON, as it is written unquoted.
 std::string_view leadingList(std::string_view text) {
   int depth = 0;
+  int digits = 0;
   char previous = ',';
   for (std::size_t at = 0; at < text.size(); ++at) {
     const char c = text[at];
@@ -24,6 +26,8 @@ std::string_view leadingList(std::string_view text) {
     } else if (c == ']' && previous != ',') {
       if (--depth == 0) return text.substr(0, at + 1);
     } else if (c >= '0' && c <= '9' && depth > 0 && previous != ']' && previous != 'z') {
+      digits = wantsValue ? 1 : digits + 1;
+      if (digits > kMostDigits) break;
       previous = c == '0' && wantsValue ? 'z' : '1';  // nothing may follow a leading zero
       continue;
     } else if (c != ',' || wantsValue) {
