@@ -5,7 +5,8 @@
 
 void tb::fuzz::tryInput(std::string_view input) {
   const RangeLabel label = parseLabel(input);
-  require(input.find(label.name) != std::string_view::npos && label.name.ends_with(label.module()), "a name is part of the label");
+  require(input.find(label.name) != std::string_view::npos && label.name.ends_with(label.module()),
+          "a name is part of the label");
   // The collector writes them into its trace as they are.
   require(label.sizes.empty() || parseJson(label.sizes).has_value(), "sizes are JSON");
 }
