@@ -89,7 +89,7 @@ def test_a_cut_gzip_trace_gives_what_it_has(cli):
     assert (whole["gpu_kernel_count"], whole["gpu_busy_us"], whole["notices"]) == (20_000, 20_000, [])
     assert 5_000 < cut["gpu_kernel_count"] < 15_000
     assert "cut short" in cut["notices"][0]
-    assert (cut["bottleneck"]["code"], cut["findings"], whole["findings"] != []) == ("unknown", [], True)
+    assert ["Part of the file is missing" in str(one["bottleneck"]) for one in (whole, cut)] == [False, True]
     assert "\x1b" not in cli("trace", "summary", "whole.gz").stdout
 
 
