@@ -80,10 +80,9 @@ Provenance provenanceOf(const std::string& name, const Settings& settings, const
         !findTarget(target).holdsAllocatorSteady)
       provenance.lines.emplace_back("For that speed on a CPU, set MALLOC_MMAP_MAX_=0 MALLOC_TRIM_THRESHOLD_=-1.");
     std::string figures = formatMilliseconds(*measured->stepMs()) + " a step";
-    if (measured->speedupInterval) {
-      figures += fmt::format(", {} the speed of \"{}\" (95% interval {})", speedupText(*measured), result->baseline,
-                             intervalText(*measured));
-    }
+    if (measured->speedup && measured->name != result->baseline)
+      figures += fmt::format(", {} the speed of \"{}\"", speedupText(*measured), result->baseline);
+    if (measured->speedupInterval) figures += fmt::format(" (95% interval {})", intervalText(*measured));
     provenance.lines.push_back(figures + ".");
   }
   return provenance;

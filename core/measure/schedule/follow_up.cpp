@@ -15,6 +15,7 @@ namespace tb {
 namespace {
 
 constexpr int kTracedSteps = 3;
+constexpr double kLongStepMs = 100;
 
 Finding noteFallback(const std::string& cause) {
   return {Finding::Weight::Note, "tracer_fallback", "The trace is torch.profiler's. " + cause,
@@ -31,13 +32,11 @@ bool isPlainEnough(const Settings& settings) {
 
 }  // namespace
 
-/// One generate() is already many passes, and one step shows why a candidate is far slower.
+/// One generate() is already many passes, and one long step shows why a candidate is far slower.
 int FollowUp::tracedSteps(std::size_t index) const {
   const RunResult& result = record_.result();
-  return result.conditions.generating() ||
-                 (result.script.isNull() && isFarSlower(record_[index], result.objective.goal))
-             ? 1
-             : kTracedSteps;
+  const bool isCostly = record_[index].medianMs > kLongStepMs && isFarSlower(record_[index], result.objective.goal);
+  return result.conditions.generating() || (isCostly && result.script.isNull()) ? 1 : kTracedSteps;
 }
 
 std::string FollowUp::traceName(std::size_t index) const {
