@@ -217,7 +217,7 @@ class MeasureSpec:
     budget_s: float = setting(
         "measure.budget_s",
         "Timing budget, s",
-        "Seconds after which no further round of timing starts. Ten rounds are always taken.",
+        "Seconds after which no further round of timing starts. A close race always gets ten rounds.",
         default=60,
     )
     jobs: int | None = setting(
